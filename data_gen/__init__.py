@@ -1,0 +1,1 @@
+"""Games to labelled shards, as a Beam job."""

@@ -1,0 +1,79 @@
+"""The positions that `--exclude` keeps out of a dataset."""
+
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import chess
+import numpy as np
+
+from oneply.core.bag import is_bag
+from oneply.core.dataset import MANIFEST, open_data
+from oneply.core.encoding import Snapshot, encode_snapshots, identity_hashes, parse_position, snapshot
+from oneply.core.errors import OneplyError, log
+from oneply.core.files import Location, content_suffix, read_lines
+from oneply.core.pgn import UnusableGameError
+from oneply.core.progress import progress
+from oneply.core.puzzle_file import LICHESS_COLUMNS, puzzle_location
+from oneply.core.tables import Row, read_table
+from oneply.core.web import is_url
+from oneply.data_gen import storage
+from oneply.data_gen.extract import entry_positions
+from oneply.data_gen.job import Filters
+from oneply.data_gen.sources import find_sources, read_entries
+
+_BATCH = 10_000
+
+
+def excluded_hashes(files: Sequence[Location]) -> np.ndarray:
+    """The sorted identity hashes of every position in `files`: puzzles, positions, games or labelled data."""
+    found = [np.empty(0, np.uint64)]
+    for name in map(str, files):
+        with progress(f"Reading {name}", None) as bar:
+            count = len(found)
+            for boards in _boards(puzzle_location(name)):
+                found.append(identity_hashes(boards))
+                bar.advance(len(boards))
+        if len(found) == count:
+            raise OneplyError(f"Found no position to exclude in {name}. Is it the right file?")
+    return np.unique(np.concatenate(found))
+
+
+def _boards(name: str) -> Iterator[np.ndarray]:
+    if is_bag(name) or (not is_url(name) and storage.Folder(storage.absolute(name)).exists(MANIFEST)):
+        yield from (block.boards for block in open_data(name).blocks())
+        return
+    unreadable: Counter[str] = Counter()
+    snapshots = _entries(name, unreadable) if content_suffix(name) in (".pgn", ".fen", ".epd") else _rows(name, unreadable)
+    while batch := list(itertools.islice(snapshots, _BATCH)):
+        yield encode_snapshots(batch)
+    if unreadable.total():
+        log.warning("%d entries of %s cannot be read, and exclude nothing.", unreadable.total(), name)
+
+
+def _entries(name: str, unreadable: Counter[str]) -> Iterator[Snapshot]:
+    for source in find_sources([name]):
+        for entry in read_entries(source, Filters(), unreadable):
+            try:
+                yield from entry_positions(entry)[0]
+            except UnusableGameError as reason:
+                unreadable[str(reason)] += 1
+
+
+def _rows(name: str, unreadable: Counter[str]) -> Iterator[Snapshot]:
+    for _, row in read_table(read_lines(name, storage.open_file), name, ["fen"], implied_header=LICHESS_COLUMNS):
+        try:
+            yield from map(snapshot, _line_of(row))
+        except OneplyError:
+            unreadable["illegal position"] += 1
+
+
+def _line_of(row: Row) -> Iterator[chess.Board]:
+    """The row's position and, for a puzzle, each one along its solution."""
+    board = parse_position(row.get("fen", ""))
+    yield board
+    with contextlib.suppress(ValueError):
+        for uci in row.get("moves", "").lower().split():
+            board.push_uci(uci)
+            yield board

@@ -1,0 +1,116 @@
+"""Stage 2: replay a chunk's games, and store their positions in hash order."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from oneply.core.dataset import SPLITS, Split
+from oneply.core.encoding import (
+    BOARD_TOKENS,
+    Snapshot,
+    encode_snapshots,
+    identity_hashes,
+    parse_position,
+    scramble,
+    snapshot,
+)
+from oneply.core.errors import OneplyError
+from oneply.core.pgn import TEST_SHARE, UnusableGameError, is_test_game, replay
+from oneply.core.positions import Positions
+from oneply.core.shards import BLOCK_POSITIONS, Shard
+from oneply.data_gen.chunks import load_chunk
+from oneply.data_gen.job import Source
+from oneply.data_gen.sources import Entry, open_bag
+from oneply.data_gen.stage import Stage
+
+_BAG_READ = 65_536
+
+
+def entry_positions(entry: Entry) -> tuple[list[Snapshot], bool]:
+    """The positions of a game or a line that have a move to play, and whether they are held out."""
+    if isinstance(entry, str):
+        try:
+            board = parse_position(entry)
+        except OneplyError:
+            raise UnusableGameError("illegal position") from None
+        snapshots, start_fen = [], board.fen()
+    else:
+        game = replay(entry, snapshot)
+        board, snapshots, start_fen = game.final, game.observed, entry.tags.get("fen", "")
+        if not snapshots and not start_fen:
+            raise UnusableGameError("no moves")
+    if any(board.legal_moves):
+        snapshots.append(snapshot(board))
+    if not snapshots:
+        raise UnusableGameError("finished position")
+    return snapshots, is_test_game(board, start_fen)
+
+
+def unlabelled(boards: np.ndarray) -> Positions:
+    return Positions(boards, np.zeros(len(boards), np.uint8), *np.empty((2, 0), np.int16))
+
+
+@dataclasses.dataclass
+class Extract(Stage):
+    """A unit holds its train positions and then its test positions, each sorted, with a sparse index of hashes."""
+
+    title = "Extracting positions"
+    subfolder = "positions"
+
+    chunks: int
+
+    @property
+    def units(self) -> int:
+        return self.chunks
+
+    def run(self, unit: int) -> None:
+        chunk, skipped = load_chunk(self.folder, unit), Counter[str]()
+        found = self._from_bag(*chunk.bag) if chunk.bag else self._from_entries(chunk.entries, skipped)
+        ordered = [positions.regrouped() for positions in found]
+        notes = {
+            "games": len(chunk.entries) - skipped.total(),
+            "skipped": dict(skipped),
+            "seen": sum(map(len, found)),
+            "train": len(ordered[0]),
+            "index": {
+                split: identity_hashes(positions.boards[::BLOCK_POSITIONS]).tolist()
+                for split, positions in zip(SPLITS, ordered, strict=True)
+            },
+        }
+        self.folder.write_shard(self.unit_name(unit), ordered, notes)
+
+    def _from_entries(self, entries: list[Entry], skipped: Counter[str]) -> list[Positions]:
+        boards = [[np.empty((0, BOARD_TOKENS), np.uint8)] for _ in SPLITS]
+        for entry in entries:
+            self.stop_if_abandoned()
+            try:
+                snapshots, held_out = entry_positions(entry)
+                boards[held_out].append(encode_snapshots(snapshots))
+            except UnusableGameError as reason:
+                skipped[str(reason)] += 1
+        return [unlabelled(np.concatenate(each)) for each in boards]
+
+    def _from_bag(self, source: Source, start: int, stop: int) -> list[Positions]:
+        bag, parts = open_bag(source), []
+        for first in range(start, stop, _BAG_READ):
+            self.stop_if_abandoned()
+            parts.append(bag.read(first, min(first + _BAG_READ, stop)))
+        records = Positions.concatenate(parts)
+        # Records name no game, so the position decides. Scrambled again, or all would fall in the first bucket.
+        held_out = scramble(identity_hashes(records.boards)) < TEST_SHARE * 2**64
+        return [records.take(np.flatnonzero(held_out == wanted)) for wanted in (False, True)]
+
+
+def in_hash_range(shard: Shard, low: int, high: int) -> Iterator[tuple[Split, Positions]]:
+    """Each split's positions in an extracted unit whose hashes lie from `low` through `high`."""
+    notes = shard.summary.notes
+    bounds = (0, notes["train"], shard.summary.positions)
+    for split, offset, end in zip(SPLITS, bounds, bounds[1:], strict=False):
+        index = np.array(notes["index"][split], np.uint64)
+        first = max(int(np.searchsorted(index, np.uint64(low))) - 1, 0)
+        last = int(np.searchsorted(index, np.uint64(high), "right"))
+        near = shard.read(offset + first * BLOCK_POSITIONS, min(offset + last * BLOCK_POSITIONS, end))
+        hashes = identity_hashes(near.boards)
+        yield split, near.take(np.flatnonzero((hashes >= low) & (hashes <= high)))

@@ -1,0 +1,179 @@
+"""The whole job: claim the folder, run each stage that is not finished, and write the manifest last."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from oneply.core.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, Manifest, ShardEntry, decode_manifest
+from oneply.core.errors import OneplyError, log, require_positive, unknown
+from oneply.core.files import Location
+from oneply.core.settings import decode_stored, encode_stored, require_unchanged
+from oneply.core.shards import DamagedShardError, Summary
+from oneply.core.stockfish import TEACHER, Search
+from oneply.data_gen import storage
+from oneply.data_gen.chunks import Cutter
+from oneply.data_gen.deduplicate import EXCLUDED, Deduplicate
+from oneply.data_gen.exclusions import excluded_hashes
+from oneply.data_gen.extract import Extract
+from oneply.data_gen.job import LABEL_PRESETS, Filters, Job, LabelPreset
+from oneply.data_gen.label import Label, ReportEngine
+from oneply.data_gen.labeller import engine_name
+from oneply.data_gen.pack import Pack
+from oneply.data_gen.plan import Plan
+from oneply.data_gen.runner import Runner
+from oneply.data_gen.sources import find_sources
+from oneply.data_gen.stage import Stage
+from oneply.data_gen.storage import WORK, Folder
+
+CHESSBENCH_ENGINE = "Stockfish 16 (ChessBench)"
+MAX_DEPTH = 30
+
+
+def generate(
+    inputs: Sequence[Location],
+    out: Location,
+    *,
+    labels: LabelPreset = "standard",
+    depth: int | None = None,
+    max_games: int | None = None,
+    filters: Filters = Filters(),  # noqa: B008
+    exclude: Sequence[Location] = (),
+    workers: int | None = None,
+    stockfish: str | None = None,
+    beam_options: Sequence[str] = (),
+) -> Manifest:
+    """Labels every distinct position of `inputs`, and writes a dataset to `out`. Calling it again continues.
+
+    `depth` replaces the preset `labels` with a MultiPV search to that depth.
+    """
+    require_positive(workers=workers)
+    runner = Runner(beam_options, workers)
+    excluded = excluded_hashes(exclude)
+    job = define_job(inputs, labels, depth, max_games, filters, excluded)
+    folder = Folder(storage.absolute(str(out)))
+    engine = CHESSBENCH_ENGINE if job.search is None else engine_name(stockfish) if runner.is_local else None
+    if folder.exists(MANIFEST):
+        manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
+        require_unchanged(manifest.settings, job, where=out)
+        require_unchanged({"engine": manifest.engine}, {"engine": engine or manifest.engine}, where=out)
+    else:
+        _claim(folder, job)
+        engine = _agree_on_engine(folder, runner, engine, stockfish)
+        folder.write(EXCLUDED, excluded.astype("<u8").tobytes())
+        manifest = _run_stages(job, folder, runner, engine, stockfish)
+        folder.write(MANIFEST, encode_stored(manifest))
+    folder.delete(WORK)
+    folder.delete(JOB_FILE)
+    return manifest
+
+
+def define_job(
+    inputs: Sequence[Location],
+    labels: LabelPreset,
+    depth: int | None,
+    max_games: int | None,
+    filters: Filters,
+    excluded: np.ndarray,
+) -> Job:
+    require_positive(max_games=max_games, depth=depth)
+    if labels not in LABEL_PRESETS:
+        raise unknown("label preset", labels, LABEL_PRESETS)
+    if depth and depth > MAX_DEPTH:
+        raise OneplyError(f"--depth may be at most {MAX_DEPTH}. Each step doubles the cost.")
+    sources = find_sources(inputs)
+    search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels]
+    if sources[0].kind == "bag":
+        if max_games or filters != Filters():
+            raise OneplyError("A .bag holds no games to count or filter. Leave out --max-games and the filters.")
+        search = None
+    digest = f"{len(excluded)} positions, {hashlib.sha256(excluded.astype('<u8').tobytes()).hexdigest()[:16]}"
+    return Job(FORMAT_VERSION, sources, search, filters, max_games, digest if len(excluded) else None)
+
+
+def _claim(folder: Folder, job: Job) -> None:
+    if folder.exists(JOB_FILE):
+        stored = decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
+        require_unchanged(stored, job, where=folder.root)
+    elif storage.is_file(folder.root) or any(not name.startswith(storage.INCOMPLETE) for name in folder.names()):
+        raise OneplyError(f"{folder.root} already holds something else. Choose a new or empty folder for --out.")
+    else:
+        folder.write(JOB_FILE, encode_stored(job))
+
+
+def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfish: str | None) -> str:
+    """The job keeps to the first engine that it met."""
+    name = ReportEngine.unit_name(0)
+    if known is None:
+        runner.run(ReportEngine(folder, stockfish))
+    elif not folder.exists(name):
+        folder.write(name, known.encode())
+    engine = folder.read(name).decode()
+    require_unchanged({"engine": engine}, {"engine": known or engine}, where=folder.root)
+    if engine not in (TEACHER, CHESSBENCH_ENGINE):
+        log.warning("Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER)
+    return engine
+
+
+def extract_positions(job: Job, folder: Folder, runner: Runner) -> tuple[list[Summary], list[Summary], Counter[str]]:
+    """Runs the stages before labelling. Returns the chunks' and the buckets' summaries, and what was skipped."""
+    cutter = Cutter(job, folder)
+    while True:
+        extract = Extract(folder, cutter.reading.chunks)
+        runner.run(extract)
+        chunks = _summaries(extract)
+        # A game is known to be broken only once a worker has replayed it, so the shortfall is read afterwards.
+        wanted = None if job.max_games is None else job.max_games - sum(chunk.notes["games"] for chunk in chunks)
+        if cutter.reading.exhausted or wanted == 0:
+            break
+        cutter.cut(wanted)
+    skipped = sum((Counter(chunk.notes["skipped"]) for chunk in chunks), Counter(cutter.reading.skipped))
+    deduplicate = Deduplicate(folder, len(chunks), sum(max(c.positions, c.action_values) for c in chunks))
+    runner.run(deduplicate)
+    return chunks, _summaries(deduplicate), skipped
+
+
+def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish: str | None) -> Manifest:
+    chunks, buckets, skipped = extract_positions(job, folder, runner)
+    distinct, excluded = sum(b.positions for b in buckets), sum(b.notes["excluded"] for b in buckets)
+    if not distinct:
+        folder.delete(WORK)
+        folder.delete(JOB_FILE)
+        reasons = ", ".join(f"{reason}: {count}" for reason, count in (skipped + Counter(excluded=excluded)).items())
+        raise OneplyError(f"Found no usable games or positions ({reasons or 'none at all'}). Check the input and filters.")
+    plan = Plan.of([bucket.notes for bucket in buckets], job.search)
+    if job.search:
+        runner.run(Label(folder, plan, job.search, stockfish, engine))
+    runner.run(Pack(folder, plan, already_labelled=job.search is None))
+
+    shards = [(name, split, _summary(folder, name)) for name, split, _ in plan.shards()]
+    failed = [fen for _, _, summary in shards for fen in summary.notes["failed"]]
+    if failed:
+        log.warning("%s kept failing on %d positions, which were left out. The manifest lists them.", engine, len(failed))
+    duplicates = sum(chunk.notes["seen"] for chunk in chunks) - distinct - excluded
+    return Manifest(
+        format_version=FORMAT_VERSION,
+        engine=engine,
+        settings=msgspec.json.decode(msgspec.json.encode(job)),
+        games=sum(chunk.notes["games"] for chunk in chunks),
+        positions=sum(summary.positions for _, _, summary in shards),
+        action_values=sum(summary.action_values for _, _, summary in shards),
+        skipped=dict(sorted(skipped.items())),
+        positions_left_out={"duplicate": duplicates, "excluded": excluded, "engine failed": len(failed)},
+        failed_positions=failed,
+        shards=[ShardEntry(name, split, s.positions, s.action_values, s.sha256) for name, split, s in shards],
+    )
+
+
+def _summaries(stage: Stage) -> list[Summary]:
+    return [_summary(stage.folder, stage.unit_name(unit)) for unit in range(stage.units)]
+
+
+def _summary(folder: Folder, name: str) -> Summary:
+    try:
+        with folder.shard(name) as shard:
+            return shard.summary
+    except DamagedShardError as error:
+        raise folder.discard(error) from None

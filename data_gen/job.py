@@ -1,0 +1,67 @@
+"""What a job is asked to do. Together with the engine's version, this decides every record."""
+
+from typing import Literal
+
+from oneply.core.pgn import RawGame, Speed
+from oneply.core.settings import Settings
+from oneply.core.stockfish import Search
+
+LabelPreset = Literal["fast", "standard", "deep", "paper"]
+SourceKind = Literal["pgn", "positions", "bag"]
+
+LABEL_PRESETS: dict[LabelPreset, Search] = {
+    "fast": Search(depth=1),
+    "standard": Search(depth=6),
+    "deep": Search(depth=9),
+    "paper": Search(seconds_a_move=0.05),
+}
+MEAN_MOVES = 31
+
+
+def expected_seconds(search: Search) -> float:
+    """A position's rough cost. It is a formula and not a timing, so that units are the same on any machine."""
+    if search.depth:
+        return 0.001 + 0.0004 * 2**search.depth
+    return MEAN_MOVES * (search.seconds_a_move or 0)
+
+
+class Filters(Settings, frozen=True):
+    """Which games to accept, judged from their tags alone. Ratings must hold for both players."""
+
+    min_rating: int | None = None
+    max_rating: int | None = None
+    speeds: tuple[Speed, ...] = ()
+    bots: bool = True
+
+    def rejection(self, game: RawGame) -> str | None:
+        if game.cut_off:
+            return "cut off"
+        if not game.is_standard:
+            return "variant"
+        if not self.bots and game.has_bot:
+            return "bot"
+        if self.speeds and game.speed not in self.speeds:
+            return "time control"
+        if self.min_rating is None and self.max_rating is None:
+            return None
+        white, black = game.rating("white"), game.rating("black")
+        if white is None or black is None:
+            return "no rating"
+        too_low = self.min_rating is not None and min(white, black) < self.min_rating
+        too_high = self.max_rating is not None and max(white, black) > self.max_rating
+        return "rating" if too_low or too_high else None
+
+
+class Source(Settings, frozen=True):
+    location: str
+    kind: SourceKind
+    size: int | None  # In bytes; unknown for a URL.
+
+
+class Job(Settings, frozen=True):
+    format_version: int
+    sources: tuple[Source, ...]
+    search: Search | None  # None when the sources bring their own labels.
+    filters: Filters
+    max_games: int | None
+    excluded: str | None  # A digest of the positions to keep out.

@@ -1,0 +1,80 @@
+"""Scores for every legal move, from a long-lived Stockfish that is restarted when it fails."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import chess
+import numpy as np
+
+from oneply.core.encoding import ACTIONS, Boards, decode_fen, encode_moves
+from oneply.core.engine import Engine, EngineError
+from oneply.core.errors import OneplyError
+from oneply.core.positions import Positions
+from oneply.core.stockfish import Search, find_stockfish, score_moves
+from oneply.data_gen.job import expected_seconds
+
+ATTEMPTS = 3
+BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.
+
+
+def engine_name(stockfish: str | None) -> str:
+    with Engine([find_stockfish(stockfish)]) as engine:
+        return engine.name
+
+
+class Labeller:
+    def __init__(self, stockfish: str | None, search: Search, expected_name: str, timeout: float | None = None) -> None:
+        self._stockfish, self._search, self._expected_name = stockfish, search, expected_name
+        self._timeout = timeout or max(60, 500 * expected_seconds(search))
+        self._engine: Engine | None = None
+
+    def label(self, boards: Boards) -> tuple[Positions, list[str]]:
+        """One batch: the labelled positions, and the FENs of those on which the engine kept failing.
+
+        Scores depend on what the engine searched before. So a batch starts from a reset, and starts over after a
+        failure, and its scores are those that an undisturbed run gives.
+        """
+        fens = [decode_fen(board) for board in boards]
+        actions = [np.sort(encode_moves(chess.Board(fen).legal_moves)) for fen in fens]
+        failures: Counter[int] = Counter()
+        while True:
+            kept = [index for index in range(len(fens)) if failures[index] < ATTEMPTS]
+            scores = self._score([fens[index] for index in kept], [actions[index] for index in kept])
+            if len(scores) == len(kept):
+                break
+            failures[kept[len(scores)]] += 1
+        labelled = Positions(
+            boards[kept],
+            np.array(list(map(len, scores)), np.uint8),
+            np.concatenate([np.empty(0, np.int16), *(actions[index] for index in kept)]),
+            np.array([score for row in scores for score in row], np.int16),
+        )
+        return labelled, [fens[index] for index, count in failures.items() if count >= ATTEMPTS]
+
+    def _score(self, fens: Sequence[str], actions: Sequence[np.ndarray]) -> list[list[int]]:
+        """Stops short at the first position on which the engine fails."""
+        scores = []
+        try:
+            engine = self._started()
+            engine.new_game()
+            for fen, legal in zip(fens, actions, strict=True):
+                moves = [ACTIONS[action] for action in legal.tolist()]
+                scores.append(score_moves(engine, f"fen {fen}", moves, self._search, self._timeout))
+        except EngineError:
+            self.close()
+        return scores
+
+    def _started(self) -> Engine:
+        if self._engine is None:
+            self._engine = Engine([find_stockfish(self._stockfish)], self._search.options)
+        if self._engine.name != self._expected_name:
+            raise OneplyError(
+                f"A worker has {self._engine.name}, but this job labels with {self._expected_name}, and scores of two "
+                "versions must not be mixed. Give every worker the same Stockfish."
+            )
+        return self._engine
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+        self._engine = None

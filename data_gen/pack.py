@@ -1,0 +1,40 @@
+"""Stage 5: join the labelled units into a few large shards."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from oneply.core.positions import Positions
+from oneply.data_gen.label import Label, bucket_rows
+from oneply.data_gen.plan import Plan
+from oneply.data_gen.stage import Stage
+
+
+@dataclasses.dataclass
+class Pack(Stage):
+    title = "Writing shards"
+
+    plan: Plan
+    already_labelled: bool  # Then the buckets hold the labels, and there was no labelling stage.
+
+    @property
+    def units(self) -> int:
+        return len(self.plan.shards())
+
+    def pending(self) -> list[int]:
+        return [unit for unit, (name, _, _) in enumerate(self.plan.shards()) if not self.folder.exists(name)]
+
+    def run(self, unit: int) -> None:
+        name, _, members = self.plan.shards()[unit]
+        failed: list[str] = []
+
+        def parts() -> Iterator[Positions]:
+            for member in members:
+                self.stop_if_abandoned()
+                if self.already_labelled:
+                    yield bucket_rows(self, self.plan, member)
+                    continue
+                with self.folder.shard(Label.unit_name(member)) as labelled:
+                    failed.extend(labelled.summary.notes["failed"])
+                    yield from labelled
+
+        self.folder.write_shard(name, parts(), {"failed": failed})

@@ -1,0 +1,92 @@
+"""From the inputs that a user names to a list of files, and from those to games and positions."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO
+
+from oneply.core.bag import BagFile, bag_paths
+from oneply.core.errors import OneplyError, log
+from oneply.core.files import Location, content_suffix, lichess_url, read_lines
+from oneply.core.pgn import RawGame, split_games
+from oneply.core.web import is_url
+from oneply.data_gen import storage
+from oneply.data_gen.job import Filters, Source, SourceKind
+
+_KINDS: dict[str, SourceKind] = {".pgn": "pgn", ".fen": "positions", ".epd": "positions", ".bag": "bag"}
+_ACCEPTED = "Give .pgn, .fen or .epd files (plain, .zst, .gz or .bz2), or ChessBench .bag files"
+
+Entry = RawGame | str  # A game, or a line that should hold a position.
+
+
+def find_sources(inputs: Sequence[Location]) -> tuple[Source, ...]:
+    """Inputs keep their order, and the files of a folder or a pattern are sorted. A file named twice counts once."""
+    sources = tuple(dict.fromkeys(source for name in inputs for source in _expand(str(name))))
+    if not sources:
+        raise OneplyError(f"No input was given. {_ACCEPTED}.")
+    bags = [source for source in sources if source.kind == "bag"]
+    if bags and len(bags) < len(sources):
+        raise OneplyError("A .bag brings another engine's labels, and cannot be mixed with games. Give it on its own.")
+    return sources
+
+
+def _expand(name: str) -> list[Source]:
+    if name.startswith("lichess:"):
+        if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", month := name.removeprefix("lichess:")):
+            raise OneplyError(f"{name} is not a month of Lichess games. Write it as in lichess:2013-01.")
+        name = lichess_url(f"standard/lichess_db_standard_rated_{month}.pgn.zst")
+    if is_url(name):
+        if (kind := _KINDS.get(content_suffix(name), "pgn")) == "bag":
+            raise OneplyError(f"A .bag cannot be streamed, as its index comes last. Download {name} first.")
+        return [Source(name, kind, None)]
+    location = storage.absolute(name)
+    if (paths := bag_paths(location)) != [location]:
+        return [source for path in paths for source in _expand(path)]
+    sizes = _files(location)
+    if not sizes:
+        raise OneplyError(f"Found no file at {name}. Check the path.")
+    usable = [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in sorted(sizes) if content_suffix(path) in _KINDS]
+    if not usable:
+        raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
+    if others := sorted(sizes.keys() - {source.location for source in usable}):
+        log.warning("Passing over %d files of other kinds in %s, such as %s.", len(others), name, others[0])
+    return usable
+
+
+def _files(location: str) -> dict[str, int]:
+    if not storage.is_local(location):
+        return storage.matching(location) or storage.files_under(location)
+    sizes = {}
+    for path in [location] if os.path.exists(location) else glob.glob(location, recursive=True):
+        sizes |= storage.files_under(path) if os.path.isdir(path) else {path: os.path.getsize(path)}
+    return sizes
+
+
+def open_bag(source: Source) -> BagFile:
+    bag = BagFile(source.location, storage.open_file)
+    if bag.target != "action_value":
+        raise OneplyError(f"{source.location} holds no action values to regroup. `oneply train` reads it directly.")
+    return bag
+
+
+def read_entries(
+    source: Source, filters: Filters, skipped: Counter[str], open_file: Callable[[str], IO[bytes]] = storage.open_file
+) -> Iterator[Entry]:
+    """The entries that pass the filters. The others are counted in `skipped`."""
+    lines = read_lines(source.location, open_file)
+    cut_before = skipped["cut off"]
+    if source.kind == "pgn":
+        for game in split_games(lines):
+            if reason := filters.rejection(game):
+                skipped[reason] += 1
+            else:
+                yield game
+    else:
+        try:
+            yield from (line for line in map(str.strip, lines) if line and not line.startswith("#"))
+        except EOFError:
+            skipped["cut off"] += 1
+    if skipped["cut off"] > cut_before:
+        log.warning("%s is cut off. Everything whole before the cut was read.", source.location)

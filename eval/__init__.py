@@ -1,0 +1,1 @@
+"""Puzzles, metrics, tournaments, ratings and analysis."""

@@ -1,0 +1,1 @@
+"""Benchmarks. Each compares things timed in the same run."""

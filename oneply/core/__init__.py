@@ -1,0 +1,1 @@
+"""What every stage shares: encoding, values, PGN, engines, stored data and errors."""

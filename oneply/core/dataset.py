@@ -1,0 +1,152 @@
+"""Labelled data to read from: one of our datasets, or ChessBench `.bag` files."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Literal, Protocol
+
+import msgspec
+from etils import epath
+
+from oneply.core.bag import BagFile, Target, bag_paths, is_bag
+from oneply.core.errors import OneplyError
+from oneply.core.files import Location
+from oneply.core.positions import Positions
+from oneply.core.progress import progress
+from oneply.core.settings import decode_stored
+from oneply.core.shards import BLOCK_POSITIONS, DamagedShardError, Shard
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+JOB_FILE = "job.json"  # Marks a folder that `generate` has not finished.
+
+Split = Literal["train", "test"]
+SPLITS: tuple[Split, ...] = ("train", "test")
+
+
+class ShardEntry(msgspec.Struct, frozen=True):
+    name: str
+    split: Split
+    positions: int
+    action_values: int
+    sha256: str
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """What a finished dataset holds and how it was made."""
+
+    format_version: int
+    engine: str
+    settings: dict
+    games: int
+    positions: int
+    action_values: int
+    skipped: dict[str, int]  # Games, lines or records of the input, by reason.
+    positions_left_out: dict[str, int]
+    failed_positions: list[str]
+    shards: list[ShardEntry]
+
+
+class Part(Protocol):
+    """One file of positions. No file stays open between reads."""
+
+    def __len__(self) -> int: ...
+
+    def read(self, start: int, stop: int) -> Positions: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class _ShardFile:
+    path: epath.Path
+    entry: ShardEntry
+
+    def __len__(self) -> int:
+        return self.entry.positions
+
+    def read(self, start: int, stop: int) -> Positions:
+        with self.path.open("rb") as file:
+            return Shard(file, str(self.path)).read(start, stop)
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """A `.bag` has no manifest and no splits, and each of its records counts as a position."""
+
+    location: str
+    target: Target
+    manifest: Manifest | None
+    _bags: Sequence[BagFile] = ()
+
+    def parts(self, split: Split | None = None) -> Sequence[Part]:
+        if self.manifest is None:
+            return self._bags
+        folder = epath.Path(self.location)
+        return [_ShardFile(folder / entry.name, entry) for entry in self.manifest.shards if split in (None, entry.split)]
+
+    def count(self, split: Split | None = None) -> int:
+        return sum(map(len, self.parts(split)))
+
+    def blocks(self, split: Split | None = None) -> Iterator[Positions]:
+        size = 4 * BLOCK_POSITIONS
+        for part in self.parts(split):
+            yield from (part.read(start, start + size) for start in range(0, len(part), size))
+
+
+def open_data(location: Location) -> Data:
+    """Opens a dataset folder, a `.bag` file or a shard set such as `action_value@2148_data.bag`."""
+    location = str(location)
+    if is_bag(location):
+        bags = [BagFile(path) for path in bag_paths(location)]
+        targets = {bag.target for bag in bags if len(bag)}
+        if len(targets) != 1:
+            raise OneplyError(f"{location} holds {'no records' if not targets else 'several kinds of record'}.")
+        return Data(location, targets.pop(), None, bags)
+    folder = epath.Path(location)
+    if (folder / MANIFEST).exists():
+        return Data(location, "action_value", decode_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST))
+    if (folder / JOB_FILE).exists():
+        raise OneplyError(f"The dataset {location} is unfinished. Repeat its `oneply generate` command to continue it.")
+    problem = "is neither a dataset nor a .bag file" if folder.exists() else "does not exist"
+    raise OneplyError(f"{location} {problem}. `oneply generate GAMES --out DIR` makes a dataset.")
+
+
+def decode_manifest(content: bytes, where: object) -> Manifest:
+    return decode_stored(content, Manifest, version=FORMAT_VERSION, where=where)
+
+
+def describe_data(data: Data) -> dict[str, object]:
+    if data.manifest is None:
+        action_values = data.count() if data.target == "action_value" else 0
+        # Counting the positions of shuffled action values means regrouping them, which `generate` does.
+        positions = None if action_values else data.count()
+        counts = {"positions": positions, "action_values": action_values, "records": data.count()}
+        return counts | {"engine": "unknown", "target": data.target, "shards": len(data.parts())}
+    splits = {f"{split}_positions": data.count(split) for split in SPLITS}
+    return msgspec.structs.asdict(data.manifest) | splits | {"shards": len(data.manifest.shards)}
+
+
+def verify_data(data: Data) -> None:
+    """Reads everything, and names each shard that is missing or damaged."""
+    if data.manifest is None:
+        with progress("Verifying", data.count()) as bar:
+            for block in data.blocks():
+                bar.advance(len(block))
+        return
+    problems = []
+    with progress("Verifying", len(data.manifest.shards)) as bar:
+        for entry in data.manifest.shards:
+            try:
+                _verify_shard(epath.Path(data.location) / entry.name, entry)
+            except FileNotFoundError:
+                problems.append(f"Shard {entry.name} is missing.")
+            except DamagedShardError as error:
+                problems.append(str(error))
+            bar.advance()
+    if problems:
+        raise OneplyError(f"{' '.join(problems)}\nRestore from a copy, or generate the dataset again.")
+
+
+def _verify_shard(path: epath.Path, entry: ShardEntry) -> None:
+    with path.open("rb") as file:
+        shard = Shard(file, entry.name)
+        if (shard.summary.sha256, sum(map(len, shard))) != (entry.sha256, entry.positions):
+            raise DamagedShardError(entry.name, "it is not the one that the manifest lists")

@@ -1,0 +1,25 @@
+"""The one error that users are meant to see, and warnings on stderr."""
+
+import difflib
+import logging
+from collections.abc import Iterable
+
+log = logging.getLogger("oneply")
+
+
+class OneplyError(Exception):
+    """Something the user can put right. The message names the cause and the remedy."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> OneplyError:
+    """The error for a mistyped name, with the nearest valid one."""
+    known = list(known)
+    nearest = difflib.get_close_matches(name, known, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return OneplyError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(known) or '(none)'}.")
+
+
+def require_positive(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not number > 0:
+            raise OneplyError(f"--{name.replace('_', '-')} must be above 0, not {number}.")

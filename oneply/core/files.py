@@ -1,0 +1,90 @@
+"""Opening users' files, compressed or behind a URL, and writing ours whole or not at all."""
+
+import bz2
+import contextlib
+import gzip
+import io
+import os
+import sys
+import uuid
+import zlib
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from etils import epath
+
+from oneply.core.errors import OneplyError
+from oneply.core.web import WebFile, is_url
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Location = str | os.PathLike[str]
+
+MAX_LINE = 1_000_000
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".zst": zstd.open, ".gz": gzip.open, ".bz2": bz2.open}
+_LICHESS = "https://database.lichess.org"
+_CHESSBENCH = "https://storage.googleapis.com/searchless_chess"
+
+
+def lichess_url(path: str) -> str:
+    return f"{os.environ.get('ONEPLY_LICHESS_URL', _LICHESS)}/{path}"
+
+
+def chessbench_url(path: str) -> str:
+    return f"{os.environ.get('ONEPLY_CHESSBENCH_URL', _CHESSBENCH)}/{path}"
+
+
+def _suffix(location: str) -> str:
+    return os.path.splitext(location.partition("?")[0] if is_url(location) else location)[1].lower()
+
+
+def content_suffix(location: str) -> str:
+    """The suffix under any compression: `.pgn` for `games.PGN.zst`."""
+    suffix = _suffix(location)
+    return _suffix(location[: location.lower().rindex(suffix)]) if suffix in _DECOMPRESSORS else suffix
+
+
+def open_binary(location: str) -> IO[bytes]:
+    return io.BufferedReader(WebFile(location)) if is_url(location) else epath.Path(location).open("rb")
+
+
+def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_binary) -> Iterator[str]:
+    """Streams a text file. A compressed one that was cut off raises EOFError after its last whole line."""
+    location = str(location)
+    decompress = _DECOMPRESSORS.get(_suffix(location), contextlib.nullcontext)
+    with open_file(location) as raw, decompress(raw) as binary:
+        text = io.TextIOWrapper(binary, "utf-8-sig", errors="replace")
+        try:
+            while line := text.readline(MAX_LINE):
+                if "\0" in line:
+                    raise OneplyError(f"{location} is not UTF-8 text. Save it as UTF-8, or check its suffix.")
+                if len(line) == MAX_LINE:
+                    raise OneplyError(f"{location} has a line of over {MAX_LINE:,} characters. Is it the right file?")
+                yield line
+        except (zstd.ZstdError, zlib.error, OSError) as error:
+            raise OneplyError(f"Cannot read {location}: {error}. Check its suffix, or fetch it again.") from None
+
+
+def require_new(location: Location) -> None:
+    if epath.Path(location).exists():
+        raise OneplyError(f"{location} exists, and oneply overwrites nothing. Remove it, or choose another name.")
+
+
+def temporary_name(location: str) -> str:
+    return f"{location}.{uuid.uuid4().hex[:12]}.tmp"
+
+
+@contextlib.contextmanager
+def writing(location: Location) -> Iterator[IO[bytes]]:
+    """A file that appears at `location` only once it is complete."""
+    temporary = epath.Path(temporary_name(str(location)))
+    temporary.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with temporary.open("wb") as file:
+            yield file
+        temporary.replace(location)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,83 @@
+"""Many labelled positions, each with all its moves, as a few flat arrays."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from jaxtyping import Int16, UInt8
+
+from oneply.core.encoding import BOARD_TOKENS, Boards, identities
+
+
+@dataclasses.dataclass(frozen=True)
+class Positions:
+    """Position i owns the next `counts[i]` entries of `actions` and `scores`."""
+
+    boards: Boards
+    counts: UInt8[np.ndarray, " positions"]
+    actions: Int16[np.ndarray, " action_values"]
+    scores: Int16[np.ndarray, " action_values"]
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, np.ndarray]) -> Self:
+        return cls(*(columns[field.name] for field in dataclasses.fields(cls)))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        if not parts:
+            return cls(np.empty((0, BOARD_TOKENS), np.uint8), np.empty(0, np.uint8), *np.empty((2, 0), np.int16))
+        columns = zip(*(part.columns().values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def __len__(self) -> int:
+        return len(self.boards)
+
+    @functools.cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each position's moves start, and then where the last one's end."""
+        return np.concatenate([[0], np.cumsum(self.counts, dtype=np.int64)])
+
+    def moves_of(self, position: int) -> slice:
+        return slice(self.offsets[position], self.offsets[position + 1])
+
+    def between(self, start: int, stop: int) -> Self:
+        stop = min(stop, len(self))
+        moves = slice(self.offsets[start], self.offsets[stop])
+        return type(self)(self.boards[start:stop], self.counts[start:stop], self.actions[moves], self.scores[moves])
+
+    def take(self, indices: np.ndarray) -> Self:
+        counts = self.counts[indices].astype(np.int64)
+        moves = np.repeat(self.offsets[indices] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        return type(self)(self.boards[indices], self.counts[indices], self.actions[moves], self.scores[moves])
+
+    def regrouped(self) -> Self:
+        """Each position once, in hash order, with the first clocks and each move's first score that it came with."""
+        _, first, group = np.unique(identities(self.boards), return_index=True, return_inverse=True)
+        owners = np.repeat(group, self.counts)
+        _, kept = np.unique(owners << 16 | self.actions, return_index=True)
+        counts = np.bincount(owners[kept], minlength=len(first)).astype(np.uint8)
+        return type(self)(self.boards[first], counts, self.actions[kept], self.scores[kept])
+
+
+def in_blocks(parts: Iterable[Positions], size: int) -> Iterator[Positions]:
+    """The same positions in the same order, `size` at a time. Only the last block may be shorter."""
+    rest = Positions.concatenate([])
+    for part in parts:
+        pending = Positions.concatenate([rest, part])
+        whole = len(pending) - len(pending) % size
+        yield from (pending.between(start, start + size) for start in range(0, whole, size))
+        rest = pending.between(whole, len(pending))
+    if len(rest):
+        yield rest
+
+
+def pad_rows(flat: np.ndarray, counts: np.ndarray, width: int) -> np.ndarray:
+    """One row of `width` for each position: its entries of `flat`, then zeros."""
+    rows = np.zeros((len(counts), width), flat.dtype)
+    rows[np.arange(width) < counts[:, None]] = flat
+    return rows

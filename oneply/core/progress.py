@@ -1,0 +1,52 @@
+"""Progress on stderr: a bar in a terminal, and a line every few seconds in a log."""
+
+import contextlib
+import datetime
+import time
+from collections.abc import Iterator
+
+import rich.console
+import rich.progress
+
+console = rich.console.Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def duration(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(seconds)))
+
+
+class Bar:
+    def __init__(self, title: str, total: float | None, done: float, display: rich.progress.Progress) -> None:
+        self._title, self._total, self._display = title, total, display
+        self._done = self._done_at_start = done
+        self._started = self._printed = time.monotonic()
+        self._task = display.add_task(title, total=total, completed=done, status="")
+
+    def advance(self, amount: float = 1) -> None:
+        self.update(self._done + amount)
+
+    def update(self, done: float, note: str = "") -> None:
+        self._done, now = done, time.monotonic()
+        fields = [f"{done:,.0f}/{self._total:,.0f}" if self._total else f"{done:,.0f}", note]
+        if self._total and done > self._done_at_start:
+            seconds_each = (now - self._started) / (done - self._done_at_start)
+            fields.append(f"{duration(max(self._total - done, 0) * seconds_each)} left")
+        status = "  ".join(filter(None, fields))
+        self._display.update(self._task, completed=done, status=status)
+        if not console.is_terminal and now - self._printed >= _SECONDS_BETWEEN_LINES:
+            self._printed = now
+            console.print(f"{self._title}  {status}")
+
+
+@contextlib.contextmanager
+def progress(title: str, total: float | None, *, done: float = 0) -> Iterator[Bar]:
+    columns = (
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(bar_width=16),
+        rich.progress.TextColumn("{task.fields[status]}", markup=False),
+    )
+    display = rich.progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    with display if console.is_terminal else contextlib.nullcontext():
+        yield Bar(title, total, done, display)

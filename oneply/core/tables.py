@@ -1,0 +1,71 @@
+"""Rows of a CSV or TSV file as people and spreadsheets save it."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from oneply.core.errors import OneplyError, log
+
+_SEPARATORS = ",;\t|"
+_LINES_BEFORE_HEADER = 50
+_PLACEMENT = re.compile(r"\w+(/\w+){7} [wb] ")
+
+Row = dict[str, str]
+
+
+def read_table(
+    lines: Iterable[str], where: str, required: Sequence[str], *, implied_header: Sequence[str] = ()
+) -> Iterator[tuple[int, Row]]:
+    """Each row that is not empty, with its line number. Keys are the header's letters and digits in lower case.
+
+    A file with no header is read as if it had `implied_header`, lined up on the column that holds FENs.
+    """
+    numbered = enumerate(_warning_if_cut_off(lines, where), 1)
+    head = list(itertools.islice(numbered, _LINES_BEFORE_HEADER))
+    start, separator, header = _find_header([line for _, line in head], where, required, implied_header)
+    for number, line in itertools.chain(head[start:], numbered):
+        cells = _cells(line, separator)
+        if any(cells) and not (_key(cells[0]) == header[0] and list(map(_key, cells)) == header):
+            yield number, dict(zip(header, cells, strict=False))
+
+
+def _find_header(
+    lines: Sequence[str], where: str, required: Sequence[str], implied: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines):
+        for separator in _SEPARATORS:
+            cells = _cells(line, separator)
+            keys = list(map(_key, cells))
+            if set(required) <= set(keys):
+                if repeated := [key for key in required if keys.count(key) > 1]:
+                    raise OneplyError(f"{where} has two columns called {repeated[0]!r}. Remove one.")
+                return index + 1, separator, keys
+            fens = [column for column, cell in enumerate(cells) if _PLACEMENT.match(cell)]
+            if implied and fens and len(cells) > 1 and (shift := fens[0] - implied.index("fen")) >= 0:
+                return index, separator, [""] * shift + list(implied)
+    raise OneplyError(f"{where} has no header with the columns {', '.join(required)}. Is it the right file?")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    # Line by line, so that a stray quote spoils one row and not the rest of the file.
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    except csv.Error:
+        return [line]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _warning_if_cut_off(lines: Iterable[str], where: str) -> Iterator[str]:
+    try:
+        yield from lines
+    except EOFError:
+        log.warning("%s is cut off. Its whole rows were read.", where)
+
+
+def as_text(cell: str) -> str:
+    """Keeps a spreadsheet from running a user's text as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -1,0 +1,1 @@
+"""The input pipeline, the losses and the training loop."""
