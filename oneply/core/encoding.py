@@ -67,17 +67,10 @@ def parse_fen(fen: str) -> chess.Board:
     board.castling_rights = board.clean_castling_rights()
     if not board.has_legal_en_passant():
         board.ep_square = None
-    # Composed positions may hold any material, as long as they could be played on.
-    problems = board.status() & ~(
-        chess.STATUS_TOO_MANY_WHITE_PAWNS
-        | chess.STATUS_TOO_MANY_BLACK_PAWNS
-        | chess.STATUS_IMPOSSIBLE_CHECK
-    )
-    if problems:
+    # A composed position may show a check that no move gives, and can still be played on.
+    if problems := board.status() & ~chess.Status.IMPOSSIBLE_CHECK:
         names = ", ".join(str(flag.name).lower().replace("_", " ") for flag in problems)
         raise OneplyError(f"The position {fen!r} is not legal: {names}.")
-    if board.legal_moves.count() > MAX_MOVES:
-        raise OneplyError(f"The position {fen!r} has more than the {MAX_MOVES} moves that a game can reach.")
     return board
 
 

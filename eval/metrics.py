@@ -1,0 +1,110 @@
+"""How closely a player agrees with labelled action values."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator
+
+import chess
+import numpy as np
+from etils import epath
+
+from oneply.core.dataset import Data, open_data
+from oneply.core.encoding import decode_fen, encode_moves
+from oneply.core.errors import OneplyError, log, require_positive
+from oneply.core.files import Location, chessbench_url
+from oneply.core.positions import Positions
+from oneply.core.progress import progress
+from oneply.core.values import to_bins, to_values, win_probability
+from oneply.core.web import download
+from oneply.play.player import Evaluation, Player
+
+MAX_BAG_RECORDS = 20_000_000  # A .bag is regrouped in memory. ChessBench's test file has under two million.
+
+
+@dataclasses.dataclass(frozen=True)
+class Metrics:
+    """A figure is None where the player has nothing to compare, such as a value or a distribution."""
+
+    positions: int
+    action_accuracy: float  # How often the player's first choice has the best label, alone or tied.
+    regret: float  # The win probability that its first choice gives away.
+    kendall_tau: float | None  # Tau-b, averaged over the positions where it is defined.
+    mean_absolute_error: float | None  # Of win probabilities, over action values.
+    log_loss: float | None  # In bits, of the label's bin, over action values.
+    incomplete: int  # Positions left out because some legal move has no label.
+    player: dict[str, object]
+
+
+def kendall_tau(first: np.ndarray, second: np.ndarray) -> float | None:
+    """Tau-b, or None if either side ranks all moves alike. SciPy's is far slower on a few dozen values."""
+    one, other = (np.sign(values[:, None] - values).ravel() for values in (first.astype(float), second.astype(float)))
+    pairs = np.sqrt((one @ one) * (other @ other))
+    return float(one @ other / pairs) if pairs else None
+
+
+def measure_player(player: Player, data: Location, *, limit: int | None = None) -> Metrics:
+    """Measures on a dataset's test split, a ChessBench action-value file, or DeepMind's own `chessbench:test`."""
+    require_positive(limit=limit)
+    if str(data) == "chessbench:test":
+        data = epath.Path(download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag"))
+    total, blocks = _test_positions(open_data(data))
+    return measure(player, blocks, min(total, limit or total))
+
+
+def _test_positions(data: Data) -> tuple[int, Iterable[Positions]]:
+    if data.manifest:
+        if not data.count("test"):
+            raise OneplyError(f"{data.location} has no test positions. One game in fifty is held out: use more games.")
+        return data.count("test"), data.blocks("test")
+    if data.target != "action_value":
+        raise OneplyError(f"{data.location} holds {data.target} records. Metrics need action values.")
+    if data.count() > MAX_BAG_RECORDS:
+        raise OneplyError(f"{data.location} has over {MAX_BAG_RECORDS:,} records. Regroup it with `oneply generate` first.")
+    positions = Positions.concatenate(list(data.blocks())).regrouped()
+    return len(positions), [positions]
+
+
+def measure(player: Player, blocks: Iterable[Positions], total: int | None = None) -> Metrics:
+    sums: dict[str, np.ndarray] = {}
+    labelled, incomplete = itertools.islice(_each_position(blocks), total), 0
+    with progress("Measuring", total) as bar:
+        while batch := list(itertools.islice(labelled, player.batch_size)):
+            complete = [(board, labels) for board, labels in batch if _is_complete(board, labels)]
+            incomplete += len(batch) - len(complete)
+            for (_, labels), evaluation in zip(complete, player.evaluate([board for board, _ in complete]), strict=True):
+                scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
+                for name, terms in _compare(evaluation, scores).items():
+                    sums[name] = sums.get(name, np.zeros(2)) + np.array([np.sum(terms), np.size(terms)])
+            bar.advance(len(batch))
+    if not sums:
+        raise OneplyError("No position has a label for every legal move. Use a test file, not one training shard.")
+    if incomplete:
+        log.warning("%d positions lack a label for some legal move, and were left out.", incomplete)
+    means = {name: float(each[0] / each[1]) for name, each in sums.items()}
+    tau, error, log_loss = map(means.get, ("kendall_tau", "mean_absolute_error", "log_loss"))
+    return Metrics(int(sums["regret"][1]), means["accuracy"], means["regret"], tau, error, log_loss, incomplete, player.describe())
+
+
+def _each_position(blocks: Iterable[Positions]) -> Iterator[tuple[chess.Board, dict[int, int]]]:
+    for block in blocks:
+        for index, tokens in enumerate(block.boards):
+            moves = block.moves_of(index)
+            yield chess.Board(decode_fen(tokens)), dict(zip(block.actions[moves].tolist(), block.scores[moves].tolist(), strict=True))
+
+
+def _is_complete(board: chess.Board, labels: dict[int, int]) -> bool:
+    return labels.keys() == set(encode_moves(board.legal_moves).tolist())
+
+
+def _compare(evaluation: Evaluation, scores: np.ndarray) -> dict[str, np.ndarray | float]:
+    truth = win_probability(scores)
+    regret = truth.max() - truth[evaluation.ranking()[0]]
+    terms: dict[str, np.ndarray | float] = {"accuracy": float(regret == 0), "regret": regret}
+    if (tau := kendall_tau(evaluation.preferences, truth)) is not None:
+        terms["kendall_tau"] = tau
+    if evaluation.win_probabilities is not None:
+        terms["mean_absolute_error"] = np.abs(evaluation.win_probabilities - truth)
+    if evaluation.distributions is not None:
+        bins = to_bins(to_values(scores, evaluation.mate_share), evaluation.distributions.shape[1])
+        terms["log_loss"] = -np.log2(np.maximum(evaluation.distributions[np.arange(len(bins)), bins], 1e-30))
+    return terms

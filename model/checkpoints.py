@@ -1,0 +1,82 @@
+"""Reading models out of runs. A run is `run.json`, `metrics.jsonl` and, for each saved step, an Orbax checkpoint."""
+
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+import orbax.checkpoint as ocp
+from etils import epath
+
+from oneply.core.errors import OneplyError, unknown
+from oneply.core.settings import decode_stored
+from oneply.model.config import ModelConfig
+from oneply.model.model import Model
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+CHECKPOINTS = "checkpoints"
+
+
+class _RunModel(msgspec.Struct):
+    """The part of `run.json` that rebuilding a model needs."""
+
+    model: ModelConfig
+    recipe: dict
+    data: list[dict]
+
+
+class Record(msgspec.Struct):
+    """What a checkpoint says besides its arrays."""
+
+    seconds: float
+    action_values: int
+    loss: float
+    finished: bool
+    probes: dict[str, list[float]]  # For "weights" and, if the run keeps them, "averaged".
+
+
+def restore_arrays(folder: epath.Path) -> Any:
+    """As NumPy arrays, whatever devices they were saved from."""
+    checkpointer = ocp.PyTreeCheckpointer()
+    try:
+        tree = checkpointer.metadata(folder.resolve()).item_metadata.tree
+        as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
+        return checkpointer.restore(folder.resolve(), restore_args=as_numpy)
+    except Exception as error:  # Orbax and TensorStore raise plain Exception among others.
+        raise damaged_checkpoint(folder, error) from None
+
+
+def damaged_checkpoint(folder: epath.Path, error: Exception) -> OneplyError:
+    cause = (str(error).splitlines() or [""])[0][:150]
+    return OneplyError(f"The checkpoint {folder} cannot be read ({cause}). Copy it again, or use an earlier step.")
+
+
+def saved_steps(run: epath.Path) -> list[int]:
+    return sorted(ocp.utils.checkpoint_steps(run / CHECKPOINTS)) if (run / CHECKPOINTS).exists() else []
+
+
+def read_record(run: epath.Path, step: int) -> Record:
+    path = run / CHECKPOINTS / str(step) / "record" / "metadata"
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Record)
+    except (msgspec.DecodeError, FileNotFoundError) as error:
+        raise damaged_checkpoint(path.parent.parent, error) from None
+
+
+def read_run(run: epath.Path, *, step: int | None, averaged: bool | None) -> Model:
+    """Takes the last step, and the averaged weights if the run keeps them."""
+    stored = decode_stored((run / RUN_FILE).read_bytes(), _RunModel, version=FORMAT_VERSION, where=run / RUN_FILE)
+    if not (steps := saved_steps(run)):
+        raise OneplyError(f"The run {run} has no checkpoint yet. Let `oneply train` go on for longer.")
+    if step is not None and step not in steps:
+        raise unknown(f"step of {run}", str(step), map(str, steps))
+    step = steps[-1] if step is None else step
+    record = read_record(run, step)
+    if averaged and "averaged" not in record.probes:
+        raise OneplyError(f"The run {run} keeps no averaged weights. Ask for weights=raw.")
+    item = "averaged" if averaged is not False and "averaged" in record.probes else "weights"
+    provenance = {"step": step, "averaged": item == "averaged", "recipe": stored.recipe, "data": stored.data}
+    model = Model(stored.model, restore_arrays(run / CHECKPOINTS / str(step) / item), provenance)
+    model.check_probe(record.probes[item], run)
+    return model

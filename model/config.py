@@ -1,0 +1,56 @@
+"""What defines a network, and the named sizes. Nothing here needs JAX."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from oneply.core.bag import Target
+from oneply.core.settings import Settings
+from oneply.core.values import BINS
+
+
+class ModelConfig(Settings, frozen=True, kw_only=True):
+    attention: Literal["shared", "full"]
+    layers: Annotated[int, Meta(ge=1, le=256)]
+    width: Annotated[int, Meta(ge=8, le=16_384)]
+    heads: Annotated[int, Meta(ge=1)]
+    widening: Annotated[int, Meta(ge=1, le=16)] = 4  # The feed-forward layer's width, as a multiple.
+    target: Target = "action_value"
+    bins: Annotated[int, Meta(ge=2, le=4096)] = BINS
+    mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.core.values.to_values`.
+    policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise ValueError(f"the width ({self.width}) must be a multiple of the number of heads ({self.heads})")
+
+    @property
+    def has_policy(self) -> bool:
+        return self.policy or self.target == "behavioral_cloning"
+
+    @property
+    def one_move_an_example(self) -> bool:
+        """Whether a training example is one sequence, rather than a position with all its moves."""
+        return self.target == "state_value" or (self.attention == "full" and self.target == "action_value")
+
+
+def _paper(layers: int, width: int) -> ModelConfig:
+    return ModelConfig(attention="full", layers=layers, width=width, heads=8)
+
+
+def _ours(layers: int, width: int, heads: int, widening: int) -> ModelConfig:
+    return ModelConfig(
+        attention="shared", layers=layers, width=width, heads=heads, widening=widening, mate_share=1 / 16, policy=True
+    )
+
+
+PRESETS = {
+    "tiny": _ours(2, 64, 2, 2),
+    "small": _ours(4, 64, 2, 2),
+    "9M": _paper(8, 256),
+    "136M": _paper(8, 1024),
+    "270M": _paper(16, 1024),
+    "9M-shared": _ours(8, 256, 8, 4),
+    "136M-shared": _ours(8, 1024, 8, 4),
+    "270M-shared": _ours(16, 1024, 8, 4),
+}

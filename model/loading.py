@@ -1,0 +1,37 @@
+"""One way to open a model, wherever it comes from."""
+
+from importlib import resources
+
+from etils import epath
+
+from oneply.core.errors import OneplyError
+from oneply.core.files import Location
+from oneply.model.model import Model
+from oneply.model.model_file import read_model_file
+
+
+def load_model(source: Location = "default", *, step: int | None = None, averaged: bool | None = None) -> Model:
+    """Opens `default`, a model file, a run, a DeepMind checkpoint, or DeepMind's `9M`, `136M` or `270M` by name.
+
+    `step` and `averaged` choose among the weights of a run or a checkpoint.
+    """
+    name = str(source)
+    path = epath.Path(str(resources.files("oneply.model") / "weights" / "default.oneply") if name == "default" else name)
+    if path.exists() and not path.is_dir() and path.suffix.lower() != ".zip":
+        if step is not None or averaged is not None:
+            raise OneplyError(f"{name} is a model file, with one set of weights. Leave out `step` and `weights`.")
+        return read_model_file(path)
+
+    from oneply.model import checkpoints, deepmind  # Orbax takes a second to import, and model files need none of it.
+
+    if (path / checkpoints.RUN_FILE).exists():
+        return checkpoints.read_run(path, step=step, averaged=averaged)
+    deepmind.refuse_unpublished(name)
+    if not path.exists():
+        if name.upper() not in deepmind.RELEASED:
+            raise OneplyError(
+                f"There is no model or player {name!r}. Give the path of a run or a model file, "
+                f"or one of default, {', '.join(deepmind.RELEASED)}, random, stockfish, uci."
+            )
+        path = deepmind.fetch_released(name.upper())
+    return deepmind.read_deepmind(path, step=step, averaged=averaged)

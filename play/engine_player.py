@@ -1,0 +1,147 @@
+"""Stockfish, or any UCI engine, as an opponent and a yardstick."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated
+
+import chess
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from oneply.core.engine import Engine, EngineError, best_move
+from oneply.core.errors import OneplyError, unknown
+from oneply.core.settings import Settings
+from oneply.core.stockfish import ALL_MOVES, Search, find_stockfish, score_moves
+from oneply.core.values import win_probability
+from oneply.play.player import Evaluation, Player, legal_moves
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Count = Annotated[int, Meta(ge=1)]
+
+_DEFAULT_SECONDS = 0.05
+
+
+class _Limits(Settings, frozen=True, kw_only=True):
+    depth: Annotated[int, Meta(ge=1, le=200)] | None = None
+    nodes: Count | None = None
+    time: Seconds | None = None
+    elo: Count | None = None
+    timeout: Seconds = 60.0  # Beyond `time`, before the engine counts as hung.
+
+
+class StockfishOptions(_Limits, frozen=True):
+    cmd: str | None = None
+    each: Seconds | None = None  # The paper's oracle: this long for each legal move on its own.
+
+    def __post_init__(self) -> None:
+        if self.each and (self.depth or self.nodes or self.time or self.elo):
+            raise ValueError("`each` cannot be combined with depth, nodes, time or elo")
+
+
+class UciOptions(_Limits, frozen=True):
+    cmd: str
+
+
+class EnginePlayer(Player):
+    """Each position is searched afresh, so an answer does not depend on which others came before it.
+
+    After an EngineError the next call starts the engine again.
+    """
+
+    def __init__(self, name: str, options: StockfishOptions | UciOptions, engine_options: Mapping[str, str]) -> None:
+        self.name, self._options, self._engine_options = name, options, dict[str, object](engine_options)
+        if isinstance(options, StockfishOptions):
+            self._command, self._each = [find_stockfish(options.cmd)], options.each
+        else:
+            self._command, self._each = _split_command(options.cmd), None
+        if options.elo:
+            self._engine_options |= {"UCI_LimitStrength": "true", "UCI_Elo": options.elo}
+        self._engine: Engine | None = None
+        with self._running() as engine:
+            self._engine_name = engine.name
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[Engine]:
+        try:
+            if self._engine is None:
+                self._engine = Engine(self._command)
+                self._engine.configure(_checked(self._engine, self._engine_options))
+            self._engine.new_game()
+            yield self._engine
+        except BaseException:
+            self.close()
+            raise
+
+    def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
+        """Stockfish values every move when limited by `depth` or `each` alone. Otherwise only the choice is known."""
+        options = self._options
+        if self._each:
+            return [self._values(board, Search(seconds_a_move=self._each)) for board in boards]
+        if isinstance(options, StockfishOptions) and options.depth and not (options.nodes or options.time or options.elo):
+            return [self._values(board, Search(depth=options.depth)) for board in boards]
+        choices = zip(map(legal_moves, boards), self.play(boards), strict=True)
+        return [Evaluation(moves, np.array([float(move == choice) for move in moves])) for moves, choice in choices]
+
+    def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
+        return super().play(boards) if self._each else list(map(self._best_move, boards))
+
+    def _values(self, board: chess.Board, search: Search) -> Evaluation:
+        moves = legal_moves(board)
+        with self._running() as engine:
+            engine.configure(search.options)
+            timeout = self._options.timeout + (self._each or 0)
+            scores = np.array(score_moves(engine, _position(board), [move.uci() for move in moves], search, timeout))
+            if search.options == ALL_MOVES:
+                engine.configure({"MultiPV": 1})
+        return Evaluation(moves, scores.astype(np.float64), win_probability(scores))
+
+    def _best_move(self, board: chess.Board) -> chess.Move:
+        options, moves = self._options, {move.uci(): move for move in legal_moves(board)}
+        seconds = options.time or (None if options.depth or options.nodes else _DEFAULT_SECONDS)
+        limits = {"depth": options.depth, "nodes": options.nodes, "movetime": seconds and max(round(1000 * seconds), 1)}
+        go = " ".join(f"{name} {limit}" for name, limit in limits.items() if limit)
+        with self._running() as engine:
+            answer = best_move(engine.search(_position(board), go, options.timeout + (seconds or 0)))
+            if answer not in moves:
+                raise EngineError(f"{engine.name} played the illegal move {answer[:10]!r} in {board.fen()}.")
+        return moves[answer]
+
+    def describe(self) -> dict[str, object]:
+        settings = {name: value for name, value in msgspec.to_builtins(self._options).items() if value is not None}
+        return {"name": self.name, "engine": self._engine_name, "options": self._engine_options} | settings
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+        self._engine = None
+
+
+def _split_command(command: str) -> list[str]:
+    """A path, even with spaces, or else a program and its arguments. No shell is involved."""
+    try:
+        return [command] if os.path.isfile(command) or not command else shlex.split(command)
+    except ValueError as error:
+        raise OneplyError(f"Cannot read the command {command!r}: {error}.") from None
+
+
+def _checked(engine: Engine, options: Mapping[str, object]) -> Mapping[str, object]:
+    """Engines ignore an unknown option or a value out of range, which would pass for a result."""
+    for name, value in options.items():
+        if name.lower() not in engine.option_ranges:
+            raise unknown(f"option of {engine.name}", name, engine.option_ranges)
+        allowed = engine.option_ranges[name.lower()]
+        if allowed and not (str(value).removeprefix("-").isdecimal() and int(str(value)) in allowed):
+            raise OneplyError(f"{engine.name} takes {name} from {allowed[0]} to {allowed[-1]}, not {value}.")
+        if not str(value).isprintable():
+            raise OneplyError(f"The value of the option {name} must be one line of text.")
+    return options
+
+
+def _position(board: chess.Board) -> str:
+    """With the moves since the last irreversible one, which is all that repetitions depend on."""
+    recent = board.copy(stack=min(board.halfmove_clock, len(board.move_stack)))
+    moves = " ".join(move.uci() for move in recent.move_stack)
+    return f"fen {recent.root().fen()}" + (f" moves {moves}" if moves else "")

@@ -1,0 +1,70 @@
+"""What every player offers, and the one place where a move is chosen."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Protocol, Self
+
+import chess
+import numpy as np
+from jaxtyping import Float
+
+from oneply.core.errors import OneplyError
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """A player's view of one position. Every array follows `moves`, which holds all the legal ones."""
+
+    moves: list[chess.Move]
+    preferences: Float[np.ndarray, " moves"]  # Higher is better.
+    win_probabilities: Float[np.ndarray, " moves"] | None = None  # For the side that plays the move.
+    distributions: Float[np.ndarray, "moves bins"] | None = None
+    mate_share: float = 0.0  # The scale of the bins: see `oneply.core.values.to_values`.
+
+    def ranking(self) -> list[int]:
+        """Indices of the moves, best first."""
+        return np.argsort(-self.preferences, kind="stable").tolist()
+
+
+def choose_move(evaluation: Evaluation, temperature: float = 0, rng: np.random.Generator | None = None) -> chess.Move:
+    """The most preferred move, or with a temperature a draw from softmax(preference / temperature)."""
+    preferences = evaluation.preferences
+    if temperature and rng:
+        preferences = preferences + temperature * rng.gumbel(size=len(preferences))
+    return evaluation.moves[int(np.argmax(preferences))]
+
+
+class Player(Protocol):
+    """Boards must have a legal move, and are left as they came. Use a player in a `with` block, or close it."""
+
+    name: str
+
+    def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]: ...
+
+    def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
+        return [choose_move(evaluation) for evaluation in self.evaluate(boards)]
+
+    def describe(self) -> dict[str, object]:
+        """Enough to repeat a result: the settings, and a hash of any weights."""
+
+    @property
+    def batch_size(self) -> int:
+        """How many boards it pays to hand over at once."""
+        return 1
+
+    def close(self) -> None:
+        return None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def legal_moves(board: chess.Board) -> list[chess.Move]:
+    if board.chess960:
+        raise OneplyError("oneply plays standard chess only, not Chess960.")
+    if not (moves := list(board.legal_moves)):
+        raise OneplyError(f"The game is over in {board.fen()}: it is {'checkmate' if board.is_check() else 'stalemate'}.")
+    return moves

@@ -1,0 +1,26 @@
+"""The baseline."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import chess
+import numpy as np
+from msgspec import Meta
+
+from oneply.core.settings import Settings
+from oneply.play.player import Evaluation, Player, legal_moves
+
+
+class RandomOptions(Settings, frozen=True):
+    seed: Annotated[int, Meta(ge=0)] = 0
+
+
+class RandomPlayer(Player):
+    def __init__(self, name: str, options: RandomOptions) -> None:
+        self.name, self._options, self._rng = name, options, np.random.default_rng(options.seed)
+
+    def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
+        return [Evaluation(moves, self._rng.random(len(moves))) for moves in map(legal_moves, boards)]
+
+    def describe(self) -> dict[str, object]:
+        return {"name": self.name, "seed": self._options.seed}

@@ -1,0 +1,46 @@
+"""From a player's spec, `NAME[:key=value,...]`, to the player."""
+
+import re
+
+from oneply.core.errors import OneplyError
+from oneply.core.settings import parse_settings
+from oneply.play.engine_player import EnginePlayer, StockfishOptions, UciOptions
+from oneply.play.network_player import NetworkOptions, NetworkPlayer
+from oneply.play.player import Player
+from oneply.play.random_player import RandomOptions, RandomPlayer
+from oneply.play.rules import Rules
+
+_KEY = r"[A-Za-z_][\w. ]*="
+
+
+def split_spec(spec: str) -> tuple[str, dict[str, str]]:
+    """Options start at the first colon that `key=` follows, so a name may be a URL.
+
+    >>> split_spec("gs://runs/a:temperature=0.02,rules=paper")
+    ('gs://runs/a', {'temperature': '0.02', 'rules': 'paper'})
+    """
+    name, *rest = re.split(rf":\s*(?={_KEY})", spec.strip(), maxsplit=1)
+    pairs = [option.split("=", 1) for text in rest for option in re.split(rf",\s*(?={_KEY})", text)]
+    options = {key.strip().lower(): value.strip() for key, value in pairs}
+    if len(options) < len(pairs):
+        raise OneplyError(f"The player {spec!r} has an option twice. Give each once.")
+    return name, options
+
+
+def load_player(spec: str = "default", *, rules: Rules = "full") -> Player:
+    """The player that `spec` names. `rules` applies to a model whose spec does not say."""
+    name, options = split_spec(spec)
+    what = f"option of {name}"
+    if name.lower() == "random":
+        return RandomPlayer(spec, parse_settings(options, RandomOptions, what))
+    if name.lower() in ("stockfish", "uci"):
+        # The engine's own options are written option.NAME=VALUE.
+        passed = {key.removeprefix("option."): options.pop(key) for key in list(options) if key.startswith("option.")}
+        kind = StockfishOptions if name.lower() == "stockfish" else UciOptions
+        return EnginePlayer(spec, parse_settings(options, kind, what), passed)
+
+    from oneply.model.loading import load_model  # Only a model needs JAX.
+
+    chosen = parse_settings({"rules": rules} | options, NetworkOptions, what)
+    averaged = None if chosen.weights is None else chosen.weights == "averaged"
+    return NetworkPlayer(spec, load_model(name, step=chosen.step, averaged=averaged), chosen)

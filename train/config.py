@@ -1,0 +1,130 @@
+"""Everything a run can be told, and each preset's choices. Nothing here needs JAX."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from oneply.core.errors import OneplyError, unknown
+from oneply.core.files import Location, read_lines
+from oneply.core.settings import Settings, parse_settings
+from oneply.model.config import PRESETS, ModelConfig
+
+Count = Annotated[int, Meta(ge=1, lt=2**31)]
+Positive = Annotated[float, Meta(gt=0, le=1e30)]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Recipe(Settings, frozen=True, kw_only=True):
+    """What decides the weights. A run cannot be continued with another recipe."""
+
+    steps: Count | None = None
+    minutes: Positive | None = None
+    batch_size: Annotated[int, Meta(ge=1, le=2**20)]
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    optimizer: Literal["adam", "muon"] = "adam"
+    learning_rate: Positive
+    warmup_steps: Annotated[int, Meta(ge=0)] = 0
+    decay_share: Annotated[float, Meta(ge=0, le=1)] = 0.0  # Of the run; over it the rate falls linearly to zero.
+    weight_decay: Weight = 0.0
+    clip_norm: Positive = 1.0
+    average_decay: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # 0 keeps no averaged weights.
+    loss: Literal["hl_gauss", "cross_entropy", "squared_error"] = "hl_gauss"
+    ranking_weight: Weight = 0.0  # Of the loss that orders a position's moves by their expected values.
+    policy_weight: Weight = 0.0  # Of the same loss on the policy logits.
+    ranking_temperature: Positive = 0.03
+    mirror: bool = False  # Whether to swap left and right in half of the positions without castling rights.
+
+    def __post_init__(self) -> None:
+        if (self.steps is None) == (self.minutes is None):
+            raise ValueError("give either steps or minutes")
+
+
+class Hardware(Settings, frozen=True):
+    """How a step is computed. It may change when a run continues, and alters nothing beyond rounding."""
+
+    layout: Literal["data", "sharded"] = "data"  # Whether each device holds all weights, or a slice of each.
+    dtype: Literal["float32", "bfloat16"] | None = None  # None is float32 on a CPU and bfloat16 elsewhere.
+    microbatch: Count | None = None  # The most examples that a device takes at once; gradients accumulate.
+    rematerialise: bool = False
+    fused_attention: bool | None = None  # None times both on a GPU, and takes the faster.
+
+
+class Saving(Settings, frozen=True):
+    """When to write a checkpoint and measure held-out metrics. It may change when a run continues."""
+
+    every_minutes: Positive = 5.0
+    every_steps: Count | None = None
+    keep: Count = 3
+
+
+class TrainConfig(Settings, frozen=True):
+    model: ModelConfig
+    recipe: Recipe
+    hardware: Hardware = Hardware()
+    saving: Saving = Saving()
+
+
+_PAPER = Recipe(steps=10_000_000, batch_size=4096, learning_rate=1e-4, average_decay=0.99)
+
+
+def _ours(steps: int, batch_size: int, learning_rate: float, warmup_steps: int) -> Recipe:
+    return Recipe(
+        steps=steps,
+        batch_size=batch_size,
+        optimizer="muon",
+        learning_rate=learning_rate,
+        warmup_steps=warmup_steps,
+        decay_share=0.7,
+        weight_decay=0.01,
+        ranking_weight=1.0,
+        policy_weight=1.0,
+        mirror=True,
+    )
+
+
+RECIPES = {
+    "tiny": _ours(2000, 64, 6e-3, 20),
+    "small": _ours(20_000, 128, 4e-3, 50),
+    "9M": _PAPER,
+    "136M": _PAPER,
+    "270M": _PAPER,
+    # 325,000 steps of 4,096 positions see as many action values as the paper's 10M steps.
+    "9M-shared": _ours(325_000, 4096, 1e-3, 1000),
+    "136M-shared": _ours(325_000, 4096, 5e-4, 1000),
+    "270M-shared": _ours(325_000, 4096, 5e-4, 1000),
+}
+_SECTIONS: dict[str, type[Settings]] = {"model": ModelConfig, "recipe": Recipe, "hardware": Hardware, "saving": Saving}
+
+
+def resolve_config(preset: str, file: Location | None = None, settings: Mapping[str, Any] | None = None) -> TrainConfig:
+    """A preset, overridden by a TOML file and then by `settings` such as `{"model.width": 128}`."""
+    names = {name.lower(): name for name in PRESETS}
+    if preset.lower() not in names:
+        raise unknown("preset", preset, PRESETS)
+    preset = names[preset.lower()]
+    sections = msgspec.to_builtins(TrainConfig(PRESETS[preset], RECIPES[preset]))
+    for overrides in (_read_toml(file) if file else {}, settings or {}):
+        if not {"recipe.steps", "recipe.minutes"}.isdisjoint(overrides):
+            sections["recipe"] |= {"steps": None, "minutes": None}
+        for name, value in overrides.items():
+            section, _, field = name.partition(".")
+            if field not in sections.get(section, ()):
+                known = [f"{section}.{field}" for section, fields in sections.items() for field in fields]
+                raise unknown("setting", name, known)
+            sections[section][field] = value
+    parsed: dict[str, Any] = {name: parse_settings(sections[name], kind, f"{name} setting") for name, kind in _SECTIONS.items()}
+    return TrainConfig(**parsed)
+
+
+def _read_toml(file: Location) -> dict[str, Any]:
+    try:
+        tables = tomllib.loads("".join(read_lines(file)))
+    except (tomllib.TOMLDecodeError, EOFError) as error:
+        raise OneplyError(f"{file} is not valid TOML: {error}.") from None
+    overrides = {}
+    for name, table in tables.items():
+        overrides |= {f"{name}.{field}": value for field, value in table.items()} if isinstance(table, dict) else {name: table}
+    return overrides

@@ -1,0 +1,70 @@
+"""From stored positions to the arrays that a step consumes."""
+
+from typing import Any, NamedTuple
+
+import chess
+import numpy as np
+
+from oneply.core import encoding
+from oneply.core.encoding import ACTION_MOVES, ALPHABET, MAX_MOVES, encode_moves
+from oneply.core.positions import Positions, pad_rows
+from oneply.core.values import to_values
+from oneply.model.config import ModelConfig
+
+_MIRRORED_ACTIONS = encode_moves(chess.Move(m.from_square ^ 7, m.to_square ^ 7, m.promotion) for m in ACTION_MOVES)
+_MIRRORED_FILES = np.array([ALPHABET.translate(str.maketrans("abcdefgh", "hgfedcba")).index(c) for c in ALPHABET], np.uint8)
+
+
+class Batch(NamedTuple):
+    """NumPy or JAX arrays. In a step each has two leading axes: microbatch, then example."""
+
+    boards: Any  # [..., 77]
+    actions: Any  # [..., width], of which `counts` are real
+    values: Any  # [..., width]. For behavioural cloning, 1 marks a move to copy.
+    counts: Any
+    weights: Any
+
+
+def row_width(config: ModelConfig) -> int:
+    return 1 if config.one_move_an_example else MAX_MOVES
+
+
+def mirrored(positions: Positions, wanted: np.ndarray) -> Positions:
+    """Swaps left and right in the `wanted` positions, except where a side may still castle."""
+    chosen = wanted & (positions.boards[:, encoding.CASTLING.start] == ALPHABET.index("."))
+    boards, flipped = positions.boards.copy(), positions.boards[chosen]
+    flipped[:, encoding.SQUARES] = flipped[:, encoding.SQUARES].reshape(-1, 8, 8)[:, :, ::-1].reshape(-1, 64)
+    flipped[:, encoding.EN_PASSANT.start] = _MIRRORED_FILES[flipped[:, encoding.EN_PASSANT.start]]
+    boards[chosen] = flipped
+    actions = np.where(np.repeat(chosen, positions.counts), _MIRRORED_ACTIONS[positions.actions], positions.actions)
+    return Positions(boards, positions.counts, actions, positions.scores)
+
+
+def reduce_to_target(positions: Positions, config: ModelConfig, rng: np.random.Generator) -> tuple[Positions, np.ndarray]:
+    """Keeps what the model's target needs of each position, and gives each its weight in the loss."""
+    ones, starts = np.ones(len(positions), np.uint8), positions.offsets[:-1]
+    if config.target == "state_value":
+        best = np.maximum.reduceat(positions.scores, starts)
+        return Positions(positions.boards, ones, np.zeros_like(best), best), ones
+    if config.one_move_an_example:
+        # One move at random, weighted by how many it stands for, so that every action value counts alike.
+        drawn = starts + rng.integers(positions.counts)
+        return Positions(positions.boards, ones, positions.actions[drawn], positions.scores[drawn]), positions.counts
+    return positions, ones
+
+
+def make_batch(positions: Positions, weights: np.ndarray, config: ModelConfig, microbatches: int) -> Batch:
+    """Expects positions sorted by move count, so that most microbatches can be cut narrow."""
+    if config.target == "behavioral_cloning":
+        best = np.maximum.reduceat(positions.scores, positions.offsets[:-1])
+        values = positions.scores == np.repeat(best, positions.counts)
+    else:
+        values = to_values(positions.scores, config.mate_share)
+    rows = Batch(
+        positions.boards,
+        pad_rows(positions.actions, positions.counts, row_width(config)),
+        pad_rows(values.astype(np.float32), positions.counts, row_width(config)),
+        positions.counts.astype(np.int32),
+        weights.astype(np.float32),
+    )
+    return Batch(*(array.reshape(microbatches, -1, *array.shape[1:]) for array in rows))

@@ -1,0 +1,99 @@
+"""The choices that depend on the machine: precision, attention kernel and microbatch size."""
+
+import functools
+import time
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax.experimental import multihost_utils
+
+from oneply.core.encoding import SEQUENCE_TOKENS
+from oneply.core.errors import OneplyError, log
+from oneply.model.config import ModelConfig
+from oneply.model.layers import attend
+from oneply.model.network import Execution
+from oneply.model.runtime import keep_compiled_programs, on_cpu
+from oneply.train.config import TrainConfig
+from oneply.train.devices import Devices
+from oneply.train.step import Stepper
+
+_CPU_MICROBATCH = 16  # Small enough to stay in the cache.
+_ACCELERATOR_BYTES = 16 << 30  # Assumed where a device does not say.
+_ACTIVATION_SHARE = 0.5
+
+
+def make_stepper(config: TrainConfig) -> Stepper:
+    keep_compiled_programs()
+    hardware, devices = config.hardware, Devices(config.hardware.layout)
+    if config.recipe.batch_size % devices.count:
+        raise OneplyError(f"A batch of {config.recipe.batch_size} does not divide among {devices.count} devices. Change --batch-size.")
+    dtype = hardware.dtype or ("float32" if on_cpu() else "bfloat16")
+    execution = Execution(dtype, hardware.rematerialise, _choose_fused_attention(config, dtype))
+    each = config.recipe.batch_size // devices.count
+    most = hardware.microbatch or _default_microbatch(config.model, execution)
+    size = max(size for size in range(1, min(most, each) + 1) if each % size == 0)
+    return Stepper(config.model, config.recipe, execution, devices, each // size)
+
+
+def activation_bytes(model: ModelConfig, execution: Execution) -> int:
+    """A rough count of what one example keeps for the backward pass."""
+    tokens = SEQUENCE_TOKENS if model.attention == "full" else 64
+    layer = tokens * (model.width * (10 + 4 * model.widening) + 3 * model.heads * tokens)
+    layers = model.layers * tokens * model.width + 2 * layer if execution.rematerialise else model.layers * layer
+    # The widest row of moves is as large as three more layers in the shared form, and 218 more sequences in the full.
+    total = layers if model.one_move_an_example else layers + 3 * layer if model.attention == "shared" else 218 * layers
+    return total * jnp.dtype(execution.dtype).itemsize
+
+
+def _default_microbatch(model: ModelConfig, execution: Execution) -> int:
+    stats = jax.local_devices()[0].memory_stats() or {}
+    fitting = max(int(_ACTIVATION_SHARE * stats.get("bytes_limit", _ACCELERATOR_BYTES)) // activation_bytes(model, execution), 1)
+    # A power of two, so that hosts whose memory differs a little still choose alike.
+    return min(fitting, _CPU_MICROBATCH) if on_cpu() else 1 << fitting.bit_length() - 1
+
+
+def _choose_fused_attention(config: TrainConfig, dtype: str) -> bool:
+    possible = jax.default_backend() == "gpu" and dtype == "bfloat16"
+    if config.hardware.fused_attention and not possible:
+        raise OneplyError("Fused attention needs an NVIDIA GPU and bfloat16. Leave hardware.fused_attention unset.")
+    if config.hardware.fused_attention is not None or not possible:
+        return bool(config.hardware.fused_attention)
+    faster = _attention_seconds(config.model, fused=True) < _attention_seconds(config.model, fused=False)
+    return bool(multihost_utils.broadcast_one_to_all(faster))
+
+
+def _attention_seconds(model: ModelConfig, *, fused: bool) -> float:
+    """Forward and backward, for the shapes of the inner layers and of the last."""
+    keys, last_queries = (SEQUENCE_TOKENS, 1) if model.attention == "full" else (64, 218)
+
+    def gradient_seconds(queries: int) -> float:
+        query, key = (jnp.ones((256, count, model.heads, model.width // model.heads), jnp.bfloat16) for count in (queries, keys))
+        bias = None if model.attention == "full" else jnp.ones((256, model.heads, queries, keys))
+        gradient = jax.jit(jax.grad(lambda inputs: attend(*inputs, fused=fused).astype(jnp.float32).sum()))
+        return best_seconds(lambda: gradient((query, key, key, bias)))
+
+    try:
+        return (model.layers - 1) * gradient_seconds(keys) + gradient_seconds(last_queries)
+    except (NotImplementedError, ValueError, RuntimeError) as error:
+        log.warning("cuDNN cannot fuse this attention (%s), so the plain form is used.", str(error).splitlines()[0])
+        return float("inf")
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    """The fastest of several calls, after one that compiles."""
+    times = []
+    for _ in range(repeats + 1):
+        started = time.perf_counter()
+        jax.block_until_ready(work())
+        times.append(time.perf_counter() - started)
+    return min(times[1:])
+
+
+@functools.cache
+def matmul_flops(dtype: str) -> float:
+    """What one device reaches on a large matrix product: the yardstick for utilisation."""
+    size = 1536 if on_cpu() else 8192
+    matrix = jax.random.normal(jax.random.key(0), (size, size), dtype)
+    product = jax.jit(jnp.matmul)
+    return 2 * size**3 / best_seconds(lambda: product(matrix, matrix))

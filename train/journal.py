@@ -1,0 +1,64 @@
+"""What a run writes as it goes: `metrics.jsonl`, TensorBoard events and a plot of the curves."""
+
+import contextlib
+import json
+import time
+
+import msgspec
+from etils import epath
+from tensorboardX import SummaryWriter
+
+from oneply.core.files import writing
+from oneply.eval.plots import new_figure, save_figure
+
+METRICS = "metrics.jsonl"
+CURVES = "curves.png"
+_PLOTTED = {
+    "loss": "Training loss",
+    "held_out/action_accuracy": "Held-out action accuracy",
+    "held_out/mean_absolute_error": "Held-out mean absolute error",
+    "action_values_per_second": "Action values a second",
+}
+_SECONDS_BETWEEN_UPLOADS = 300
+
+
+class Journal:
+    """The log is rewritten whole, since an object store cannot append."""
+
+    def __init__(self, run: epath.Path, first_step: int) -> None:
+        self._run, self._rows = run, []
+        with contextlib.suppress(FileNotFoundError):
+            rows = map(json.loads, (run / METRICS).read_text().splitlines())
+            self._rows = [row for row in rows if row["step"] <= first_step]  # Later steps are about to be redone.
+        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=first_step + 1)
+        self._pause = _SECONDS_BETWEEN_UPLOADS if "://" in str(run) else 0
+        self._written = time.monotonic()
+
+    def add(self, step: int, figures: dict[str, float]) -> None:
+        self._rows.append({"step": step} | figures)
+        for name, value in figures.items():
+            self._board.add_scalar(name, value, step)
+        if time.monotonic() - self._written >= self._pause + len(self._rows) / 1000:
+            self._write_log()
+
+    def _write_log(self) -> None:
+        with writing(self._run / METRICS) as file:
+            file.write(msgspec.json.Encoder().encode_lines(self._rows))
+        self._written = time.monotonic()
+
+    def flush(self) -> None:
+        self._write_log()
+        self._board.flush()
+        series = {title: [(row["step"], row[name]) for row in self._rows if name in row] for name, title in _PLOTTED.items()}
+        series = {title: points for title, points in series.items() if points}
+        if not series:
+            return
+        figure = new_figure(3.6 * len(series), 3.2)
+        for axes, (title, points) in zip(figure.subplots(1, len(series), squeeze=False)[0], series.items(), strict=True):
+            axes.plot(*zip(*points, strict=True), marker="o" if len(points) < 30 else "")
+            axes.set(title=title, xlabel="Step")
+            axes.grid(alpha=0.3)
+        save_figure(figure, self._run / CURVES)
+
+    def close(self) -> None:
+        self._board.close()

@@ -1,0 +1,169 @@
+"""The training loop."""
+
+import contextlib
+import dataclasses
+import signal
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import msgspec
+
+from oneply.core.errors import OneplyError, log
+from oneply.core.files import Location
+from oneply.core.progress import console
+from oneply.model.checkpoints import Record
+from oneply.model.config import ModelConfig
+from oneply.model.loading import load_model
+from oneply.model.model import Model, probe
+from oneply.model.network import count_parameters, weight_shapes
+from oneply.train.config import TrainConfig, resolve_config
+from oneply.train.devices import gather, join_hosts
+from oneply.train.hardware import make_stepper
+from oneply.train.optimizer import learning_rate, share_done
+from oneply.train.pipeline import Pipeline
+from oneply.train.run import Run
+from oneply.train.sources import TrainingData
+from oneply.train.step import Report, Signals, State, Stepper
+from oneply.train.watcher import Watcher
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainResult:
+    step: int
+    loss: float  # The mean over the last few seconds of training.
+    parameters: int
+    action_values: int
+    seconds: float
+    finished: bool  # False if a signal stopped the run early.
+
+
+def train_model(
+    data: Location | Sequence[Location],
+    out: Location,
+    *,
+    preset: str = "small",
+    config: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    init_from: Location | None = None,
+    distributed: bool = False,
+) -> TrainResult:
+    """Trains `preset` on `data` into the run `out`, or continues that run.
+
+    The TOML file `config`, and then `settings` such as `{"recipe.steps": 1000}`, override the preset.
+    """
+    resolved = resolve_config(preset, config, settings)
+    if distributed:
+        join_hosts()
+    sources = TrainingData(data if isinstance(data, list | tuple) else [data], resolved.model)  # type: ignore[list-item]
+    stepper = make_stepper(resolved)
+    pipeline = Pipeline(sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count())
+    start = _starting_model(init_from, resolved.model) if init_from else None
+    with contextlib.closing(Run(out, resolved, sources.used(), start and start.sha256)) as run:
+        record = run.record()
+        if not record or not record.finished:
+            state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start and gather(start.weights))
+            del start
+            record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources)
+    assert run.saved_step is not None
+    parameters = count_parameters(resolved.model)
+    return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
+
+
+def _starting_model(source: Location, wanted: ModelConfig) -> Model:
+    model = load_model(source)
+    if weight_shapes(model.config) != weight_shapes(wanted) or model.config.heads != wanted.heads:
+        theirs = msgspec.to_builtins(model.config).items()
+        flags = [f"--set model.{name}={str(value).lower()}" for name, value in theirs if value != getattr(wanted, name)]
+        raise OneplyError(f"{source} is another network than this preset. Choose its preset, or add {' '.join(flags)}.")
+    return model
+
+
+class _Loop:
+    """The host stays one step ahead of the devices, so that they never wait.
+
+    Every decision rests on reports, which all hosts receive alike. So they save and stop at the same step.
+    """
+
+    def __init__(self, config: TrainConfig, run: Run, stepper: Stepper, state: State, record: Record | None) -> None:
+        self._config, self._run, self._stepper, self._state = config, run, stepper, state
+        self._step = run.saved_step or 0
+        self._seconds = self._saved_seconds = record.seconds if record else 0.0
+        self._action_values = record.action_values if record else 0
+        self._stopping = False
+
+    def train(self, pipeline: Pipeline, data: TrainingData) -> Record:
+        recipe = self._config.recipe
+        if self._step and jax.process_index() == 0:
+            console.print(f"Continuing from step {self._step:,}.")
+        with (
+            pipeline.batches(self._step, self._stepper.microbatches, remote=data.is_remote) as batches,
+            Watcher.watching(self._run.folder, self._stepper, data, self._step, self._seconds) as watcher,
+        ):
+            take_step = self._stepper.compile()
+            with _noting_signals() as interrupted:
+                started, running = time.monotonic() - self._seconds, None
+                while True:
+                    rate = learning_rate(recipe, self._step, self._seconds)
+                    signals = Signals(interrupted.is_set(), time.monotonic() - started)
+                    self._state, report = take_step(self._state, next(batches), rate, signals)
+                    if running:
+                        self._receive(*running, watcher)
+                    self._step += 1
+                    running = (self._step, rate, report)
+                    if self._stopping or self._is_finished() or self._is_checkpoint_due():
+                        self._receive(*running, watcher)
+                        record, running = self._save(watcher), None
+                        if self._stopping or record.finished:
+                            return record
+
+    def _is_finished(self) -> bool:
+        return share_done(self._config.recipe, self._step, self._seconds) >= 1
+
+    def _is_checkpoint_due(self) -> bool:
+        saving = self._config.saving
+        by_step = saving.every_steps is not None and self._step % saving.every_steps == 0
+        return by_step or self._seconds - self._saved_seconds >= 60 * saving.every_minutes
+
+    def _receive(self, step: int, rate: float, report: Report, watcher: Watcher) -> None:
+        report = jax.device_get(report)
+        if not report.finite:
+            kept = "There is no checkpoint yet" if self._run.saved_step is None else f"Step {self._run.saved_step} is kept"
+            raise OneplyError(f"The loss or the weights stopped being finite at step {step}. {kept}. Try a lower recipe.learning_rate.")
+        self._stopping |= bool(report.signals.stop)
+        self._seconds = float(report.signals.seconds)
+        self._action_values += int(report.moves)
+        watcher.note_step(step, self._seconds, rate, report)
+
+    def _save(self, watcher: Watcher) -> Record:
+        model = self._config.model
+        weights = {name: gather(part) for name, part in self._state.items() if name != "optimizer"}
+        probes = {name: probe(model, part) for name, part in weights.items()}
+        record = Record(self._seconds, self._action_values, watcher.recent_loss(), self._is_finished(), probes)
+        self._run.save(self._step, self._state, record)
+        self._saved_seconds = self._seconds
+        # A pre-empted machine has seconds to live, so then the checkpoint is all that is done.
+        watcher.note_checkpoint(self._step, None if self._stopping else weights.get("averaged", weights["weights"]))
+        return record
+
+
+@contextlib.contextmanager
+def _noting_signals() -> Iterator[threading.Event]:
+    """Turns the first SIGTERM or Ctrl-C into an event. A second Ctrl-C has its usual effect."""
+    event = threading.Event()
+
+    def note(number: int, _: object) -> None:
+        log.warning("Stopping at a checkpoint.")
+        event.set()
+        if number == signal.SIGINT:
+            signal.signal(signal.SIGINT, previous[signal.SIGINT])
+
+    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield event
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

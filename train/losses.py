@@ -1,0 +1,63 @@
+"""What training minimises."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from oneply.core.values import bin_centres
+from oneply.model.config import ModelConfig
+from oneply.model.network import Scores
+from oneply.train.config import Recipe
+from oneply.train.examples import Batch
+
+_SIGMA_IN_BINS = 0.75
+
+
+def hl_gauss_targets(values: Float[Array, "*moves"], bins: int) -> Float[Array, "*moves bins"]:
+    """Each bin's share of a Gaussian around the value, 0.75 of a bin wide and cut off at 0 and 1.
+
+    >>> hl_gauss_targets(jnp.array(0.5), 4).round(2).tolist()  # doctest: +ELLIPSIS
+    [0.08..., 0.41..., 0.41..., 0.08...]
+    """
+
+    def mass_below(edges: np.ndarray) -> Array:
+        return jax.lax.erf((edges.astype(np.float32) - bins * values[..., None]) / (2**0.5 * _SIGMA_IN_BINS))
+
+    total = mass_below(np.array([bins])) - mass_below(np.array([0]))
+    return (mass_below(np.arange(bins) + 1) - mass_below(np.arange(bins))) / total
+
+
+def one_hot_targets(values: Float[Array, "*moves"], bins: int) -> Float[Array, "*moves bins"]:
+    return jax.nn.one_hot(jnp.clip(jnp.ceil(values * bins) - 1, 0, bins - 1).astype(jnp.int32), bins)
+
+
+def choice_loss(
+    logits: Float[Array, "batch moves"], wanted: Float[Array, "batch moves"], real: Bool[Array, "batch moves"]
+) -> Float[Array, " batch"]:
+    """Cross-entropy from the `wanted` distribution over a position's real moves to the softmax of `logits`."""
+    return -(wanted * jax.nn.log_softmax(jnp.where(real, logits, -1e9))).sum(axis=-1, where=real)
+
+
+def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Recipe) -> Float[Array, " batch"]:
+    real = jnp.arange(batch.actions.shape[-1]) < batch.counts[:, None]
+    if model.target == "behavioral_cloning":
+        assert scores.policy_logits is not None
+        return choice_loss(scores.policy_logits, batch.values / batch.values.sum(axis=-1, keepdims=True), real)
+
+    log_probabilities = jax.nn.log_softmax(scores.bin_logits)
+    expected = (jnp.exp(log_probabilities) * bin_centres(model.bins)).sum(axis=-1)
+    if recipe.loss == "squared_error":
+        by_move = (expected - batch.values) ** 2
+    else:
+        targets = (hl_gauss_targets if recipe.loss == "hl_gauss" else one_hot_targets)(batch.values, model.bins)
+        by_move = -(targets * log_probabilities).sum(axis=-1)
+    losses = by_move.mean(axis=-1, where=real)
+
+    # Play depends on the order of a position's values, which errors far smaller than the value loss minds can upset.
+    wanted = jax.nn.softmax(batch.values / recipe.ranking_temperature, where=real)
+    if recipe.ranking_weight:
+        losses += recipe.ranking_weight * choice_loss(expected / recipe.ranking_temperature, wanted, real)
+    if recipe.policy_weight and scores.policy_logits is not None:
+        losses += recipe.policy_weight * choice_loss(scores.policy_logits, wanted, real)
+    return losses

@@ -1,0 +1,111 @@
+"""The input pipeline. Which examples a step gets depends on the seed and the step alone, never on the hardware.
+
+Stored positions are already mixed, so there is no global shuffle and no index. The data is a ring. Up to 128 *lanes*
+start evenly spaced around it, and each reads on, one window of a few thousand positions at a time, which it shuffles.
+A step takes an equal share from every lane, and a host reads only its own lanes. A *round* is one window of each lane.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import grain
+import numpy as np
+
+from oneply.core.dataset import Part
+from oneply.core.errors import OneplyError
+from oneply.core.positions import Positions
+from oneply.model.config import ModelConfig
+from oneply.train.config import Recipe
+from oneply.train.examples import Batch, make_batch, mirrored, reduce_to_target
+
+MAX_LANES = 128
+_WINDOW = 4096
+_LAST_STEP = 2**40
+_REMOTE_READERS = 16
+_BATCHES_AHEAD = 8
+
+Window = tuple[Positions, np.ndarray]  # With each position's weight.
+
+
+class Ring:
+    """The positions of many files, end to end and then round again."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = [part for part in parts if len(part)]
+        self._starts = np.array([0, *itertools.accumulate(map(len, self._parts))], np.int64)
+        self.size = int(self._starts[-1])
+
+    def read(self, start: int, count: int) -> Positions:
+        pieces = []
+        while count:
+            start %= self.size
+            index = int(np.searchsorted(self._starts, start, "right")) - 1
+            offset = start - int(self._starts[index])
+            pieces.append(self._parts[index].read(offset, offset + count))
+            start, count = start + len(pieces[-1]), count - len(pieces[-1])
+        return Positions.concatenate(pieces)
+
+
+class Pipeline:
+    def __init__(self, parts: Sequence[Part], model: ModelConfig, recipe: Recipe, *, host: int = 0, hosts: int = 1) -> None:
+        self._ring, self._model, self._recipe = Ring(parts), model, recipe
+        self._lanes = math.gcd(recipe.batch_size, MAX_LANES)
+        if self._lanes % hosts:
+            raise OneplyError(
+                f"A batch of {recipe.batch_size} does not divide among {hosts} hosts. "
+                f"Use a power of two of hosts, up to {MAX_LANES}, and a multiple of that as the batch size."
+            )
+        self._own_lanes = range(host * self._lanes // hosts, (host + 1) * self._lanes // hosts)
+        self._share = recipe.batch_size // self._lanes
+        self._steps_a_round = max(min(_WINDOW, self._ring.size // self._lanes) // self._share, 1)
+        self._origin = int(np.random.default_rng(recipe.seed).integers(self._ring.size))
+
+    @contextlib.contextmanager
+    def batches(self, first_step: int, microbatches: int = 1, *, remote: bool = False) -> Iterator[Iterator[Batch]]:
+        """This host's part of every batch from `first_step` on, prepared ahead in background threads."""
+        lanes = len(self._own_lanes)
+        first_round, skipped_steps = divmod(first_step, self._steps_a_round)
+        # Threads hide an object store's latency, but only slow down reading from a disk.
+        reading = grain.ReadOptions(num_threads=min(_REMOTE_READERS, lanes) if remote else 1, prefetch_buffer_size=lanes)
+        windows = grain.MapDataset.range(first_round * lanes, _LAST_STEP).map(self._window).to_iter_dataset(reading)
+        rounds = windows.batch(lanes, batch_fn=_join)
+        steps = grain.experimental.FlatMapIterDataset(rounds, _EachStep(self._steps_a_round, skipped_steps))
+        batches = steps.map(lambda step: self._batch(*step, microbatches))
+        iterator = iter(grain.experimental.ThreadPrefetchIterDataset(batches, prefetch_buffer_size=_BATCHES_AHEAD))
+        try:
+            yield iterator
+        finally:
+            iterator.close()
+
+    def _window(self, index: int) -> Window:
+        round_number, own_lane = divmod(index, len(self._own_lanes))
+        lane, size = self._own_lanes[own_lane], self._share * self._steps_a_round
+        rng = np.random.default_rng([self._recipe.seed, round_number, lane])
+        positions = self._ring.read(self._origin + lane * self._ring.size // self._lanes + round_number * size, size)
+        positions, weights = reduce_to_target(positions, self._model, rng)
+        if self._recipe.mirror:
+            positions = mirrored(positions, rng.random(size) < 0.5)
+        order = rng.permutation(size)
+        return positions.take(order), weights[order]
+
+    def _batch(self, positions: Positions, weights: np.ndarray, step: int, microbatches: int) -> Batch:
+        window_starts = np.arange(0, len(positions), self._steps_a_round * self._share)
+        rows = (window_starts[:, None] + step * self._share + np.arange(self._share)).ravel()
+        rows = rows[np.argsort(positions.counts[rows], kind="stable")]
+        return make_batch(positions.take(rows), weights[rows], self._model, microbatches)
+
+
+def _join(windows: Sequence[Window]) -> Window:
+    positions, weights = zip(*windows, strict=True)
+    return Positions.concatenate(positions), np.concatenate(weights)
+
+
+class _EachStep(grain.experimental.FlatMapTransform):
+    def __init__(self, steps: int, skipped_at_first: int) -> None:
+        self._steps, self._skipped = steps, skipped_at_first
+
+    def flat_map(self, window: Window) -> list[tuple[Positions, np.ndarray, int]]:
+        first, self._skipped = self._skipped, 0
+        return [(*window, step) for step in range(first, self._steps)]

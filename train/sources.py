@@ -1,0 +1,64 @@
+"""The data that a run trains on."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from oneply.core.dataset import Data, Part, open_data
+from oneply.core.errors import OneplyError, log
+from oneply.core.files import Location
+from oneply.core.positions import Positions
+from oneply.model.config import ModelConfig
+from oneply.train.run import DataUsed
+
+HELD_OUT_POSITIONS = 2048
+_SAMPLE = 1024
+
+
+class TrainingData:
+    def __init__(self, locations: Sequence[Location], model: ModelConfig) -> None:
+        self._all = [open_data(location) for location in locations]
+        for data in self._all:
+            _require_target(data, model)
+        self.parts: list[Part] = [part for data in self._all for part in data.parts("train") if len(part)]
+        self.examples = sum(map(len, self.parts))
+        if not self.examples:
+            raise OneplyError("There are no training positions. Generate a dataset from more games.")
+        self.is_remote = any("://" in data.location for data in self._all)
+        self.moves_each = float(self.parts[0].read(0, _SAMPLE).counts.mean())
+        if self.moves_each < 2 and not model.one_move_an_example:
+            log.warning(
+                "This data gives one move a position, so the shared form gains nothing. "
+                "`oneply generate` regroups a whole set of .bag shards by position."
+            )
+        if len(engines := {used.engine for used in self.used()}) > 1:
+            log.warning("These labels come from %s, whose scores differ in scale.", " and ".join(sorted(engines)))
+
+    def used(self) -> list[DataUsed]:
+        return [
+            DataUsed(data.manifest.engine if data.manifest else "unknown", data.count("train"), _fingerprint(data))
+            for data in self._all
+        ]
+
+    def held_out(self) -> Positions:
+        """The start of the first dataset's test split. A `.bag` has none."""
+        parts = [part for data in self._all if data.manifest for part in data.parts("test")]
+        return Positions.concatenate([part.read(0, HELD_OUT_POSITIONS) for part in parts[:1]])
+
+
+def _require_target(data: Data, model: ModelConfig) -> None:
+    """Our datasets serve every target. A `.bag` serves only its own."""
+    if data.manifest is None and data.target != model.target:
+        raise OneplyError(
+            f"{data.location} holds {data.target} records, but the model's target is {model.target}. "
+            f"Add --set model.target={data.target}."
+        )
+
+
+def _fingerprint(data: Data) -> str:
+    if data.manifest:
+        content = " ".join(entry.sha256 for entry in data.manifest.shards).encode()
+    else:
+        content = np.array(list(map(len, data.parts())), "<i8").tobytes() + next(data.blocks()).boards.tobytes()
+    return hashlib.sha256(content).hexdigest()[:16]

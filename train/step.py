@@ -1,0 +1,130 @@
+"""One optimiser step, as a single compiled program whose shapes never change."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array
+
+from oneply.core.encoding import BOARD_TOKENS, MAX_MOVES
+from oneply.model.config import ModelConfig
+from oneply.model.network import Execution, Weights, build, initial_weights
+from oneply.train.config import Recipe
+from oneply.train.devices import Devices
+from oneply.train.examples import Batch, row_width
+from oneply.train.losses import example_losses
+from oneply.train.optimizer import make_optimizer
+
+WIDTHS = (32, 48, 72, MAX_MOVES)
+
+State = dict[str, Any]  # "weights", "optimizer" and, if the recipe averages, "averaged".
+
+
+class Signals(NamedTuple):
+    """What a host tells the others. Each device holds its host's, and the step returns the largest."""
+
+    stop: Any
+    seconds: Any
+
+
+class Report(NamedTuple):
+    loss: Any
+    gradient_norm: Any
+    finite: Any
+    moves: Any
+    signals: Signals
+
+
+@dataclasses.dataclass(frozen=True)
+class Stepper:
+    model: ModelConfig
+    recipe: Recipe
+    execution: Execution
+    devices: Devices
+    microbatches: int
+
+    def initial_state(self, weights: Weights | None = None) -> State:
+        """Fresh, or around given weights. Each device allocates only its own part."""
+        return jax.jit(self._initial_state, out_shardings=self._state_shardings)(weights)
+
+    def _initial_state(self, weights: Weights | None) -> State:
+        weights = dict(weights or initial_weights(self.model, self.recipe.seed))
+        state = {"weights": weights, "optimizer": make_optimizer(self.recipe).init(weights)}
+        return state | ({"averaged": jax.tree.map(jnp.copy, weights)} if self.recipe.average_decay else {})
+
+    @functools.cached_property
+    def abstract_state(self) -> State:
+        shapes = jax.eval_shape(self._initial_state, None)
+        return jax.tree.map(lambda s: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=self.devices.for_weight(s.shape)), shapes)
+
+    @property
+    def _state_shardings(self) -> State:
+        return jax.tree.map(lambda leaf: leaf.sharding, self.abstract_state)
+
+    def abstract_arguments(self) -> tuple[State, Batch, Any, Signals]:
+        leading, width = (self.microbatches, self.recipe.batch_size // self.microbatches), row_width(self.model)
+
+        def rows(dtype: type, *trailing: int) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((*leading, *trailing), dtype, sharding=self.devices.for_batch)
+
+        batch = Batch(
+            rows(np.uint8, BOARD_TOKENS), rows(np.int16, width), rows(np.float32, width), rows(np.int32), rows(np.float32)
+        )
+        signal = jax.ShapeDtypeStruct((1, self.devices.count), np.float32, sharding=self.devices.for_batch)
+        rate = jax.ShapeDtypeStruct((), np.float32, sharding=self.devices.replicated)
+        return self.abstract_state, batch, rate, Signals(signal, signal)
+
+    def jitted(self) -> Any:
+        return jax.jit(self._step, donate_argnums=0, out_shardings=(self._state_shardings, self.devices.replicated))
+
+    def compile(self) -> Callable[[State, Batch, float, Signals], tuple[State, Report]]:
+        """Compiles ahead of time, so that another shape would be an error and not a silent pause."""
+        compiled = self.jitted().lower(*self.abstract_arguments()).compile()
+
+        def step(state: State, batch: Batch, rate: float, signals: Signals) -> tuple[State, Report]:
+            by_device = Signals(*(np.full((1, self.devices.local_count), each, np.float32) for each in signals))
+            batch, by_device = self.devices.put((batch, by_device))
+            return compiled(state, batch, np.float32(rate), by_device)
+
+        return step
+
+    def _step(self, state: State, batch: Batch, rate: Array, signals: Signals) -> tuple[State, Report]:
+        weights = state["weights"]
+        batch = batch._replace(weights=batch.weights / batch.weights.sum())
+
+        def accumulate(total: Any, microbatch: Batch) -> tuple[Any, None]:
+            return jax.tree.map(jnp.add, total, self._loss_and_gradient(weights, microbatch)), None
+
+        (loss, gradient), _ = jax.lax.scan(accumulate, (0.0, jax.tree.map(jnp.zeros_like, weights)), batch)
+        with jax.named_scope("update"):
+            updates, optimizer = make_optimizer(self.recipe).update(gradient, state["optimizer"], weights)
+            weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
+            following = {"weights": weights, "optimizer": optimizer}
+            if self.recipe.average_decay:
+                following["averaged"] = optax.incremental_update(weights, state["averaged"], 1 - self.recipe.average_decay)
+        finite = jnp.isfinite(loss + optax.tree.norm(weights))
+        return following, Report(loss, optax.tree.norm(gradient), finite, batch.counts.sum(), Signals(*map(jnp.max, signals)))
+
+    def _loss_and_gradient(self, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
+        """The moves' part runs at the narrowest width that holds them all, chosen on the device.
+
+        Differentiating through that choice would keep every width's intermediate values. So each branch
+        differentiates itself, and its gradient is then carried back through the board's part.
+        """
+        view = build(self.model, weights, self.execution).view(batch.boards)
+        board, through_board = jax.vjp(lambda w: build(self.model, w, self.execution).read(view), weights)
+
+        def moves_loss(width: int, weights: Weights, board: Array) -> Array:
+            narrow = batch._replace(actions=batch.actions[:, :width], values=batch.values[:, :width])
+            scores = build(self.model, weights, self.execution).score(view, board, narrow.actions)
+            return example_losses(scores, narrow, self.model, self.recipe) @ batch.weights
+
+        widths = (1,) if self.model.one_move_an_example else WIDTHS
+        branches = [jax.value_and_grad(functools.partial(moves_loss, width), argnums=(0, 1)) for width in widths]
+        loss, (direct, of_board) = jax.lax.switch((batch.counts.max() > np.array(widths)).sum(), branches, weights, board)
+        return loss, jax.tree.map(jnp.add, direct, through_board(of_board)[0])

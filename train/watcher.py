@@ -1,0 +1,99 @@
+"""Telling the user how a run is going. Only the first host shows or writes anything."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Self
+
+import jax
+import numpy as np
+from etils import epath
+
+from oneply.core.progress import Bar, console, progress
+from oneply.eval.metrics import measure
+from oneply.model.arithmetic import forward_flops, training_flops
+from oneply.model.model import Model
+from oneply.model.network import Weights, count_parameters
+from oneply.play.network_player import NetworkOptions, NetworkPlayer
+from oneply.train.hardware import matmul_flops
+from oneply.train.journal import Journal
+from oneply.train.sources import TrainingData
+from oneply.train.step import Report, Stepper
+
+_SECONDS_BETWEEN_ROWS = 5
+_HELD_OUT_SHARE = 0.03  # Of the arithmetic spent on training.
+_FREE_FLOPS = 1e11
+_FEWEST_HELD_OUT = 16
+
+
+class Watcher:
+    @classmethod
+    @contextlib.contextmanager
+    def watching(cls, run: epath.Path, stepper: Stepper, data: TrainingData, step: int, seconds: float) -> Iterator[Self]:
+        if jax.process_index() > 0:
+            yield cls(stepper, data, None, None)
+            return
+        recipe = stepper.recipe
+        console.print(
+            f"Training {count_parameters(stepper.model):,} parameters on {data.examples:,} positions, "
+            f"with {stepper.devices.count} x {jax.devices()[0].device_kind} in {stepper.execution.dtype}."
+        )
+        total, done = (recipe.steps, step) if recipe.steps else (60 * (recipe.minutes or 0), seconds)
+        with (
+            contextlib.closing(Journal(run, step)) as journal,
+            progress("Step" if recipe.steps else "Second", total, done=done) as bar,
+        ):
+            yield cls(stepper, data, journal, bar)
+
+    def __init__(self, stepper: Stepper, data: TrainingData, journal: Journal | None, bar: Bar | None) -> None:
+        self._stepper, self._journal, self._bar = stepper, journal, bar
+        self._held_out = data.held_out()
+        self._peak = matmul_flops(stepper.execution.dtype) * stepper.devices.count
+        self._losses: list[float] = []
+        self._last_loss, self._moves, self._flops_since_checkpoint = 0.0, 0, 0.0
+        self._since: float | None = None
+
+    def recent_loss(self) -> float:
+        return float(np.mean(self._losses)) if self._losses else self._last_loss
+
+    def note_step(self, step: int, seconds: float, rate: float, report: Report) -> None:
+        stepper, now = self._stepper, time.monotonic()
+        self._flops_since_checkpoint += training_flops(stepper.model, stepper.recipe.batch_size, int(report.moves))
+        if self._since is None:  # A rate needs a start.
+            self._since, self._last_loss = now, float(report.loss)
+            self._write(step, {"seconds": seconds, "loss": self._last_loss, "learning_rate": rate})
+            return
+        self._losses.append(float(report.loss))
+        self._moves += int(report.moves)
+        if (elapsed := now - self._since) < _SECONDS_BETWEEN_ROWS and step != stepper.recipe.steps:
+            return
+        flops = training_flops(stepper.model, len(self._losses) * stepper.recipe.batch_size, self._moves)
+        loss, speed, utilisation = self.recent_loss(), self._moves / elapsed, flops / elapsed / self._peak
+        figures = {"seconds": seconds, "loss": loss, "learning_rate": rate, "gradient_norm": float(report.gradient_norm)}
+        self._write(step, figures | {"action_values_per_second": speed, "utilisation": utilisation})
+        if self._bar:
+            note = f"loss {loss:.3f}  {speed:,.0f} action values/s  {utilisation:.0%} utilisation"
+            self._bar.update(step if stepper.recipe.steps else seconds, note)
+        self._losses, self._last_loss, self._moves, self._since = [], loss, 0, now
+
+    def note_checkpoint(self, step: int, weights: Weights | None) -> None:
+        """Measures `weights`, if given, on as many held-out positions as take little from training."""
+        if not self._journal:
+            return
+        model, started = self._stepper.model, time.monotonic()
+        budget = max(_HELD_OUT_SHARE * self._flops_since_checkpoint / self._stepper.devices.count, _FREE_FLOPS)
+        positions = self._held_out.between(0, int(budget / forward_flops(model, 32 if model.one_move_an_example else 1, 32)))
+        if weights and len(positions) >= _FEWEST_HELD_OUT:
+            metrics = measure(NetworkPlayer("held out", Model(model, weights), NetworkOptions(rules="paper")), [positions])
+            figures = {name: value for name, value in vars(metrics).items() if isinstance(value, int | float)}
+            self._write(step, {f"held_out/{name}": value for name, value in figures.items()})
+            error = "" if metrics.mean_absolute_error is None else f", mean absolute error {metrics.mean_absolute_error:.4f}"
+            console.print(f"Step {step:,}, held out: action accuracy {metrics.action_accuracy:.1%}, regret {metrics.regret:.4f}{error}")
+        self._flops_since_checkpoint = 0
+        self._journal.flush()
+        if self._since is not None:
+            self._since += time.monotonic() - started
+
+    def _write(self, step: int, figures: dict[str, float]) -> None:
+        if self._journal:
+            self._journal.add(step, figures)
