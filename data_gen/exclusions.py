@@ -45,7 +45,9 @@ def _boards(name: str) -> Iterator[np.ndarray]:
         yield from (block.boards for block in open_data(name).blocks())
         return
     unreadable: Counter[str] = Counter()
-    snapshots = _entries(name, unreadable) if content_suffix(name) in (".pgn", ".fen", ".epd") else _rows(name, unreadable)
+    snapshots = (
+        _entries(name, unreadable) if content_suffix(name) in (".pgn", ".fen", ".epd") else _rows(name, unreadable)
+    )
     while batch := list(itertools.islice(snapshots, _BATCH)):
         yield encode_snapshots(batch)
     if unreadable.total():

@@ -113,7 +113,9 @@ def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfis
     engine = folder.read(name).decode()
     require_unchanged({"engine": engine}, {"engine": known or engine}, where=folder.root)
     if engine not in (TEACHER, CHESSBENCH_ENGINE):
-        log.warning("Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER)
+        log.warning(
+            "Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER
+        )
     return engine
 
 
@@ -142,7 +144,9 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
         folder.delete(WORK)
         folder.delete(JOB_FILE)
         reasons = ", ".join(f"{reason}: {count}" for reason, count in (skipped + Counter(excluded=excluded)).items())
-        raise OneplyError(f"Found no usable games or positions ({reasons or 'none at all'}). Check the input and filters.")
+        raise OneplyError(
+            f"Found no usable games or positions ({reasons or 'none at all'}). Check the input and filters."
+        )
     plan = Plan.of([bucket.notes for bucket in buckets], job.search)
     if job.search:
         runner.run(Label(folder, plan, job.search, stockfish, engine))
@@ -151,8 +155,12 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
     shards = [(name, split, _summary(folder, name)) for name, split, _ in plan.shards()]
     failed = [fen for _, _, summary in shards for fen in summary.notes["failed"]]
     if failed:
-        log.warning("%s kept failing on %d positions, which were left out. The manifest lists them.", engine, len(failed))
-    duplicates = sum(chunk.notes["seen"] for chunk in chunks) - distinct - excluded
+        log.warning(
+            "%s kept failing on %d positions, which were left out. The manifest lists them.", engine, len(failed)
+        )
+    seen = sum(chunk.notes["seen"] for chunk in chunks)
+    if job.search is None:
+        skipped["repeated or excluded record"] = seen - sum(bucket.action_values for bucket in buckets)
     return Manifest(
         format_version=FORMAT_VERSION,
         engine=engine,
@@ -160,8 +168,12 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
         games=sum(chunk.notes["games"] for chunk in chunks),
         positions=sum(summary.positions for _, _, summary in shards),
         action_values=sum(summary.action_values for _, _, summary in shards),
-        skipped=dict(sorted(skipped.items())),
-        positions_left_out={"duplicate": duplicates, "excluded": excluded, "engine failed": len(failed)},
+        skipped=dict(sorted((+skipped).items())),
+        positions_left_out={
+            "duplicate": seen - distinct - excluded if job.search else 0,
+            "excluded": excluded,
+            "engine failed": len(failed),
+        },
         failed_positions=failed,
         shards=[ShardEntry(name, split, s.positions, s.action_values, s.sha256) for name, split, s in shards],
     )

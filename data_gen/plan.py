@@ -62,7 +62,9 @@ class Plan:
     def rows(self, unit: int) -> Span:
         index = bisect.bisect(self._first_units, unit) - 1
         span, (first, end) = self.spans[index], self._first_units[index : index + 2]
-        start, stop = (span.start + (span.stop - span.start) * (each - first) // (end - first) for each in (unit, unit + 1))
+        start, stop = (
+            span.start + (span.stop - span.start) * (each - first) // (end - first) for each in (unit, unit + 1)
+        )
         return Span(span.split, span.bucket, start, stop)
 
     def shards(self) -> list[tuple[str, Split, range]]:

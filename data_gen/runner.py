@@ -84,7 +84,9 @@ class Runner:
         stage.folder.delete(_ERRORS)
         with progress(stage.title, stage.units, done=stage.units - len(pending)) as bar:
             for start in range(0, len(pending), _UNITS_A_PIPELINE):
-                self._launch(dataclasses.replace(stage, launch=uuid.uuid4().hex), pending[start:][:_UNITS_A_PIPELINE], bar)
+                self._launch(
+                    dataclasses.replace(stage, launch=uuid.uuid4().hex), pending[start:][:_UNITS_A_PIPELINE], bar
+                )
         if missing := stage.pending():
             raise OneplyError(
                 f"{stage.title} ended with {len(missing)} units missing from {stage.folder.root}. "

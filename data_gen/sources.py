@@ -47,7 +47,11 @@ def _expand(name: str) -> list[Source]:
     sizes = _files(location)
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
-    usable = [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in sorted(sizes) if content_suffix(path) in _KINDS]
+    usable = [
+        Source(path, _KINDS[content_suffix(path)], sizes[path])
+        for path in sorted(sizes)
+        if content_suffix(path) in _KINDS
+    ]
     if not usable:
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
     if others := sorted(sizes.keys() - {source.location for source in usable}):
@@ -58,7 +62,7 @@ def _expand(name: str) -> list[Source]:
 def _files(location: str) -> dict[str, int]:
     if not storage.is_local(location):
         return storage.matching(location) or storage.files_under(location)
-    sizes = {}
+    sizes: dict[str, int] = {}
     for path in [location] if os.path.exists(location) else glob.glob(location, recursive=True):
         sizes |= storage.files_under(path) if os.path.isdir(path) else {path: os.path.getsize(path)}
     return sizes

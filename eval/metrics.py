@@ -56,12 +56,18 @@ def _test_positions(data: Data) -> tuple[int, Iterable[Positions]]:
         if not data.count("test"):
             raise OneplyError(f"{data.location} has no test positions. One game in fifty is held out: use more games.")
         return data.count("test"), data.blocks("test")
+    positions = regrouped_bag(data)
+    return len(positions), [positions]
+
+
+def regrouped_bag(data: Data) -> Positions:
     if data.target != "action_value":
         raise OneplyError(f"{data.location} holds {data.target} records. Metrics need action values.")
     if data.count() > MAX_BAG_RECORDS:
-        raise OneplyError(f"{data.location} has over {MAX_BAG_RECORDS:,} records. Regroup it with `oneply generate` first.")
-    positions = Positions.concatenate(list(data.blocks())).regrouped()
-    return len(positions), [positions]
+        raise OneplyError(
+            f"{data.location} has over {MAX_BAG_RECORDS:,} records. Regroup it with `oneply generate` first."
+        )
+    return Positions.concatenate(list(data.blocks())).regrouped()
 
 
 def measure(player: Player, blocks: Iterable[Positions], total: int | None = None) -> Metrics:
@@ -71,7 +77,9 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
         while batch := list(itertools.islice(labelled, player.batch_size)):
             complete = [(board, labels) for board, labels in batch if _is_complete(board, labels)]
             incomplete += len(batch) - len(complete)
-            for (_, labels), evaluation in zip(complete, player.evaluate([board for board, _ in complete]), strict=True):
+            for (_, labels), evaluation in zip(
+                complete, player.evaluate([board for board, _ in complete]), strict=True
+            ):
                 scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
                 for name, terms in _compare(evaluation, scores).items():
                     sums[name] = sums.get(name, np.zeros(2)) + np.array([np.sum(terms), np.size(terms)])
@@ -82,14 +90,19 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
         log.warning("%d positions lack a label for some legal move, and were left out.", incomplete)
     means = {name: float(each[0] / each[1]) for name, each in sums.items()}
     tau, error, log_loss = map(means.get, ("kendall_tau", "mean_absolute_error", "log_loss"))
-    return Metrics(int(sums["regret"][1]), means["accuracy"], means["regret"], tau, error, log_loss, incomplete, player.describe())
+    return Metrics(
+        int(sums["regret"][1]), means["accuracy"], means["regret"], tau, error, log_loss, incomplete, player.describe()
+    )
 
 
 def _each_position(blocks: Iterable[Positions]) -> Iterator[tuple[chess.Board, dict[int, int]]]:
     for block in blocks:
         for index, tokens in enumerate(block.boards):
             moves = block.moves_of(index)
-            yield chess.Board(decode_fen(tokens)), dict(zip(block.actions[moves].tolist(), block.scores[moves].tolist(), strict=True))
+            yield (
+                chess.Board(decode_fen(tokens)),
+                dict(zip(block.actions[moves].tolist(), block.scores[moves].tolist(), strict=True)),
+            )
 
 
 def _is_complete(board: chess.Board, labels: dict[int, int]) -> bool:

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from etils import epath
 
+from oneply.core.cache import cache_folder
 from oneply.core.encoding import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError, log
 from oneply.core.files import chessbench_url
-from oneply.core.web import cache_folder, download
+from oneply.core.web import download
 from oneply.model.checkpoints import restore_arrays
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
@@ -45,7 +46,9 @@ def read_deepmind(path: epath.Path, *, step: int | None, averaged: bool | None) 
             with path.open("rb") as file, zipfile.ZipFile(file) as archive:
                 refuse_unpublished(" ".join(archive.namelist()))
                 if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(folder).free:
-                    raise OneplyError(f"{path} does not fit in {Path(folder).parent}. Unpack it elsewhere, and name the folder.")
+                    raise OneplyError(
+                        f"{path} does not fit in {Path(folder).parent}. Unpack it elsewhere, and name the folder."
+                    )
                 unwanted = _KINDS[not averaged]
                 archive.extractall(folder, [name for name in archive.namelist() if unwanted not in name.split("/")])
         except zipfile.BadZipFile:
@@ -63,14 +66,18 @@ def _read_folder(path: epath.Path, step: int | None, averaged: bool | None, show
         wanted = "checkpoint" if step is None else f"checkpoint at step {step}"
         raise OneplyError(f"{shown or path} is not a run, and holds no DeepMind {wanted}. Check the path.")
     if len({each.parent.parent for each in found}) > 1:
-        raise OneplyError(f"{shown or path} holds several models. Name the folder of one, such as {found[0].parent.parent.name}.")
+        raise OneplyError(
+            f"{shown or path} holds several models. Name the folder of one, such as {found[0].parent.parent.name}."
+        )
     chosen = max(found, key=lambda each: each.parent.name.zfill(20))
     refuse_unpublished(str(chosen))
     try:
         config, weights = _convert(restore_arrays(chosen))
     except KeyError as missing:
         raise OneplyError(f"{shown or path} is not one of the paper's action-value models (see {missing}).") from None
-    return Model(config, weights, {"credit": CREDIT, "step": chosen.parent.name, "averaged": chosen.name == "params_ema"})
+    return Model(
+        config, weights, {"credit": CREDIT, "step": chosen.parent.name, "averaged": chosen.name == "params_ema"}
+    )
 
 
 def _convert(haiku: dict[str, dict[str, np.ndarray]]) -> tuple[ModelConfig, dict[str, np.ndarray]]:

@@ -3,6 +3,7 @@
 All of it is read off the board as it stands. No move is played, and nothing here is learned.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -47,7 +48,9 @@ def view_boards(boards: Int[Array, "batch 77"]) -> View:
     tokens = jnp.where(white[:, None, None], grid, grid[:, ::-1]).reshape(-1, 64)
     pieces = jnp.asarray(geometry.PIECE_OF_TOKEN)[white[:, None], tokens]
 
-    blockers = ((pieces > 0).astype(jnp.float32) @ geometry.BETWEEN.reshape(64, -1).astype(np.float32)).reshape(-1, 64, 64)
+    blockers = ((pieces > 0).astype(jnp.float32) @ geometry.BETWEEN.reshape(64, -1).astype(np.float32)).reshape(
+        -1, 64, 64
+    )
     clear, behind = blockers == 0, blockers == 1
     straight, diagonal = clear & geometry.STRAIGHT, clear & geometry.DIAGONAL
     attacks = _attacks(pieces, straight, diagonal)
@@ -127,8 +130,9 @@ def _in_the_way(pieces: Array) -> Float[Array, "batch 64 16"]:
     for side, other in ((0, THEIRS), (THEIRS, 0)):
         aimed = (nearest == side + slider) | (nearest == side + QUEEN)
         targets = [*range(other + PAWN, other + KING + 1), side + QUEEN, side + slider]
-        shields += [(aimed & (opposite == target)).any(axis=1) for target in targets]
-    return jnp.stack(shields, axis=-1)
+        shielded = jnp.where(aimed, opposite, 0)[..., None] == np.stack(np.broadcast_arrays(*targets), axis=-1)
+        shields.append(functools.reduce(jnp.logical_or, jnp.unstack(shielded, axis=1)))  # Faster than `any` on a CPU.
+    return jnp.concatenate(shields, axis=-1)
 
 
 def _rights(boards: Array, white: Array) -> Bool[Array, "batch 64 2"]:
@@ -160,7 +164,9 @@ def _board_features(boards: Array, marks: Array) -> Float[Array, "batch board_fe
 
 
 class Moves(NamedTuple):
-    origin: Float[Array, "batch moves 64"]  # One-hot, as a product is faster than a gather, and its gradient far faster.
+    origin: Float[
+        Array, "batch moves 64"
+    ]  # One-hot, as a product is faster than a gather, and its gradient far faster.
     target: Float[Array, "batch moves 64"]
     features: Float[Array, "batch moves move_features"]
 

@@ -1,8 +1,8 @@
 """Fixed tables about squares and moves. Squares are numbered as the mover sees them: 0 is their far left corner.
 
-     0  1 ...  7     the opponent's back rank
-     .  .      .
-    56 57 ... 63     the mover's back rank
+ 0  1 ...  7     the opponent's back rank
+ .  .      .
+56 57 ... 63     the mover's back rank
 """
 
 import numpy as np

@@ -9,6 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from oneply.model.config import ModelConfig
+from oneply.model.linear import linear
 
 
 def layer_norm(width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> nnx.LayerNorm:
@@ -35,20 +36,20 @@ class Layer(nnx.Module):
     """Attention and then SwiGLU, each behind a LayerNorm and without biases. There is no causal mask."""
 
     def __init__(self, config: ModelConfig, dtype: DTypeLike, fused_attention: bool, rngs: nnx.Rngs) -> None:
-        def linear(inputs: int, outputs: int, gain: float = 1) -> nnx.Linear:
+        def matrix(inputs: int, outputs: int, gain: float = 1) -> nnx.Linear:
             initial = nnx.initializers.variance_scaling(gain**2, "fan_in", "truncated_normal")
-            return nnx.Linear(inputs, outputs, use_bias=False, kernel_init=initial, dtype=dtype, rngs=rngs)
+            return linear(inputs, outputs, initial, dtype=dtype, rngs=rngs)
 
         width, hidden = config.width, config.widening * config.width
         # Our layers start close to the identity, which learns faster.
         residual_gain = 1 if config.attention == "full" else 0.25 / math.sqrt(config.layers)
         self.heads, self.fused_attention = config.heads, fused_attention
         self.attention_norm = layer_norm(width, dtype, rngs)
-        self.query, self.key, self.value = (linear(width, width) for _ in range(3))
-        self.out = linear(width, width, residual_gain)
+        self.query, self.key, self.value = (matrix(width, width) for _ in range(3))
+        self.out = matrix(width, width, residual_gain)
         self.feed_forward_norm = layer_norm(width, dtype, rngs)
-        self.gate, self.up = linear(width, hidden), linear(width, hidden)
-        self.down = linear(hidden, width, residual_gain)
+        self.gate, self.up = matrix(width, hidden), matrix(width, hidden)
+        self.down = matrix(hidden, width, residual_gain)
 
     def __call__(
         self,

@@ -107,7 +107,8 @@ class Model:
         row_boards, row_actions, filled = _rows(self.config, boards, actions)
         started = time.perf_counter()
         pending = [
-            _predict(self.config, self.weights, row_boards[rows], row_actions[rows]) for rows in self._batches(len(filled))
+            _predict(self.config, self.weights, row_boards[rows], row_actions[rows])
+            for rows in self._batches(len(filled))
         ]
         results = jax.device_get(pending)
         self.seconds += time.perf_counter() - started

@@ -44,7 +44,9 @@ def read_model_file(path: epath.Path) -> Model:
         header = decode_stored(metadata["__metadata__"][_KEY], _Header, version=FORMAT_VERSION, where=path)
         weights = safetensors.numpy.load(path.read_bytes())
     except (ValueError, KeyError, TypeError, safetensors.SafetensorError):
-        raise OneplyError(f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one.") from None
+        raise OneplyError(
+            f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one."
+        ) from None
     model = Model(header.config, weights, header.provenance)
     if model.sha256 != header.sha256:
         raise OneplyError(f"{path} is damaged: its weights do not match their hash. Copy or export it again.")

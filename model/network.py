@@ -20,8 +20,9 @@ from oneply.core.encoding import ACTIONS, SEQUENCE_TOKENS
 from oneply.model import features, geometry
 from oneply.model.config import ModelConfig
 from oneply.model.layers import Layer, layer_norm
+from oneply.model.linear import linear
 
-Weights = Mapping[str, Array]  # By dotted name, such as "layers.0.query.kernel".
+Weights = Mapping[str, Array | np.ndarray]  # By dotted name, such as "layers.0.query.kernel".
 
 
 class Execution(NamedTuple):
@@ -65,25 +66,28 @@ class Network(nnx.Module):
     def __init__(self, config: ModelConfig, execution: Execution, rngs: nnx.Rngs) -> None:
         self.config, self.execution = config, execution
         width = config.width
-        linear = functools.partial(nnx.Linear, dtype=execution.dtype, rngs=rngs)
-        small = nnx.initializers.truncated_normal(0.02)
+        matrix = functools.partial(linear, dtype=execution.dtype, rngs=rngs)
+        small, by_fan_in = nnx.initializers.truncated_normal(0.02), nnx.initializers.lecun_normal()
         if config.attention == "full":
             self.tokens = nnx.Embed(len(ACTIONS), width, embedding_init=small, rngs=rngs)
-            self.places = nnx.Param(small(rngs.params(), (SEQUENCE_TOKENS - (config.target == "state_value"), width)))
+            places = SEQUENCE_TOKENS - (config.target == "state_value")
+            self.places = nnx.Param(small(rngs.params(), (places, width)))
         else:
-            embed = functools.partial(linear, use_bias=False, kernel_init=nnx.initializers.normal(0.25))
-            self.places = nnx.Param(10 * small(rngs.params(), (64, width)))
-            self.square_embedding = embed(features.SQUARE_FEATURES, width)
-            self.board_embedding = embed(features.BOARD_FEATURES, width, kernel_init=nnx.initializers.normal(0.1))
-            self.move_embedding = embed(features.MOVE_FEATURES, width)
-            self.origin, self.target = (linear(width, width, use_bias=False) for _ in range(2))
+            normal = nnx.initializers.normal
+            self.places = nnx.Param(normal(0.2)(rngs.params(), (64, width)))
+            self.square_embedding = matrix(features.SQUARE_FEATURES, width, normal(0.25))
+            self.board_embedding = matrix(features.BOARD_FEATURES, width, normal(0.1))
+            self.move_embedding = matrix(features.MOVE_FEATURES, width, normal(0.25))
+            self.origin, self.target = (matrix(width, width, by_fan_in) for _ in range(2))
             self.biases = nnx.List([SquareBias(config.heads) for _ in range(config.layers)])
-        self.layers = nnx.List([Layer(config, execution.dtype, execution.fused_attention, rngs) for _ in range(config.layers)])
+        self.layers = nnx.List(
+            [Layer(config, execution.dtype, execution.fused_attention, rngs) for _ in range(config.layers)]
+        )
         self.final_norm = layer_norm(width, "float32", rngs)
-        head = functools.partial(linear, dtype="float32", **({} if config.attention == "full" else {"kernel_init": small}))
-        self.head = head(width, config.bins)
+        head = by_fan_in if config.attention == "full" else small
+        self.head = matrix(width, config.bins, head, dtype="float32", bias=True)
         if config.has_policy:
-            self.policy_head = head(width, 1, use_bias=False)
+            self.policy_head = matrix(width, 1, head, dtype="float32")
 
     def __call__(self, boards: Int[Array, "batch 77"], actions: Int[Array, "batch moves"]) -> Scores:
         """Scores each move on its own: no output depends on the other moves of its row, or on padding.
@@ -111,7 +115,11 @@ class Network(nnx.Module):
     @jax.named_scope("score")
     def score(self, view: Array | features.View, board: Array, actions: Int[Array, "batch moves"]) -> Scores:
         actions = actions.astype(jnp.int32)
-        moves = self._shared_moves(view, board, actions) if isinstance(view, features.View) else self._full_moves(board, actions)
+        moves = (
+            self._shared_moves(view, board, actions)
+            if isinstance(view, features.View)
+            else self._full_moves(board, actions)
+        )
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 
@@ -135,8 +143,10 @@ class Network(nnx.Module):
     def _embed(self, tokens: Array, places: Array) -> Array:
         return (self.tokens(tokens) * math.sqrt(self.config.width) + places).astype(self.execution.dtype)
 
-    def _through(self, layer: Layer, *inputs: Array | None) -> Array:
-        return (nnx.remat(Layer.__call__) if self.execution.rematerialise else Layer.__call__)(layer, *inputs)
+    def _through(self, layer: Layer, tokens: Array, bias: Array | None = None, context: Array | None = None) -> Array:
+        return (nnx.remat(Layer.__call__) if self.execution.rematerialise else Layer.__call__)(
+            layer, tokens, bias, context
+        )
 
 
 def _named(state: nnx.State) -> dict[str, Array]:

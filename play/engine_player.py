@@ -80,7 +80,11 @@ class EnginePlayer(Player):
         options = self._options
         if self._each:
             return [self._values(board, Search(seconds_a_move=self._each)) for board in boards]
-        if isinstance(options, StockfishOptions) and options.depth and not (options.nodes or options.time or options.elo):
+        if (
+            isinstance(options, StockfishOptions)
+            and options.depth
+            and not (options.nodes or options.time or options.elo)
+        ):
             return [self._values(board, Search(depth=options.depth)) for board in boards]
         choices = zip(map(legal_moves, boards), self.play(boards), strict=True)
         return [Evaluation(moves, np.array([float(move == choice) for move in moves])) for moves, choice in choices]

@@ -1,7 +1,7 @@
 """The searchless player: one look at each legal move, and no engine."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import chess
 import msgspec
@@ -33,6 +33,15 @@ class NetworkPlayer(Player):
         self.name, self.model, self.options = name, model, options
         self._rng = np.random.default_rng(options.seed)
 
+    @classmethod
+    def load(cls, name: str, source: str, options: NetworkOptions) -> Self:
+        from oneply.model.loading import (
+            load_model,
+        )  # JAX takes seconds to import, which a UCI handshake must not wait for.
+
+        averaged = None if options.weights is None else options.weights == "averaged"
+        return cls(name, load_model(source, step=options.step, averaged=averaged), options)
+
     @property
     def batch_size(self) -> int:
         return 256
@@ -43,7 +52,10 @@ class NetworkPlayer(Player):
         return list(map(self._evaluation, boards, moves, score(boards, moves)))
 
     def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
-        return [choose_move(evaluation, self.options.temperature, self._rng) for evaluation in self.evaluate(boards)]
+        return list(map(self.choose, self.evaluate(boards)))
+
+    def choose(self, evaluation: Evaluation) -> chess.Move:
+        return choose_move(evaluation, self.options.temperature, self._rng)
 
     def _score_moves(
         self, boards: Sequence[chess.Board], moves: Sequence[list[chess.Move]]
@@ -80,7 +92,10 @@ class NetworkPlayer(Player):
         return Evaluation(moves, preferences, value_to_probability(preferences, share), distributions, share)
 
     def describe(self) -> dict[str, object]:
-        step = {"step": self.model.provenance.get("step"), "weights": "averaged" if self.model.provenance.get("averaged") else "raw"}
+        step = {
+            "step": self.model.provenance.get("step"),
+            "weights": "averaged" if self.model.provenance.get("averaged") else "raw",
+        }
         model = {"weights_sha256": self.model.sha256, "model": msgspec.to_builtins(self.model.config)}
         return {"name": self.name} | msgspec.to_builtins(self.options) | step | model
 

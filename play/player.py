@@ -66,5 +66,7 @@ def legal_moves(board: chess.Board) -> list[chess.Move]:
     if board.chess960:
         raise OneplyError("oneply plays standard chess only, not Chess960.")
     if not (moves := list(board.legal_moves)):
-        raise OneplyError(f"The game is over in {board.fen()}: it is {'checkmate' if board.is_check() else 'stalemate'}.")
+        raise OneplyError(
+            f"The game is over in {board.fen()}: it is {'checkmate' if board.is_check() else 'stalemate'}."
+        )
     return moves

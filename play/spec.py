@@ -27,6 +27,11 @@ def split_spec(spec: str) -> tuple[str, dict[str, str]]:
     return name, options
 
 
+def parse_model_spec(spec: str, rules: Rules = "full") -> tuple[str, NetworkOptions]:
+    source, options = split_spec(spec)
+    return source, parse_settings({"rules": rules} | options, NetworkOptions, f"option of {source}")
+
+
 def load_player(spec: str = "default", *, rules: Rules = "full") -> Player:
     """The player that `spec` names. `rules` applies to a model whose spec does not say."""
     name, options = split_spec(spec)
@@ -36,11 +41,7 @@ def load_player(spec: str = "default", *, rules: Rules = "full") -> Player:
     if name.lower() in ("stockfish", "uci"):
         # The engine's own options are written option.NAME=VALUE.
         passed = {key.removeprefix("option."): options.pop(key) for key in list(options) if key.startswith("option.")}
-        kind = StockfishOptions if name.lower() == "stockfish" else UciOptions
-        return EnginePlayer(spec, parse_settings(options, kind, what), passed)
-
-    from oneply.model.loading import load_model  # Only a model needs JAX.
-
-    chosen = parse_settings({"rules": rules} | options, NetworkOptions, what)
-    averaged = None if chosen.weights is None else chosen.weights == "averaged"
-    return NetworkPlayer(spec, load_model(name, step=chosen.step, averaged=averaged), chosen)
+        if name.lower() == "uci":
+            return EnginePlayer(spec, parse_settings(options, UciOptions, what), passed)
+        return EnginePlayer(spec, parse_settings(options, StockfishOptions, what), passed)
+    return NetworkPlayer.load(spec, *parse_model_spec(spec, rules))

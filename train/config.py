@@ -86,8 +86,8 @@ def _ours(steps: int, batch_size: int, learning_rate: float, warmup_steps: int) 
 
 
 RECIPES = {
-    "tiny": _ours(2000, 64, 6e-3, 20),
-    "small": _ours(20_000, 128, 4e-3, 50),
+    "tiny": _ours(2000, 64, 1.2e-2, 20),
+    "small": _ours(20_000, 128, 8e-3, 50),
     "9M": _PAPER,
     "136M": _PAPER,
     "270M": _PAPER,
@@ -115,7 +115,9 @@ def resolve_config(preset: str, file: Location | None = None, settings: Mapping[
                 known = [f"{section}.{field}" for section, fields in sections.items() for field in fields]
                 raise unknown("setting", name, known)
             sections[section][field] = value
-    parsed: dict[str, Any] = {name: parse_settings(sections[name], kind, f"{name} setting") for name, kind in _SECTIONS.items()}
+    parsed: dict[str, Any] = {
+        name: parse_settings(sections[name], kind, f"{name} setting") for name, kind in _SECTIONS.items()
+    }
     return TrainConfig(**parsed)
 
 
@@ -124,7 +126,9 @@ def _read_toml(file: Location) -> dict[str, Any]:
         tables = tomllib.loads("".join(read_lines(file)))
     except (tomllib.TOMLDecodeError, EOFError) as error:
         raise OneplyError(f"{file} is not valid TOML: {error}.") from None
-    overrides = {}
+    overrides: dict[str, Any] = {}
     for name, table in tables.items():
-        overrides |= {f"{name}.{field}": value for field, value in table.items()} if isinstance(table, dict) else {name: table}
+        overrides |= (
+            {f"{name}.{field}": value for field, value in table.items()} if isinstance(table, dict) else {name: table}
+        )
     return overrides

@@ -17,12 +17,16 @@ def estimate_run(data: Sequence[Location], config: TrainConfig) -> dict[str, flo
     """For this host's devices. Totals are None for a run timed in minutes."""
     model, recipe = config.model, config.recipe
     sources, stepper = TrainingData(data, model), make_stepper(config)
-    step_flops = training_flops(model, recipe.batch_size, recipe.batch_size * (1 if model.one_move_an_example else sources.moves_each))
+    step_flops = training_flops(
+        model, recipe.batch_size, recipe.batch_size * (1 if model.one_move_an_example else sources.moves_each)
+    )
     draws_moves = model.one_move_an_example and model.target == "action_value"
     epoch = sources.examples * (sources.moves_each if draws_moves else 1)
 
     def device_bytes(tree: object) -> int:
-        return sum(math.prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+        return sum(
+            math.prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree)
+        )
 
     microbatch = recipe.batch_size // stepper.microbatches // stepper.devices.count
     # Gradients are held twice while they accumulate.

@@ -12,7 +12,9 @@ from oneply.core.values import to_values
 from oneply.model.config import ModelConfig
 
 _MIRRORED_ACTIONS = encode_moves(chess.Move(m.from_square ^ 7, m.to_square ^ 7, m.promotion) for m in ACTION_MOVES)
-_MIRRORED_FILES = np.array([ALPHABET.translate(str.maketrans("abcdefgh", "hgfedcba")).index(c) for c in ALPHABET], np.uint8)
+_MIRRORED_FILES = np.array(
+    [ALPHABET.translate(str.maketrans("abcdefgh", "hgfedcba")).index(c) for c in ALPHABET], np.uint8
+)
 
 
 class Batch(NamedTuple):
@@ -40,7 +42,9 @@ def mirrored(positions: Positions, wanted: np.ndarray) -> Positions:
     return Positions(boards, positions.counts, actions, positions.scores)
 
 
-def reduce_to_target(positions: Positions, config: ModelConfig, rng: np.random.Generator) -> tuple[Positions, np.ndarray]:
+def reduce_to_target(
+    positions: Positions, config: ModelConfig, rng: np.random.Generator
+) -> tuple[Positions, np.ndarray]:
     """Keeps what the model's target needs of each position, and gives each its weight in the loss."""
     ones, starts = np.ones(len(positions), np.uint8), positions.offsets[:-1]
     if config.target == "state_value":

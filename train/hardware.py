@@ -27,7 +27,9 @@ def make_stepper(config: TrainConfig) -> Stepper:
     keep_compiled_programs()
     hardware, devices = config.hardware, Devices(config.hardware.layout)
     if config.recipe.batch_size % devices.count:
-        raise OneplyError(f"A batch of {config.recipe.batch_size} does not divide among {devices.count} devices. Change --batch-size.")
+        raise OneplyError(
+            f"A batch of {config.recipe.batch_size} does not divide among {devices.count} devices. Change --batch-size."
+        )
     dtype = hardware.dtype or ("float32" if on_cpu() else "bfloat16")
     execution = Execution(dtype, hardware.rematerialise, _choose_fused_attention(config, dtype))
     each = config.recipe.batch_size // devices.count
@@ -48,7 +50,9 @@ def activation_bytes(model: ModelConfig, execution: Execution) -> int:
 
 def _default_microbatch(model: ModelConfig, execution: Execution) -> int:
     stats = jax.local_devices()[0].memory_stats() or {}
-    fitting = max(int(_ACTIVATION_SHARE * stats.get("bytes_limit", _ACCELERATOR_BYTES)) // activation_bytes(model, execution), 1)
+    fitting = max(
+        int(_ACTIVATION_SHARE * stats.get("bytes_limit", _ACCELERATOR_BYTES)) // activation_bytes(model, execution), 1
+    )
     # A power of two, so that hosts whose memory differs a little still choose alike.
     return min(fitting, _CPU_MICROBATCH) if on_cpu() else 1 << fitting.bit_length() - 1
 
@@ -68,7 +72,9 @@ def _attention_seconds(model: ModelConfig, *, fused: bool) -> float:
     keys, last_queries = (SEQUENCE_TOKENS, 1) if model.attention == "full" else (64, 218)
 
     def gradient_seconds(queries: int) -> float:
-        query, key = (jnp.ones((256, count, model.heads, model.width // model.heads), jnp.bfloat16) for count in (queries, keys))
+        query, key = (
+            jnp.ones((256, count, model.heads, model.width // model.heads), jnp.bfloat16) for count in (queries, keys)
+        )
         bias = None if model.attention == "full" else jnp.ones((256, model.heads, queries, keys))
         gradient = jax.jit(jax.grad(lambda inputs: attend(*inputs, fused=fused).astype(jnp.float32).sum()))
         return best_seconds(lambda: gradient((query, key, key, bias)))

@@ -49,12 +49,16 @@ class Journal:
     def flush(self) -> None:
         self._write_log()
         self._board.flush()
-        series = {title: [(row["step"], row[name]) for row in self._rows if name in row] for name, title in _PLOTTED.items()}
+        series = {
+            title: [(row["step"], row[name]) for row in self._rows if name in row] for name, title in _PLOTTED.items()
+        }
         series = {title: points for title, points in series.items() if points}
         if not series:
             return
         figure = new_figure(3.6 * len(series), 3.2)
-        for axes, (title, points) in zip(figure.subplots(1, len(series), squeeze=False)[0], series.items(), strict=True):
+        for axes, (title, points) in zip(
+            figure.subplots(1, len(series), squeeze=False)[0], series.items(), strict=True
+        ):
             axes.plot(*zip(*points, strict=True), marker="o" if len(points) < 30 else "")
             axes.set(title=title, xlabel="Step")
             axes.grid(alpha=0.3)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import signal
 import threading
 import time
@@ -16,9 +17,10 @@ from oneply.core.files import Location
 from oneply.core.progress import console
 from oneply.model.checkpoints import Record
 from oneply.model.config import ModelConfig
-from oneply.model.loading import load_model
 from oneply.model.model import Model, probe
 from oneply.model.network import count_parameters, weight_shapes
+from oneply.play.network_player import NetworkPlayer
+from oneply.play.spec import parse_model_spec
 from oneply.train.config import TrainConfig, resolve_config
 from oneply.train.devices import gather, join_hosts
 from oneply.train.hardware import make_stepper
@@ -38,6 +40,7 @@ class TrainResult:
     action_values: int
     seconds: float
     finished: bool  # False if a signal stopped the run early.
+    host: int
 
 
 def train_model(
@@ -57,23 +60,37 @@ def train_model(
     resolved = resolve_config(preset, config, settings)
     if distributed:
         join_hosts()
-    sources = TrainingData(data if isinstance(data, list | tuple) else [data], resolved.model)  # type: ignore[list-item]
+    sources = TrainingData([data] if isinstance(data, str | os.PathLike) else data, resolved.model)
     stepper = make_stepper(resolved)
-    pipeline = Pipeline(sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count())
+    pipeline = Pipeline(
+        sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count()
+    )
     start = _starting_model(init_from, resolved.model) if init_from else None
-    with contextlib.closing(Run(out, resolved, sources.used(), start and start.sha256)) as run:
+    with contextlib.closing(Run(out, resolved, sources.used(), start.sha256 if start else None)) as run:
         record = run.record()
         if not record or not record.finished:
-            state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start and gather(start.weights))
+            state = (
+                run.restore(stepper.abstract_state)
+                if record
+                else stepper.initial_state(start.weights if start else None)
+            )
             del start
             record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources)
     assert run.saved_step is not None
     parameters = count_parameters(resolved.model)
-    return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
+    return TrainResult(
+        run.saved_step,
+        record.loss,
+        parameters,
+        record.action_values,
+        record.seconds,
+        record.finished,
+        jax.process_index(),
+    )
 
 
 def _starting_model(source: Location, wanted: ModelConfig) -> Model:
-    model = load_model(source)
+    model = NetworkPlayer.load(str(source), *parse_model_spec(str(source))).model
     if weight_shapes(model.config) != weight_shapes(wanted) or model.config.heads != wanted.heads:
         theirs = msgspec.to_builtins(model.config).items()
         flags = [f"--set model.{name}={str(value).lower()}" for name, value in theirs if value != getattr(wanted, name)]
@@ -130,8 +147,13 @@ class _Loop:
     def _receive(self, step: int, rate: float, report: Report, watcher: Watcher) -> None:
         report = jax.device_get(report)
         if not report.finite:
-            kept = "There is no checkpoint yet" if self._run.saved_step is None else f"Step {self._run.saved_step} is kept"
-            raise OneplyError(f"The loss or the weights stopped being finite at step {step}. {kept}. Try a lower recipe.learning_rate.")
+            kept = (
+                "There is no checkpoint yet" if self._run.saved_step is None else f"Step {self._run.saved_step} is kept"
+            )
+            raise OneplyError(
+                f"The loss or the weights stopped being finite at step {step}. {kept}. "
+                "Try a lower recipe.learning_rate."
+            )
         self._stopping |= bool(report.signals.stop)
         self._seconds = float(report.signals.seconds)
         self._action_values += int(report.moves)

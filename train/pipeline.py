@@ -49,7 +49,9 @@ class Ring:
 
 
 class Pipeline:
-    def __init__(self, parts: Sequence[Part], model: ModelConfig, recipe: Recipe, *, host: int = 0, hosts: int = 1) -> None:
+    def __init__(
+        self, parts: Sequence[Part], model: ModelConfig, recipe: Recipe, *, host: int = 0, hosts: int = 1
+    ) -> None:
         self._ring, self._model, self._recipe = Ring(parts), model, recipe
         self._lanes = math.gcd(recipe.batch_size, MAX_LANES)
         if self._lanes % hosts:
@@ -68,11 +70,13 @@ class Pipeline:
         lanes = len(self._own_lanes)
         first_round, skipped_steps = divmod(first_step, self._steps_a_round)
         # Threads hide an object store's latency, but only slow down reading from a disk.
-        reading = grain.ReadOptions(num_threads=min(_REMOTE_READERS, lanes) if remote else 1, prefetch_buffer_size=lanes)
+        reading = grain.ReadOptions(
+            num_threads=min(_REMOTE_READERS, lanes) if remote else 1, prefetch_buffer_size=lanes
+        )
         windows = grain.MapDataset.range(first_round * lanes, _LAST_STEP).map(self._window).to_iter_dataset(reading)
         rounds = windows.batch(lanes, batch_fn=_join)
         steps = grain.experimental.FlatMapIterDataset(rounds, _EachStep(self._steps_a_round, skipped_steps))
-        batches = steps.map(lambda step: self._batch(*step, microbatches))
+        batches = steps.map(lambda step: self._batch(*step, microbatches=microbatches))
         iterator = iter(grain.experimental.ThreadPrefetchIterDataset(batches, prefetch_buffer_size=_BATCHES_AHEAD))
         try:
             yield iterator
@@ -90,7 +94,7 @@ class Pipeline:
         order = rng.permutation(size)
         return positions.take(order), weights[order]
 
-    def _batch(self, positions: Positions, weights: np.ndarray, step: int, microbatches: int) -> Batch:
+    def _batch(self, positions: Positions, weights: np.ndarray, step: int, *, microbatches: int) -> Batch:
         window_starts = np.arange(0, len(positions), self._steps_a_round * self._share)
         rows = (window_starts[:, None] + step * self._share + np.arange(self._share)).ravel()
         rows = rows[np.argsort(positions.counts[rows], kind="stable")]

@@ -35,7 +35,9 @@ class RunFile(msgspec.Struct):
 
 
 class Run:
-    def __init__(self, out: Location, config: TrainConfig, data: Sequence[DataUsed], initial_weights: str | None) -> None:
+    def __init__(
+        self, out: Location, config: TrainConfig, data: Sequence[DataUsed], initial_weights: str | None
+    ) -> None:
         self.folder = epath.Path(out).resolve()
         self._claim(RunFile(FORMAT_VERSION, config.model, config.recipe, list(data), initial_weights, config.hardware))
         options = ocp.CheckpointManagerOptions(max_to_keep=config.saving.keep, cleanup_tmp_directories=True)
@@ -72,7 +74,9 @@ class Run:
     def save(self, step: int, state: State, record: Record) -> None:
         """Returns once the state is copied. Writing goes on in the background."""
         items = {name: ocp.args.StandardSave(part) for name, part in state.items()}
-        self._manager.save(step, args=ocp.args.Composite(record=ocp.args.JsonSave(msgspec.to_builtins(record)), **items), force=True)
+        self._manager.save(
+            step, args=ocp.args.Composite(record=ocp.args.JsonSave(msgspec.to_builtins(record)), **items), force=True
+        )
         self.saved_step = step
 
     def close(self) -> None:

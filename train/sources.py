@@ -24,7 +24,7 @@ class TrainingData:
         self.parts: list[Part] = [part for data in self._all for part in data.parts("train") if len(part)]
         self.examples = sum(map(len, self.parts))
         if not self.examples:
-            raise OneplyError("There are no training positions. Generate a dataset from more games.")
+            raise OneplyError("There are no positions to train on. Name a dataset or a .bag file that has some.")
         self.is_remote = any("://" in data.location for data in self._all)
         self.moves_each = float(self.parts[0].read(0, _SAMPLE).counts.mean())
         if self.moves_each < 2 and not model.one_move_an_example:

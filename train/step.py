@@ -13,14 +13,14 @@ from jaxtyping import Array
 
 from oneply.core.encoding import BOARD_TOKENS, MAX_MOVES
 from oneply.model.config import ModelConfig
-from oneply.model.network import Execution, Weights, build, initial_weights
+from oneply.model.network import Execution, Weights, build, initial_weights, weight_shapes
 from oneply.train.config import Recipe
 from oneply.train.devices import Devices
 from oneply.train.examples import Batch, row_width
 from oneply.train.losses import example_losses
 from oneply.train.optimizer import make_optimizer
 
-WIDTHS = (32, 48, 72, MAX_MOVES)
+WIDTHS = (32, 56, MAX_MOVES)
 
 State = dict[str, Any]  # "weights", "optimizer" and, if the recipe averages, "averaged".
 
@@ -49,18 +49,21 @@ class Stepper:
     microbatches: int
 
     def initial_state(self, weights: Weights | None = None) -> State:
-        """Fresh, or around given weights. Each device allocates only its own part."""
-        return jax.jit(self._initial_state, out_shardings=self._state_shardings)(weights)
+        """Fresh, or around given weights. Each device allocates only its own part of the optimiser's state."""
+        weights = jax.device_get(weights or initial_weights(self.model, self.recipe.seed))
+        return jax.jit(self._state_around, out_shardings=self._state_shardings)(dict(weights))
 
-    def _initial_state(self, weights: Weights | None) -> State:
-        weights = dict(weights or initial_weights(self.model, self.recipe.seed))
+    def _state_around(self, weights: Weights) -> State:
         state = {"weights": weights, "optimizer": make_optimizer(self.recipe).init(weights)}
         return state | ({"averaged": jax.tree.map(jnp.copy, weights)} if self.recipe.average_decay else {})
 
     @functools.cached_property
     def abstract_state(self) -> State:
-        shapes = jax.eval_shape(self._initial_state, None)
-        return jax.tree.map(lambda s: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=self.devices.for_weight(s.shape)), shapes)
+        weights = {name: jax.ShapeDtypeStruct(shape, np.float32) for name, shape in weight_shapes(self.model).items()}
+        shapes = jax.eval_shape(self._state_around, weights)
+        return jax.tree.map(
+            lambda s: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=self.devices.for_weight(s.shape)), shapes
+        )
 
     @property
     def _state_shardings(self) -> State:
@@ -73,7 +76,11 @@ class Stepper:
             return jax.ShapeDtypeStruct((*leading, *trailing), dtype, sharding=self.devices.for_batch)
 
         batch = Batch(
-            rows(np.uint8, BOARD_TOKENS), rows(np.int16, width), rows(np.float32, width), rows(np.int32), rows(np.float32)
+            rows(np.uint8, BOARD_TOKENS),
+            rows(np.int16, width),
+            rows(np.float32, width),
+            rows(np.int32),
+            rows(np.float32),
         )
         signal = jax.ShapeDtypeStruct((1, self.devices.count), np.float32, sharding=self.devices.for_batch)
         rate = jax.ShapeDtypeStruct((), np.float32, sharding=self.devices.replicated)
@@ -106,9 +113,13 @@ class Stepper:
             weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
             following = {"weights": weights, "optimizer": optimizer}
             if self.recipe.average_decay:
-                following["averaged"] = optax.incremental_update(weights, state["averaged"], 1 - self.recipe.average_decay)
+                following["averaged"] = optax.incremental_update(
+                    weights, state["averaged"], 1 - self.recipe.average_decay
+                )
         finite = jnp.isfinite(loss + optax.tree.norm(weights))
-        return following, Report(loss, optax.tree.norm(gradient), finite, batch.counts.sum(), Signals(*map(jnp.max, signals)))
+        return following, Report(
+            loss, optax.tree.norm(gradient), finite, batch.counts.sum(), Signals(*map(jnp.max, signals))
+        )
 
     def _loss_and_gradient(self, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
         """The moves' part runs at the narrowest width that holds them all, chosen on the device.
@@ -126,5 +137,7 @@ class Stepper:
 
         widths = (1,) if self.model.one_move_an_example else WIDTHS
         branches = [jax.value_and_grad(functools.partial(moves_loss, width), argnums=(0, 1)) for width in widths]
-        loss, (direct, of_board) = jax.lax.switch((batch.counts.max() > np.array(widths)).sum(), branches, weights, board)
+        loss, (direct, of_board) = jax.lax.switch(
+            (batch.counts.max() > np.array(widths)).sum(), branches, weights, board
+        )
         return loss, jax.tree.map(jnp.add, direct, through_board(of_board)[0])

@@ -29,7 +29,9 @@ _FEWEST_HELD_OUT = 16
 class Watcher:
     @classmethod
     @contextlib.contextmanager
-    def watching(cls, run: epath.Path, stepper: Stepper, data: TrainingData, step: int, seconds: float) -> Iterator[Self]:
+    def watching(
+        cls, run: epath.Path, stepper: Stepper, data: TrainingData, step: int, seconds: float
+    ) -> Iterator[Self]:
         if jax.process_index() > 0:
             yield cls(stepper, data, None, None)
             return
@@ -69,7 +71,12 @@ class Watcher:
             return
         flops = training_flops(stepper.model, len(self._losses) * stepper.recipe.batch_size, self._moves)
         loss, speed, utilisation = self.recent_loss(), self._moves / elapsed, flops / elapsed / self._peak
-        figures = {"seconds": seconds, "loss": loss, "learning_rate": rate, "gradient_norm": float(report.gradient_norm)}
+        figures = {
+            "seconds": seconds,
+            "loss": loss,
+            "learning_rate": rate,
+            "gradient_norm": float(report.gradient_norm),
+        }
         self._write(step, figures | {"action_values_per_second": speed, "utilisation": utilisation})
         if self._bar:
             note = f"loss {loss:.3f}  {speed:,.0f} action values/s  {utilisation:.0%} utilisation"
@@ -82,13 +89,24 @@ class Watcher:
             return
         model, started = self._stepper.model, time.monotonic()
         budget = max(_HELD_OUT_SHARE * self._flops_since_checkpoint / self._stepper.devices.count, _FREE_FLOPS)
-        positions = self._held_out.between(0, int(budget / forward_flops(model, 32 if model.one_move_an_example else 1, 32)))
+        positions = self._held_out.between(
+            0, int(budget / forward_flops(model, 32 if model.one_move_an_example else 1, 32))
+        )
         if weights and len(positions) >= _FEWEST_HELD_OUT:
-            metrics = measure(NetworkPlayer("held out", Model(model, weights), NetworkOptions(rules="paper")), [positions])
+            metrics = measure(
+                NetworkPlayer("held out", Model(model, weights), NetworkOptions(rules="paper")), [positions]
+            )
             figures = {name: value for name, value in vars(metrics).items() if isinstance(value, int | float)}
             self._write(step, {f"held_out/{name}": value for name, value in figures.items()})
-            error = "" if metrics.mean_absolute_error is None else f", mean absolute error {metrics.mean_absolute_error:.4f}"
-            console.print(f"Step {step:,}, held out: action accuracy {metrics.action_accuracy:.1%}, regret {metrics.regret:.4f}{error}")
+            error = (
+                ""
+                if metrics.mean_absolute_error is None
+                else f", mean absolute error {metrics.mean_absolute_error:.4f}"
+            )
+            console.print(
+                f"Step {step:,}, held out: action accuracy {metrics.action_accuracy:.1%}, "
+                f"regret {metrics.regret:.4f}{error}"
+            )
         self._flops_since_checkpoint = 0
         self._journal.flush()
         if self._since is not None:

@@ -138,7 +138,12 @@ def _encode(record: Record) -> bytes:
     fen, move = record.fen.encode(), (record.move or "").encode()
     if record.win_probability is None:
         return bytes([len(fen)]) + fen + move
-    return bytes([len(fen)]) + fen + (bytes([len(move)]) + move if move else b"") + _PROBABILITY.pack(record.win_probability)
+    return (
+        bytes([len(fen)])
+        + fen
+        + (bytes([len(move)]) + move if move else b"")
+        + _PROBABILITY.pack(record.win_probability)
+    )
 
 
 def write_bag(file: IO[bytes], records: Iterable[Record]) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Literal, Protocol
 
 import msgspec
@@ -55,8 +56,8 @@ class Part(Protocol):
 
 
 @dataclasses.dataclass(frozen=True)
-class _ShardFile:
-    path: epath.Path
+class ShardFile:
+    path: Path | epath.Path
     entry: ShardEntry
 
     def __len__(self) -> int:
@@ -80,7 +81,7 @@ class Data:
         if self.manifest is None:
             return self._bags
         folder = epath.Path(self.location)
-        return [_ShardFile(folder / entry.name, entry) for entry in self.manifest.shards if split in (None, entry.split)]
+        return [ShardFile(folder / entry.name, entry) for entry in self.manifest.shards if split in (None, entry.split)]
 
     def count(self, split: Split | None = None) -> int:
         return sum(map(len, self.parts(split)))

@@ -40,7 +40,8 @@ class Engine:
         if match := re.search(r"^id name (.+)", greeting, re.MULTILINE):
             self.name = match[1].strip()
         self.option_ranges = {
-            name.lower(): range(int(low), int(high) + 1) if low else None for name, _, low, high in _OPTION.findall(greeting)
+            name.lower(): range(int(low), int(high) + 1) if low else None
+            for name, _, low, high in _OPTION.findall(greeting)
         }
         self.configure(options or {})
 

@@ -50,7 +50,9 @@ def export_data(data: Data, to: Location, *, split: Split | None = None) -> int:
 
 
 def _require_same(bag: BagFile, records: Iterator[Record]) -> None:
-    if any(pair[0] != pair[1] for pair in itertools.zip_longest(itertools.chain.from_iterable(_bag_blocks(bag)), records)):
+    if any(
+        pair[0] != pair[1] for pair in itertools.zip_longest(itertools.chain.from_iterable(_bag_blocks(bag)), records)
+    ):
         raise OneplyError(f"{bag.path} exists and holds other records. Remove it, or choose another name.")
 
 

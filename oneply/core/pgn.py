@@ -25,7 +25,9 @@ _TAG_START = re.compile(r'\[\s*\w+\s*"')
 _ESCAPE = re.compile(r'\\(["\\])')
 _FIRST_MOVE = re.compile(r"(1\s*\.+\s*[a-hN][a-h1-8]|([a-h]2|[bg]1)?N?[a-h][34]\b)")
 _COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
-_NOT_A_MOVE = re.compile(r"\$\d+|\d+\s*[.…]+|\.{2,}|[!?]+|1-0|0-1|1/2-1/2|½-½|\*|e\.p\.|(?<!\S)[-+=/±∓∞]{1,3}(?<!--)(?!\S)")
+_NOT_A_MOVE = re.compile(
+    r"\$\d+|\d+\s*[.…]+|\.{2,}|[!?]+|1-0|0-1|1/2-1/2|½-½|\*|e\.p\.|(?<!\S)[-+=/±∓∞]{1,3}(?<!--)(?!\S)"
+)
 _VARIATION = re.compile(r"\([^()]*\)")
 _SPEEDS: tuple[Speed, ...] = get_args(Speed)
 _SPEED_LIMITS = (30, 180, 480, 1500, 21_600)
@@ -34,6 +36,10 @@ _STANDARD_VARIANTS = {"", "standard", "chess", "normal", "from position"}
 
 class UnusableGameError(Exception):
     """The message is the reason under which the game is counted."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.detail = f"{reason} {detail}".strip()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,7 +143,7 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T]) -> Replay[T]:
         except ValueError:
             move = chess.Move.null()
         if not move:
-            raise UnusableGameError("illegal move")
+            raise UnusableGameError("illegal move", f"{token[:20]!r} at move {board.fullmove_number}")
         observed.append(observe(board))
         board.push(move)
     return Replay(board, observed)

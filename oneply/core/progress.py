@@ -22,7 +22,7 @@ class Bar:
         self._title, self._total, self._display = title, total, display
         self._done = self._done_at_start = done
         self._started = self._printed = time.monotonic()
-        self._task = display.add_task(title, total=total, completed=done, status="")
+        self._task = display.add_task(title, total=total, completed=int(done), status="")
 
     def advance(self, amount: float = 1) -> None:
         self.update(self._done + amount)

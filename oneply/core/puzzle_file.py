@@ -72,6 +72,6 @@ def _rating(text: str) -> int | None:
     if not text:
         return None
     # No rating has three decimals, so `1.784` and `1,784` can only be thousands.
-    if not (match := re.fullmatch(r"(\d{1,4}|\d[.,'’\s]\d{3})([.,]\d{1,2})?", text)):
+    if not (match := re.fullmatch(r"(\d{1,4}|\d[.,'\u2019\s]\d{3})([.,]\d{1,2})?", text)):
         raise ValueError(f"the rating {text!r} is not a number")
     return int(re.sub(r"\D", "", match[1]))

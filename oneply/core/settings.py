@@ -47,7 +47,9 @@ def require_unchanged(stored: object, requested: object, *, where: object) -> No
     """Refuses to continue the work at `where` with other settings, naming each one that differs."""
     before, now = (_flatten(msgspec.json.decode(msgspec.json.encode(each))) for each in (stored, requested))
     changes = [
-        f"{name} was {before.get(name)}, now {now.get(name)}" for name in before | now if before.get(name) != now.get(name)
+        f"{name} was {before.get(name)}, now {now.get(name)}"
+        for name in before | now
+        if before.get(name) != now.get(name)
     ]
     if changes:
         raise OneplyError(

@@ -1,21 +1,18 @@
 """Finding Stockfish, and having it score every legal move."""
 
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from oneply.core.cache import cache_folder
 from oneply.core.engine import Engine, EngineError
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
 from oneply.core.values import centipawn_score, mate_score
-from oneply.core.web import cache_folder
 
 TEACHER = "Stockfish 16"
 ALL_MOVES = {"MultiPV": 256}
-
-_SCORED_LINE = re.compile(r"info depth (\d+) .*? score (cp|mate) (-?\d+) (?!lowerbound|upperbound).*? pv (\S+)")
 
 
 class Search(Settings, frozen=True):
@@ -48,10 +45,7 @@ def find_stockfish(path: str | None = None) -> str:
 def score_moves(engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float) -> list[int]:
     """The score of each of `moves`, which are all the legal ones. The engine must have `search.options` set."""
     if search.depth:
-        output = engine.search(position, f"depth {search.depth}", timeout)
-        # Earlier iterations are not parsed: they are most of the output.
-        final = output[max(output.find(f"info depth {search.depth} "), 0) :]
-        scores = read_scores(final, search.depth)
+        scores = read_scores(engine.search(position, f"depth {search.depth}", timeout), search.depth)
     else:
         scores = {}
         for move in moves:
@@ -65,8 +59,9 @@ def score_moves(engine: Engine, position: str, moves: Sequence[str], search: Sea
 
 def read_scores(output: str, depth: int | None = None) -> dict[str, int]:
     """Each move's last exact score in an engine's output, at `depth` if given."""
-    return {
-        move: centipawn_score(int(amount)) if kind == "cp" else mate_score(int(amount))
-        for reached, kind, amount, move in _SCORED_LINE.findall(output)
-        if depth in (None, int(reached))
-    }
+    scores, prefix = {}, f"info depth {depth} " if depth else "info depth "
+    for line in output.split("\n"):
+        if line.startswith(prefix) and "bound" not in line and (variation := line.partition(" pv ")[2]):
+            kind, amount, _ = line.partition(" score ")[2].split(" ", 2)
+            scores[variation[:5].rstrip()] = centipawn_score(int(amount)) if kind == "cp" else mate_score(int(amount))
+    return scores

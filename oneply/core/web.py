@@ -1,16 +1,15 @@
-"""Reading over HTTP, across dropped connections, and the download cache."""
+"""Reading over HTTP, across dropped connections, and downloading into the cache."""
 
 import hashlib
 import io
-import os
 import time
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import requests
 import urllib3
 
+from oneply.core.cache import cache_folder
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
 
@@ -21,10 +20,6 @@ _CHUNK = 1 << 20
 
 def is_url(location: str) -> bool:
     return location.startswith(("http://", "https://"))
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("ONEPLY_CACHE") or platformdirs.user_cache_path("oneply"))
 
 
 class WebFile(io.RawIOBase):
@@ -59,6 +54,9 @@ class WebFile(io.RawIOBase):
 
     def readable(self) -> bool:
         return True
+
+    def tell(self) -> int:
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
         for pause in (*RETRY_SECONDS, None):

@@ -1,0 +1,125 @@
+"""A player's view of one position, for a terminal, a picture or a notebook."""
+
+import contextlib
+import dataclasses
+import html
+import itertools
+import os
+import re
+
+import chess
+import chess.svg
+import numpy as np
+
+from oneply.core.encoding import parse_position
+from oneply.core.errors import OneplyError, require_positive
+from oneply.core.files import Location, content_suffix, read_lines
+from oneply.core.pgn import RawGame, UnusableGameError, played_board, split_games
+from oneply.core.values import bin_centres
+from oneply.eval.plots import new_figure, save_figure
+from oneply.play.player import Evaluation, Player
+from oneply.play.spec import load_player
+
+_ARROW_COLOURS = ("#15781bcc", "#15781b77", "#15781b44")
+_PLOTTED_MOVES = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class MoveValue:
+    uci: str
+    san: str
+    win_probability: float | None  # For the side that plays it. None from a player without values.
+
+
+@dataclasses.dataclass(frozen=True)
+class Analysis:
+    board: chess.Board
+    moves: list[MoveValue]  # Best first.
+    player: dict[str, object] = dataclasses.field(repr=False)
+    _evaluation: Evaluation = dataclasses.field(repr=False)
+
+    def svg(self) -> str:
+        """The board from the mover's side, with arrows for the three best moves."""
+        best = (chess.Move.from_uci(move.uci) for move in self.moves)
+        arrows = [
+            chess.svg.Arrow(m.from_square, m.to_square, color=c) for m, c in zip(best, _ARROW_COLOURS, strict=False)
+        ]
+        return chess.svg.board(self.board, orientation=self.board.turn, arrows=arrows, size=380)
+
+    def plot_distributions(self, to: Location) -> None:
+        """Draws how each of the best moves spreads its probability over the value bins."""
+        distributions, share = self._evaluation.distributions, self._evaluation.mate_share
+        if distributions is None:
+            raise OneplyError(f"{self.player['name']} has no value bins to draw. Choose a model that predicts values.")
+        shown = list(zip(self.moves, self._evaluation.ranking()[:_PLOTTED_MOVES], strict=False))
+        figure = new_figure(7, 1 + 0.65 * len(shown))
+        rows = figure.subplots(len(shown), sharex=True, sharey=True, squeeze=False)[:, 0]
+        for axes, (move, index) in zip(rows, shown, strict=True):
+            axes.fill_between(bin_centres(distributions.shape[1]), distributions[index], step="mid")
+            axes.set_ylabel(f"{move.san}  {move.win_probability:.0%}", rotation=0, ha="right", va="center")
+            axes.set(yticks=[], xlim=(0, 1), ylim=(0, 1.05 * distributions[[index for _, index in shown]].max()))
+        ticks = np.linspace(0, 1, 5)
+        rows[-1].set_xticks(share + (1 - 2 * share) * ticks, [f"{tick:.0%}" for tick in ticks])
+        rows[-1].set_xlabel(
+            "Win probability" + (" (beyond the ends: forced mates, nearest outermost)" if share else "")
+        )
+        save_figure(figure, to)
+
+    def _repr_html_(self) -> str:
+        rows = "".join(f"<tr><td>{move.san}</td><td>{percent(move.win_probability)}</td></tr>" for move in self.moves)
+        caption = f"<caption>{html.escape(str(self.player['name']))}</caption>"
+        table = f"<table>{caption}<tr><th>Move</th><th>Wins</th></tr>{rows}</table>"
+        scrolling = f'<div style="max-height:380px;overflow:auto">{table}</div>'
+        return f'<div style="display:flex;gap:1em">{self.svg()}{scrolling}</div>'
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def analyse(position: str | chess.Board = "startpos", player: str | Player = "default", *, game: int = 1) -> Analysis:
+    """Every legal move of a position, best first.
+
+    `position` is a board, a FEN, moves from the start in SAN or UCI, or PGN (text or a file), of which game number
+    `game` is taken at its end.
+    """
+    board = read_position(position, game) if isinstance(position, str) else position.copy()
+    with load_player(player) if isinstance(player, str) else contextlib.nullcontext(player) as chosen:
+        (evaluation,) = chosen.evaluate([board])
+        description = chosen.describe()
+    chances = evaluation.win_probabilities
+    moves = [
+        MoveValue(
+            evaluation.moves[i].uci(), board.san(evaluation.moves[i]), None if chances is None else float(chances[i])
+        )
+        for i in evaluation.ranking()
+    ]
+    return Analysis(board, moves, description, evaluation)
+
+
+def read_position(text: str, game: int = 1) -> chess.Board:
+    if not _names_a_file(text) and re.match(r'\s*"?\w+/\w', text):
+        return parse_position(text)
+    return read_game(text, game)[0]
+
+
+def _names_a_file(text: str) -> bool:
+    return os.path.isfile(text) or content_suffix(text) == ".pgn"
+
+
+def read_game(text: str, number: int = 1) -> tuple[chess.Board, RawGame]:
+    require_positive(game=number)
+    if _names_a_file(text) or text.lstrip().startswith("["):
+        lines = read_lines(text) if _names_a_file(text) else f"{text}\n".splitlines(keepends=True)
+        if not (game := next(itertools.islice(split_games(lines), number - 1, None), None)):
+            raise OneplyError(f"There is no game {number} in {text[:200]}. Is it PGN?")
+    elif not text.strip():
+        raise OneplyError("The position is empty. Give a FEN, moves such as 'e4 e5', a PGN file or startpos.")
+    else:
+        game = RawGame({}, re.sub(r"^\s*startpos(\s+moves)?|,", " ", text))
+    try:
+        return played_board(game), game
+    except UnusableGameError as error:
+        raise OneplyError(
+            f"Cannot play through {text[:200]!r}: {error.detail}. Give a FEN, moves such as 'e4 e5', or a PGN file."
+        ) from None

@@ -1,0 +1,47 @@
+"""A rating on the scale of Stockfish's `UCI_Elo` levels."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+
+from oneply.core.files import Location
+from oneply.eval.elo import EloReport
+from oneply.eval.statistics import Estimate, performance
+from oneply.eval.tournament import play_tournament
+from oneply.play.player import Player
+from oneply.play.spec import load_player
+
+LEVELS = (1350, 1500, 1700, 1900)
+SCALE_LIMITS = (
+    "UCI_Elo is calibrated against other engines at far longer time controls, and differs between Stockfish versions. "
+    "It is not a FIDE or Lichess rating. The margin covers only the luck of these games."
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class LadderReport:
+    rating: Estimate | None  # None if every game was won, or every game lost.
+    levels: dict[int, list[int]]  # Wins, draws and losses against each level.
+    tournament: EloReport
+    limits: str = SCALE_LIMITS
+
+
+def climb_ladder(
+    player: Player, pgn: Location, *, games: int = 100, levels: Sequence[int] = LEVELS, seconds: float = 0.05
+) -> LadderReport:
+    """Plays `games` games to the end against each level, which gets `seconds` a move."""
+    with contextlib.ExitStack() as stack:
+        rungs = {
+            level: stack.enter_context(load_player(f"stockfish:elo={level},time={seconds}"))
+            for level in sorted(set(levels))
+        }
+        report = play_tournament([player, *rungs.values()], pgn, games=games, gauntlet=True)
+    own, *others = (str(each["name"]) for each in report.players)
+    results = {level: report.cross_table[own][name] for level, name in zip(rungs, others, strict=True)}
+    played = [
+        (level, score)
+        for level, counts in results.items()
+        for score, count in zip((1, 0.5, 0), counts, strict=True)
+        for _ in range(count)
+    ]
+    return LadderReport(performance([level for level, _ in played], [score for _, score in played]), results, report)

@@ -1,0 +1,54 @@
+"""The positions that tournament games start from."""
+
+import itertools
+from collections.abc import Iterator
+from importlib import resources
+
+import chess
+
+from oneply.core.encoding import parse_position
+from oneply.core.errors import OneplyError, log
+from oneply.core.files import Location, content_suffix, read_lines
+from oneply.core.pgn import RawGame, UnusableGameError, played_board, split_games
+from oneply.core.tables import read_table
+
+MAX_OPENINGS = 100_000
+
+
+def load_openings(file: Location | None = None) -> list[chess.Board]:
+    """Distinct, playable positions from PGN, EPD, FEN or a table with a `pgn` column; by default our own 500."""
+    if file is None:
+        lines = (resources.files("oneply.eval") / "openings.txt").read_text().splitlines()
+        return [played_board(RawGame({}, line)) for line in lines]
+    openings: dict[str, chess.Board] = {}
+    entries, unusable = _entries(str(file)), []
+    try:
+        for place, entry in itertools.islice(entries, MAX_OPENINGS):
+            try:
+                board = parse_position(entry) if isinstance(entry, str) else played_board(entry)
+                if board.is_game_over() or openings.setdefault(board.epd(), board) is not board:
+                    raise UnusableGameError("finished or repeated")
+            except (UnusableGameError, OneplyError) as reason:
+                unusable.append(f"{place} ({reason})")
+        if next(entries, None):
+            log.warning("Using the first %d openings of %s.", MAX_OPENINGS, file)
+    except EOFError:
+        log.warning("%s is cut off. Its whole lines were read.", file)
+    if not openings:
+        raise OneplyError(f"{file} holds no playable opening. Give PGN, EPD or Lichess's openings TSV.")
+    if unusable:
+        log.warning("Skipped %d openings of %s, the first at %s.", len(unusable), file, unusable[0])
+    return list(openings.values())
+
+
+def _entries(file: str) -> Iterator[tuple[str, RawGame | str]]:
+    lines, suffix = read_lines(file), content_suffix(file)
+    if suffix == ".pgn":
+        yield from ((f"game {number}", game) for number, game in enumerate(split_games(lines), 1))
+    elif suffix in (".epd", ".fen"):
+        yield from (
+            (f"line {number}", line) for number, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#")
+        )
+    else:
+        for number, row in read_table(lines, file, ["pgn"]):
+            yield f"line {number}", RawGame({}, row["pgn"]) if row.get("pgn") else ""

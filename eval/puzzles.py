@@ -1,0 +1,146 @@
+"""Solving puzzles by Lichess's rules: every move must be the listed one, except that any checkmate is right."""
+
+import csv
+import dataclasses
+import io
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
+
+from oneply.core.errors import OneplyError, log, require_positive
+from oneply.core.files import Location, read_lines, writing
+from oneply.core.progress import progress
+from oneply.core.puzzle_file import BadRow, Puzzle, puzzle_location, read_puzzles
+from oneply.core.tables import as_text
+from oneply.eval.plots import new_figure, save_figure
+from oneply.eval.statistics import Estimate, performance, wilson_interval
+from oneply.play.player import Player
+
+BAND = 200
+_BAD_ROWS_SHOWN = 5
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Outcome:
+    id: str
+    rating: int | None
+    themes: list[str]
+    solved: bool
+    played: str  # The solver's moves in UCI, up to and with the first wrong one.
+
+
+@dataclasses.dataclass(frozen=True)
+class Tally:
+    total: int
+    solved: int
+    accuracy: float
+    interval: tuple[float, float]  # Wilson's, at 95%.
+
+    @classmethod
+    def of(cls, results: Sequence[bool]) -> Self:
+        total, solved = len(results), sum(results)
+        return cls(total, solved, solved / total, wilson_interval(solved, total))
+
+
+@dataclasses.dataclass(frozen=True)
+class PuzzleReport:
+    overall: Tally
+    by_rating: dict[int, Tally]  # By the lowest rating of each band of 200.
+    by_theme: dict[str, Tally]
+    rating: Estimate | None
+    bad_rows: list[BadRow]
+    player: dict[str, object]
+    outcomes: list[Outcome] = dataclasses.field(repr=False)
+
+
+def solve_puzzles(player: Player, file: Location, *, limit: int | None = None) -> PuzzleReport:
+    """Scores the first `limit` good puzzles of a CSV file, of `lichess:puzzles` or of `chessbench:puzzles`."""
+    require_positive(limit=limit)
+    bad_rows: list[BadRow] = []
+    puzzles = itertools.islice(_good_puzzles(str(file), bad_rows), limit)
+    outcomes: list[Outcome] = []
+    with progress("Puzzles", limit) as bar:
+        while batch := list(itertools.islice(puzzles, player.batch_size)):
+            outcomes += solve(player, batch)
+            bar.advance(len(batch))
+    shown = "; ".join(f"line {row.line} ({row.reason})" for row in bad_rows[:_BAD_ROWS_SHOWN])
+    if not outcomes:
+        raise OneplyError(f"{file} holds no usable puzzle{': ' if shown else ''}{shown}. Give a Lichess puzzle CSV.")
+    if bad_rows:
+        log.warning("Skipped %d bad rows of %s: %s.", len(bad_rows), file, shown)
+    rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
+    bands, themes = defaultdict(list), defaultdict(list)
+    for rating, solved in rated:
+        bands[rating // BAND * BAND].append(solved)
+    for outcome in outcomes:
+        for theme in outcome.themes:
+            themes[theme].append(outcome.solved)
+    return PuzzleReport(
+        overall=Tally.of([outcome.solved for outcome in outcomes]),
+        by_rating={band: Tally.of(bands[band]) for band in sorted(bands)},
+        by_theme={theme: Tally.of(themes[theme]) for theme in sorted(themes)},
+        rating=performance([rating for rating, _ in rated], [solved for _, solved in rated]),
+        bad_rows=bad_rows,
+        player=player.describe(),
+        outcomes=outcomes,
+    )
+
+
+def _good_puzzles(name: str, bad_rows: list[BadRow]) -> Iterator[Puzzle]:
+    for row in read_puzzles(read_lines(puzzle_location(name)), name):
+        if isinstance(row, BadRow):
+            bad_rows.append(row)
+        else:
+            yield row
+
+
+def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[Outcome]:
+    """All puzzles advance together, so that the player sees batches."""
+    boards = [puzzle.start.copy() for puzzle in puzzles]
+    played: list[list[str]] = [[] for _ in puzzles]
+    solved, unfinished, ply = set(), list(range(len(puzzles))), 0
+    while unfinished:
+        for index in unfinished:
+            boards[index].push(puzzles[index].moves[ply])
+        answers, unfinished = zip(unfinished, player.play([boards[index] for index in unfinished]), strict=True), []
+        for index, move in answers:
+            solution = puzzles[index].moves
+            boards[index].push(move)
+            played[index].append(move.uci())
+            if boards[index].is_checkmate() or (move == solution[ply + 1] and ply + 2 == len(solution)):
+                solved.add(index)
+            elif move == solution[ply + 1]:
+                unfinished.append(index)
+        ply += 2
+    return [
+        Outcome(p.id, p.rating, p.themes, index in solved, " ".join(played[index])) for index, p in enumerate(puzzles)
+    ]
+
+
+def write_outcomes(reports: Iterable[PuzzleReport], to: Location) -> None:
+    with writing(to) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer = csv.writer(text)
+        writer.writerow(["player", "puzzle", "rating", "themes", "solved", "played"])
+        for report in reports:
+            name = as_text(str(report.player["name"]))
+            for each in report.outcomes:
+                writer.writerow(
+                    [name, as_text(each.id), each.rating, as_text(" ".join(each.themes)), int(each.solved), each.played]
+                )
+
+
+def plot_accuracy(reports: Iterable[PuzzleReport], to: Location) -> None:
+    figure = new_figure(7, 4.2)
+    axes = figure.subplots()
+    for report in reports:
+        centres, tallies = [band + BAND / 2 for band in report.by_rating], report.by_rating.values()
+        label = f"{report.player['name']} ({report.overall.accuracy:.1%})".replace("$", r"\$")
+        axes.plot(centres, [100 * tally.accuracy for tally in tallies], marker="o", label=f" {label}")
+        axes.fill_between(
+            centres, [100 * t.interval[0] for t in tallies], [100 * t.interval[1] for t in tallies], alpha=0.15
+        )
+    axes.set(xlabel="Puzzle rating", ylabel="Solved (%), with 95% interval", ylim=(0, 100))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    save_figure(figure, to)

@@ -1,0 +1,70 @@
+"""Intervals and ratings from counts of results. Every interval is at 95%."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+Z = NormalDist().inv_cdf(0.975)
+ELO_A_LOGIT = 400 / math.log(10)
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    centre = (successes + Z**2 / 2) / (trials + Z**2)
+    margin = Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4) / (trials + Z**2)
+    return max(centre - margin, 0), min(centre + margin, 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    elo: float
+    margin: float
+
+
+def performance(opponents: Sequence[float], scores: Sequence[float]) -> Estimate | None:
+    """The rating whose expected score against `opponents` is the one made. None if all or nothing was scored.
+
+    The margin takes each result for a win or a loss, so draws make it cautious.
+    """
+    from scipy import optimize, special
+
+    ratings, total = np.array(opponents, float), sum(scores)
+    if not 0 < total < len(scores):
+        return None
+
+    def expected(elo: float) -> np.ndarray:
+        return special.expit((elo - ratings) / ELO_A_LOGIT)
+
+    elo = optimize.brentq(lambda elo: expected(elo).sum() - total, ratings.min() - 5000, ratings.max() + 5000)
+    return Estimate(elo, Z * ELO_A_LOGIT / math.sqrt(expected(elo) @ (1 - expected(elo))))
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """A figure is None where it would be infinite, or where all results are the same."""
+
+    score: float
+    elo: float | None
+    margin: float | None
+    likelihood_of_superiority: float | None
+
+
+def difference(counts: Sequence[int]) -> Difference:
+    """From counts of evenly spaced outcomes, worst first: three for single games, or five for pairs.
+
+    >>> found = difference([3, 0, 5, 0, 1])
+    >>> round(found.elo, 2), round(found.margin, 2), round(found.likelihood_of_superiority, 4)
+    (-78.52, 162.75, 0.1444)
+    """
+    outcomes = np.linspace(0, 1, len(counts))
+    score = float(np.average(outcomes, weights=counts))
+    error = math.sqrt(np.average((outcomes - score) ** 2, weights=counts) / sum(counts))
+    low, elo, high = (_elo(score + side * Z * error) for side in (-1, 0, 1))
+    margin = (high - low) / 2 if error and low is not None and high is not None else None
+    return Difference(score, elo, margin, NormalDist().cdf((score - 0.5) / error) if error else None)
+
+
+def _elo(score: float) -> float | None:
+    return ELO_A_LOGIT * math.log(score / (1 - score)) if 0 < score < 1 else None

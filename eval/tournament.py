@@ -1,0 +1,122 @@
+"""Round robins and gauntlets. Many games advance together, so that a network sees batches."""
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import chess
+import msgspec
+
+from oneply.core.engine import EngineError
+from oneply.core.errors import OneplyError, log, require_positive
+from oneply.core.files import Location
+from oneply.core.progress import progress
+from oneply.eval.elo import EloReport, rate_games
+from oneply.eval.game_file import GameFile
+from oneply.eval.openings import load_openings
+from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
+from oneply.play.player import Player
+
+MAX_GAMES = 1_000_000
+_GAMES_AT_ONCE = 64  # A kill loses the games in progress, so no more than fill a network's batches.
+
+
+@dataclasses.dataclass
+class _Game:
+    round: str
+    white: str
+    black: str
+    board: chess.Board
+
+    @property
+    def to_move(self) -> str:
+        return self.white if self.board.turn == chess.WHITE else self.black
+
+
+def play_tournament(
+    players: Sequence[Player],
+    pgn: Location,
+    *,
+    games: int,
+    gauntlet: bool = False,
+    openings: Location | None = None,
+    adjudication: Adjudication = "off",
+    seed: int = 0,
+) -> EloReport:
+    """Plays `games` games for each pair, appending them to `pgn`, and rates them. Calling it again continues.
+
+    In a gauntlet the first player meets each of the others, and they do not meet.
+    """
+    require_positive(games=games)
+    if len(players) < 2 or games > MAX_GAMES:
+        raise OneplyError(f"A tournament needs at least two players, and at most {MAX_GAMES:,} games for each pair.")
+    named = _uniquely_named(players)
+    names = list(named)
+    pairs = [(names[0], other) for other in names[1:]] if gauntlet else list(itertools.combinations(names, 2))
+    book = load_openings(openings)
+    random.Random(seed).shuffle(book)
+    if games > 2 * len(book):
+        log.warning("%d openings are too few for %d games, so some games may repeat exactly.", len(book), games)
+    descriptions = {name: player.describe() | {"name": name} for name, player in named.items()}
+    settings = msgspec.json.encode([descriptions, pairs, adjudication, [board.epd() for board in book]])
+    with (
+        contextlib.closing(Referee(adjudication)) as referee,
+        contextlib.closing(GameFile(pgn, hashlib.sha256(settings).hexdigest()[:16])) as file,
+        progress("Games", games * len(pairs), done=len(file.finished)) as bar,
+    ):
+        waiting = (
+            game for game in _schedule(pairs, games, book) if (game.round, game.white, game.black) not in file.finished
+        )
+        for game, ending in _play(named, waiting, referee):
+            tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
+            tags |= {"Termination": ending.termination, "Reason": ending.reason}
+            for side, name in (("White", game.white), ("Black", game.black)):
+                if weights := descriptions[name].get("weights_sha256"):
+                    tags[f"{side}Weights"] = str(weights)
+            file.append(game.board, tags)
+            bar.advance()
+    return dataclasses.replace(rate_games(pgn), players=list(descriptions.values()))
+
+
+def _uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
+    named, uses = {}, Counter[str]()
+    for player in players:
+        uses[name := " ".join(player.name.split())] += 1
+        named[name if uses[name] == 1 else f"{name} #{uses[name]}"] = player
+    return named
+
+
+def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess.Board]) -> Iterator[_Game]:
+    """A round is one opening, played by every pair with both colours."""
+    for number, pair in itertools.product(range(games), pairs):
+        opening, swapped = divmod(number, 2)
+        yield _Game(str(opening + 1), pair[swapped], pair[1 - swapped], book[opening % len(book)].copy())
+
+
+def _play(players: dict[str, Player], waiting: Iterator[_Game], referee: Referee) -> Iterator[tuple[_Game, Ending]]:
+    at_once = min(_GAMES_AT_ONCE, max(player.batch_size for player in players.values()))
+    running: list[_Game] = []
+    while running := running + list(itertools.islice(waiting, at_once - len(running))):
+        for name, player in players.items():
+            due = [game for game in running if game.to_move == name]
+            for start in range(0, len(due), player.batch_size):
+                batch = due[start : start + player.batch_size]
+                for game, ending in zip(batch, _advance(player, batch, referee), strict=True):
+                    if ending:
+                        running = [other for other in running if other is not game]
+                        yield game, ending
+
+
+def _advance(player: Player, games: Sequence[_Game], referee: Referee) -> list[Ending | None]:
+    try:
+        moves = player.play([game.board for game in games])
+    except EngineError as error:
+        log.warning("%s forfeits round %s: %s", player.name, games[0].round, error)
+        return [Ending(loss_for(game.board.turn), "rules infraction", str(error)) for game in games]
+    for game, move in zip(games, moves, strict=True):
+        game.board.push(move)
+    return [referee.ending(game.board) for game in games]

@@ -1,0 +1,3 @@
+from oneply.cli.main import main
+
+main()

@@ -1,0 +1,20 @@
+"""The benchmarks by name. Each is imported only when it runs, as some need JAX and some do not."""
+
+import importlib
+from typing import Any, Literal, get_args
+
+from oneply.core.errors import OneplyError
+from oneply.core.progress import console
+
+BenchName = Literal["play", "train", "input", "evaluation", "generate"]
+
+
+def run_benchmarks(name: BenchName | None = None, reference: str | None = None) -> dict[str, dict[str, Any]]:
+    if reference and name not in (None, "generate"):
+        raise OneplyError("Only `bench generate` takes a reference file.")
+    results = {}
+    for each in [name] if name else get_args(BenchName):
+        console.print(f"Running bench {each}")
+        run = importlib.import_module(f"oneply.bench.{each}").run
+        results[each] = run(reference) if each == "generate" else run()
+    return results

@@ -1,0 +1,103 @@
+"""Each label preset's cost on one core, and how well it agrees with reference labels."""
+
+import ast
+import contextlib
+import itertools
+import time
+from collections.abc import Iterator
+
+import chess
+import numpy as np
+
+from oneply.bench.workload import sample_boards
+from oneply.core.bag import is_bag
+from oneply.core.dataset import open_data
+from oneply.core.encoding import ACTION_IDS, decode_fen, encode_boards, encode_moves, parse_fen
+from oneply.core.errors import OneplyError
+from oneply.core.files import read_lines
+from oneply.core.positions import Positions
+from oneply.core.progress import progress
+from oneply.core.tables import read_table
+from oneply.core.values import to_scores, win_probability
+from oneply.data_gen.job import LABEL_PRESETS
+from oneply.data_gen.labeller import BATCH, Labeller, engine_name
+from oneply.eval.metrics import kendall_tau, regrouped_bag
+
+# As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
+_POSITIONS = {"fast": 1000, "standard": 1000, "deep": 250, "paper": 30}
+
+
+def run(reference: str | None = None) -> dict[str, object]:
+    most = max(_POSITIONS.values())
+    truth = _read_reference(reference, most) if reference else None
+    boards = truth.boards if truth else encode_boards(sample_boards(most))
+    engine = engine_name(None)
+    results: dict[str, dict[str, float]] = {}
+    for preset, search in LABEL_PRESETS.items():
+        chosen, parts = boards[: _POSITIONS[preset]], []
+        with contextlib.closing(Labeller(None, search, engine)) as labeller, progress(preset, len(chosen)) as bar:
+            labeller.label(chosen[:0])  # Starts the engine.
+            started = time.perf_counter()
+            for start in range(0, len(chosen), BATCH):
+                labelled, failed = labeller.label(chosen[start : start + BATCH])
+                if failed:
+                    raise OneplyError(f"{engine} keeps failing on {failed[0]}. Remove it from the reference.")
+                parts.append(labelled)
+                bar.advance(len(labelled))
+            seconds = time.perf_counter() - started
+        labels = Positions.concatenate(parts)
+        speed = {"positions_a_second": len(labels) / seconds, "action_values_a_second": len(labels.actions) / seconds}
+        results[preset] = {"positions": len(labels)} | speed | (_agreement(labels, truth) if truth else {})
+    for figures in results.values():
+        figures["times_cheaper_than_paper"] = (
+            figures["action_values_a_second"] / results["paper"]["action_values_a_second"]
+        )
+    return {"engine": engine, **results}
+
+
+def _agreement(labels: Positions, truth: Positions) -> dict[str, float]:
+    ours, theirs = win_probability(labels.scores), win_probability(truth.between(0, len(labels)).scores)
+    taus = [kendall_tau(ours[moves], theirs[moves]) for moves in map(labels.moves_of, range(len(labels)))]
+    return {
+        "mean_absolute_error": float(np.abs(ours - theirs).mean()),
+        "kendall_tau": float(np.mean([tau for tau in taus if tau is not None])),
+    }
+
+
+def _read_reference(file: str, count: int) -> Positions:
+    """The first positions with a choice of moves and a label for each, with their moves in action order."""
+    if is_bag(file):
+        grouped = regrouped_bag(open_data(file))
+        positions: Iterator[Positions] = (grouped.between(index, index + 1) for index in range(len(grouped)))
+    else:
+        positions = _table_positions(file)
+    usable = list(itertools.islice(filter(_is_usable, positions), count))
+    if not usable:
+        raise OneplyError(f"{file} has no position with a label for every legal move. Give ChessBench test data.")
+    return Positions.concatenate(usable)
+
+
+def _is_usable(position: Positions) -> bool:
+    legal = np.sort(encode_moves(chess.Board(decode_fen(position.boards[0])).legal_moves))
+    return len(legal) > 1 and np.array_equal(legal, position.actions)
+
+
+def _table_positions(file: str) -> Iterator[Positions]:
+    """A row has a FEN with one move and its value, as `data export` writes, or with a list of each."""
+    rows = read_table(read_lines(file), file, ("fen", "move", "winprobability"))
+    for fen, group in itertools.groupby(rows, lambda numbered: numbered[1].get("fen", "")):
+        values: dict[int, float] = {}
+        for number, row in group:
+            try:
+                if row["move"].startswith("["):
+                    pairs = zip(ast.literal_eval(row["move"]), ast.literal_eval(row["winprobability"]), strict=True)
+                    values |= {ACTION_IDS[move]: float(value) for move, value in pairs}
+                else:
+                    values[ACTION_IDS[row["move"].lower()]] = float(row["winprobability"].replace(",", "."))
+            except (ValueError, SyntaxError, KeyError, TypeError):
+                raise OneplyError(
+                    f"Line {number} of {file} does not hold UCI moves with their win probabilities."
+                ) from None
+        actions = np.array(sorted(values), np.int16)
+        scores = to_scores(np.array([values[action] for action in actions.tolist()]))
+        yield Positions(encode_boards([parse_fen(fen)]), np.array([len(actions)], np.uint8), actions, scores)

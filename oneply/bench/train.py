@@ -1,0 +1,43 @@
+"""Whole optimiser steps: the shared form against the full form, with the same layers at 9M size."""
+
+import numpy as np
+
+from oneply.bench.workload import sample_positions
+from oneply.model.arithmetic import training_flops
+from oneply.model.runtime import on_cpu
+from oneply.train.config import resolve_config
+from oneply.train.examples import make_batch, reduce_to_target
+from oneply.train.hardware import best_seconds, make_stepper, matmul_flops
+from oneply.train.step import Signals
+
+
+def run() -> dict[str, object]:
+    shared, full = measure_step("9M-shared", 256 if on_cpu() else 4096), measure_step("9M", 128 if on_cpu() else 4096)
+    speedup = shared["action_values_a_second"] / full["action_values_a_second"]
+    return {"speedup": speedup, "shared": shared, "full": full}
+
+
+def measure_step(preset: str, batch_size: int, settings: dict[str, object] | None = None) -> dict[str, float]:
+    """The optimiser's arithmetic and padding cost time, but do not count as work."""
+    config = resolve_config(preset, settings={"recipe.batch_size": batch_size} | (settings or {}))
+    stepper = make_stepper(config)
+    positions, weights = reduce_to_target(sample_positions(batch_size), config.model, np.random.default_rng(0))
+    order = np.argsort(positions.counts)
+    batch = make_batch(positions.take(order), weights[order], config.model, stepper.microbatches)
+    step, state = stepper.compile(), stepper.initial_state()
+
+    def take_step() -> object:
+        nonlocal state
+        state, _ = step(state, batch, 1e-4, Signals(False, 0))
+        return state
+
+    seconds = best_seconds(take_step, repeats=2)
+    flops = training_flops(config.model, batch_size, len(positions.actions)) / seconds
+    peak = matmul_flops(stepper.execution.dtype) * stepper.devices.count
+    return {
+        "action_values_a_second": len(positions.actions) / seconds,
+        "examples_a_second": batch_size / seconds,
+        "gflops": flops / 1e9,
+        "matmul_gflops": peak / 1e9,
+        "matmul_fraction": flops / peak,
+    }

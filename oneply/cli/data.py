@@ -1,0 +1,105 @@
+"""`generate` and `data`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import oneply
+from oneply.cli.output import Json, report
+from oneply.core.dataset import Data, Split, describe_data
+from oneply.core.errors import OneplyError
+from oneply.core.pgn import Speed
+from oneply.data_gen.job import Filters, LabelPreset
+
+_DETAILS = ("settings", "failed_positions", "format_version")
+
+
+def with_beam_options(arguments: list[str]) -> list[str]:
+    """Turns what follows `--` in a `generate` command into values of a hidden flag."""
+    if arguments[:1] != ["generate"] or "--" not in arguments:
+        return arguments
+    split = arguments.index("--")
+    return [*arguments[:split], *(f"--beam-option={option}" for option in arguments[split + 1 :])]
+
+
+def generate(
+    *inputs: str,
+    out: str | None = None,
+    labels: LabelPreset = "standard",
+    depth: int | None = None,
+    max_games: int | None = None,
+    min_rating: int | None = None,
+    max_rating: int | None = None,
+    speed: list[Speed] | None = None,
+    no_bots: bool = False,
+    exclude: list[str] | None = None,
+    workers: int | None = None,
+    stockfish: str | None = None,
+    dry_run: bool = False,
+    beam_option: Annotated[list[str] | None, Parameter(show=False, allow_leading_hyphen=True)] = None,
+    json: Json = False,
+) -> None:
+    """Label every legal move of every position in some games. Options after `--` go to Beam.
+
+    Args:
+        inputs: PGN, FEN, EPD or .bag files, folders, patterns, URLs, or lichess:YYYY-MM.
+        out: The dataset's folder. The same command continues an interrupted job.
+        labels: How hard Stockfish looks.
+        depth: A MultiPV depth of your own, in place of --labels.
+        max_games: Stop after this many accepted games.
+        min_rating: Both players must have at least this.
+        max_rating: Both players must have at most this.
+        speed: Keep only this time control. May be repeated.
+        no_bots: Skip games in which an engine played.
+        exclude: Keep this file's puzzles or positions out. May be repeated.
+        workers: Engines on this machine. One a core by default.
+        stockfish: The engine's path, on the workers.
+        dry_run: Estimate the job's size and cost, and write nothing.
+    """
+    filters = Filters(min_rating, max_rating, tuple(sorted(set(speed or ()))), not no_bots)
+    if dry_run:
+        from oneply.data_gen.estimate import estimate_job
+
+        report(
+            estimate_job(inputs, labels=labels, depth=depth, max_games=max_games, filters=filters, stockfish=stockfish),
+            json,
+        )
+        return
+    if not out:
+        raise OneplyError("Name the dataset's folder with --out.")
+    manifest = oneply.generate(
+        inputs,
+        out,
+        labels=labels,
+        depth=depth,
+        max_games=max_games,
+        filters=filters,
+        exclude=exclude or (),
+        workers=workers,
+        stockfish=stockfish,
+        beam_options=beam_option or (),
+    )
+    report(describe_data(Data(out, "action_value", manifest)), json, hide=_DETAILS)
+
+
+def info(data: str, /, *, json: Json = False) -> None:
+    """Show what a dataset or a .bag file holds."""
+    report(describe_data(oneply.open_data(data)), json, hide=_DETAILS)
+
+
+def verify(data: str, /, *, json: Json = False) -> None:
+    """Read every shard, and name any that is missing or damaged."""
+    opened = oneply.open_data(data)
+    oneply.verify_data(opened)
+    report(describe_data(opened) | {"verified": True}, json, hide=_DETAILS)
+
+
+def export(data: str, /, *, to: str, split: Split | None = None, json: Json = False) -> None:
+    """Write labelled data as CSV or in ChessBench's form.
+
+    Args:
+        data: A dataset or a .bag file.
+        to: A .csv file, a .bag file, or a set of N shards named as in name@N_data.bag.
+        split: Only this split.
+    """
+    report({"records": oneply.export_data(oneply.open_data(data), to, split=split), "file": to}, json)

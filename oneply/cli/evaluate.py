@@ -1,0 +1,146 @@
+"""`analyse`, `puzzles` and `metrics`."""
+
+import contextlib
+from typing import TYPE_CHECKING
+
+import oneply
+from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, report
+from oneply.core.files import require_new, writing
+from oneply.eval.analysis import percent
+from oneply.eval.plots import require_new_picture
+
+if TYPE_CHECKING:
+    from oneply.eval.puzzles import PuzzleReport, Tally
+
+_THEMES_SHOWN = 15
+
+
+def analyse(
+    *position: str,
+    player: PlayerSpec = "default",
+    game: int = 1,
+    svg: str | None = None,
+    plot: str | None = None,
+    annotate: str | None = None,
+    json: Json = False,
+) -> None:
+    """Show the win probability of every legal move, or mark a game's mistakes.
+
+    Args:
+        position: A FEN, moves from the start, a PGN file, or startpos.
+        game: Which game of a PGN file.
+        svg: Draw the board, with arrows for the best moves, into this file.
+        plot: Draw the best moves' distributions over the value bins into this file.
+        annotate: Go through the whole game instead, and write it with its mistakes marked to this PGN file.
+    """
+    text = " ".join(position) if position else "startpos"
+    if annotate:
+        _annotate(text, player, game, annotate, json)
+        return
+    if svg:
+        require_new(svg)
+    if plot:
+        require_new_picture(plot)
+    analysis = oneply.analyse(text, player, game=game)
+    if plot:
+        analysis.plot_distributions(plot)
+    if svg:
+        with writing(svg) as file:
+            file.write(analysis.svg().encode())
+    if json:
+        print_json({"fen": analysis.board.fen(), "moves": analysis.moves, "player": analysis.player})
+        return
+    ranks = [f"{8 - index}  {rank}" for index, rank in enumerate(str(analysis.board).splitlines())]
+    print(*ranks, "   a b c d e f g h", f"\n{'White' if analysis.board.turn else 'Black'} to move\n", sep="\n")
+    print_table(
+        ["Move", "UCI", "Wins"], [(move.san, move.uci, percent(move.win_probability)) for move in analysis.moves]
+    )
+
+
+def _annotate(text: str, spec: str, game: int, to: str, json: bool) -> None:
+    require_new(to)
+    with oneply.load_player(spec) as player:
+        annotation = oneply.annotate_game(text, player, number=game)
+    with writing(to) as file:
+        file.write(annotation.pgn.encode())
+    if json:
+        print_json(annotation)
+        return
+    rows = [
+        (m.move, m.kind, percent(m.win_probability), m.better, percent(m.better_win_probability))
+        for m in annotation.mistakes
+    ]
+    print_table(["Move", "", "Wins", "Better", "Wins"], rows)
+
+
+def puzzles(
+    file: str,
+    /,
+    *,
+    player: list[str] | None = None,
+    limit: int | None = None,
+    plot: str | None = None,
+    outcomes: str | None = None,
+    json: Json = False,
+) -> None:
+    """Solve puzzles by Lichess's rules. Models play with rules=paper unless their spec says otherwise.
+
+    Args:
+        file: A CSV in Lichess's or DeepMind's form, lichess:puzzles or chessbench:puzzles.
+        player: NAME[:key=value,...]. Repeat it to compare players.
+        limit: Only the first N puzzles.
+        plot: Draw accuracy against rating into this file.
+        outcomes: Write each puzzle's outcome to this CSV file.
+    """
+    from oneply.eval.puzzles import plot_accuracy, write_outcomes
+
+    if plot:
+        require_new_picture(plot)
+    if outcomes:
+        require_new(outcomes)
+    with contextlib.ExitStack() as stack:
+        players = [stack.enter_context(oneply.load_player(spec, rules="paper")) for spec in player or ["default"]]
+        reports = [oneply.solve_puzzles(each, file, limit=limit) for each in players]
+    if plot:
+        plot_accuracy(reports, plot)
+    if outcomes:
+        write_outcomes(reports, outcomes)
+    if json:
+        summaries = list(map(_puzzle_summary, reports))
+        print_json(summaries[0] | ({"players": summaries} if len(reports) > 1 else {}))
+        return
+    for each in reports:
+        _print_puzzles(each)
+
+
+def _puzzle_summary(result: "PuzzleReport") -> dict[str, object]:
+    details = {name: value for name, value in vars(result).items() if name not in ("overall", "outcomes")}
+    return plain(result.overall) | {"skipped": len(result.bad_rows)} | details
+
+
+def _print_puzzles(result: "PuzzleReport") -> None:
+    def cells(tally: "Tally") -> tuple[object, ...]:
+        return tally.total, percent(tally.accuracy), "{:.1%} to {:.1%}".format(*tally.interval)
+
+    common = sorted(result.by_theme.items(), key=lambda item: -item[1].total)[:_THEMES_SHOWN]
+    for title, rows in (("Rating from", result.by_rating.items()), ("Theme", common)):
+        if rows:
+            print_table(
+                [title, "Puzzles", "Solved", "95% interval"], [(str(name), *cells(tally)) for name, tally in rows]
+            )
+            print()
+    total, accuracy, interval = cells(result.overall)
+    print(f"{result.player['name']} solved {result.overall.solved:,} of {total:,}: {accuracy} ({interval}).")
+    if result.rating:
+        print(f"Puzzle rating {result.rating.elo:.0f} ± {result.rating.margin:.0f}.")
+
+
+def metrics(data: str, /, *, player: PlayerSpec = "default", limit: int | None = None, json: Json = False) -> None:
+    """Compare a player with labelled action values. Models play with rules=paper unless their spec says otherwise.
+
+    Args:
+        data: A dataset (its test split), an action-value .bag file, or chessbench:test.
+        limit: Only the first N positions.
+    """
+    with oneply.load_player(player, rules="paper") as chosen:
+        report(plain(oneply.measure_player(chosen, data, limit=limit)), json, hide=["player"])

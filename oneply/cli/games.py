@@ -1,0 +1,138 @@
+"""`tournament`, `ladder` and `elo`."""
+
+import contextlib
+import math
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import oneply
+from oneply.cli.output import Json, PlayerSpec, print_json, print_table
+from oneply.core.errors import OneplyError
+from oneply.eval.referee import Adjudication
+
+if TYPE_CHECKING:
+    from oneply.eval.elo import EloReport, Match
+
+_LARGEST_CROSS_TABLE = 12
+
+
+def tournament(
+    *players: str,
+    games: int,
+    pgn: str,
+    gauntlet: bool = False,
+    openings: str | None = None,
+    adjudication: Adjudication = "off",
+    seed: int = 0,
+    json: Json = False,
+) -> None:
+    """Play every pair of players against each other, and rate them.
+
+    Args:
+        players: Two or more, each NAME[:key=value,...].
+        games: For each pair. Each opening is played with both colours.
+        pgn: Games are appended here as they end. The same command continues.
+        gauntlet: Only the first player meets the others.
+        openings: A PGN, EPD or Lichess TSV file, in place of the built-in 500.
+        adjudication: `paper` ends a game once Stockfish at 10 ms sees a mate or over 1,300 centipawns.
+        seed: For the order of the openings.
+    """
+    with contextlib.ExitStack() as stack:
+        loaded = [stack.enter_context(oneply.load_player(spec)) for spec in players]
+        result = oneply.play_tournament(
+            loaded, pgn, games=games, gauntlet=gauntlet, openings=openings, adjudication=adjudication, seed=seed
+        )
+    _print_ratings(result, json)
+
+
+def ladder(
+    *,
+    pgn: str,
+    player: PlayerSpec = "default",
+    games: int = 100,
+    levels: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
+    seconds: float = 0.05,
+    json: Json = False,
+) -> None:
+    """Rate a player against Stockfish at several UCI_Elo levels.
+
+    Args:
+        pgn: Games are appended here as they end. The same command continues.
+        games: For each level.
+        levels: By default 1350, 1500, 1700 and 1900.
+        seconds: Stockfish's time for a move.
+    """
+    from oneply.eval.ladder import LEVELS
+
+    with oneply.load_player(player) as chosen:
+        result = oneply.climb_ladder(chosen, pgn, games=games, levels=levels or LEVELS, seconds=seconds)
+    if json:
+        print_json(result)
+        return
+    print_table(
+        ["UCI_Elo", "Wins", "Draws", "Losses"], [(str(level), *counts) for level, counts in result.levels.items()]
+    )
+    total = sum(map(sum, result.levels.values()))
+    verdict = (
+        f"rates {result.rating.elo:.0f} ± {result.rating.margin:.0f}" if result.rating else "lies outside these levels"
+    )
+    print(f"\n{player} {verdict} over {total} games against {result.tournament.players[1]['engine']}.\n{result.limits}")
+
+
+def elo(file: str, /, *, anchor: str | None = None, json: Json = False) -> None:
+    """Fit BayesElo's model to the results in a PGN file.
+
+    Args:
+        file: Only the players' names and the results are needed.
+        anchor: NAME=ELO fixes one player's rating. Otherwise the mean is 0.
+    """
+    _print_ratings(oneply.rate_games(file, anchor=_parse_anchor(anchor) if anchor else None), json)
+
+
+def _parse_anchor(text: str) -> tuple[str, float]:
+    name, _, rating = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        if name and math.isfinite(float(rating)):
+            return name.strip(), float(rating)
+    raise OneplyError(f"Cannot read the anchor {text!r}. Write it as NAME=ELO.")
+
+
+def _print_ratings(result: "EloReport", json: bool) -> None:
+    if json:
+        print_json(result)
+        return
+    columns = {
+        "Player": [f"{place}. {rating.name}" for place, rating in enumerate(result.ratings, 1)],
+        "Elo": [f"{rating.elo:.0f} ± {rating.plus:.0f}" for rating in result.ratings],
+        "Games": [str(rating.games) for rating in result.ratings],
+        "Score": [f"{rating.score:.1%}" for rating in result.ratings],
+    }
+    if any(rating.forfeits for rating in result.ratings):
+        columns["Forfeits"] = [str(rating.forfeits) for rating in result.ratings]
+    if result.ratings[-1].group > 1:
+        columns["Group"] = [str(rating.group) for rating in result.ratings]
+    if len(result.ratings) <= _LARGEST_CROSS_TABLE:
+        for place, opponent in enumerate(result.ratings, 1):
+            counts = [result.cross_table[rating.name].get(opponent.name) for rating in result.ratings]
+            columns[f"v {place}"] = ["+{} ={} -{}".format(*each) if each else "" for each in counts]
+    print_table(list(columns), zip(*columns.values(), strict=True))
+    if result.match:
+        _print_match(result.match)
+
+
+def _print_match(match: "Match") -> None:
+    found = match.difference
+    size = "too large to measure" if found.elo is None else f"{found.elo:+.0f}"
+    margin = (
+        ""
+        if found.elo is None
+        else " with an unbounded interval"
+        if found.margin is None
+        else f" ± {found.margin:.0f} (95%)"
+    )
+    print(f"\nElo difference, {match.players[0]} against {match.players[1]}: {size}{margin}")
+    if found.likelihood_of_superiority is not None:
+        print(f"Likelihood of superiority: {found.likelihood_of_superiority:.1%}")
+    if match.pairs:
+        print(f"Pairs of games that scored 0, 0.5, 1, 1.5 and 2: {match.pairs}")

@@ -1,0 +1,67 @@
+"""The entry point, and the one place where errors become exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+import cyclopts
+
+from oneply.cli import data, evaluate, games, tools, train, uci
+from oneply.core.errors import OneplyError, log
+
+_USER_ERROR = 2
+
+
+def _app() -> cyclopts.App:
+    app = cyclopts.App(
+        name="oneply",
+        help="Searchless chess: label positions with Stockfish, train a transformer, and play one ply ahead.",
+        default_parameter=cyclopts.Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
+        result_action="return_none",
+    )
+    datasets = cyclopts.App(name="data", help="Inspect, check and export labelled data.")
+    datasets.command(data.info)
+    datasets.command(data.verify)
+    datasets.command(data.export)
+    stockfish = cyclopts.App(name="stockfish", help="Manage the teacher.")
+    stockfish.command(tools.install)
+    commands: tuple[Callable[..., None], ...] = (
+        *(tools.demo, data.generate, datasets, train.train, train.export),
+        *(evaluate.analyse, evaluate.puzzles, evaluate.metrics, games.tournament, games.ladder, games.elo),
+        *(uci.uci, tools.bench, stockfish),
+    )
+    for place, command in enumerate(commands):
+        app.command(command)
+        app[command.name[0] if isinstance(command, cyclopts.App) else command.__name__].sort_key = place
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        _app()(data.with_beam_options(list(arguments)), exit_on_error=False, print_error=False)
+    except (OneplyError, cyclopts.CycloptsError) as error:
+        if isinstance(error, cyclopts.CycloptsError):
+            error.verbose = False
+        print(f"oneply: {error}", file=sys.stderr)
+        return _USER_ERROR
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"oneply: {cause}. Check the path and its permissions.", file=sys.stderr)
+        return _USER_ERROR
+    except KeyboardInterrupt:
+        print("oneply: Interrupted. Finished work is kept: repeat the command to continue.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    for talkative in (log, logging.getLogger("apache_beam.options"), logging.getLogger("apache_beam.runners.dataflow")):
+        talkative.setLevel(logging.WARNING)
+    sys.exit(run(sys.argv[1:]))

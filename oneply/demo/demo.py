@@ -1,0 +1,98 @@
+"""Every stage in turn, each skipped or continued if an earlier attempt got that far."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import oneply
+from oneply.core.errors import OneplyError
+from oneply.core.files import Location
+from oneply.core.progress import console
+from oneply.core.stockfish import find_stockfish
+from oneply.data_gen.sources import find_sources
+from oneply.demo.material import write_games, write_puzzles
+
+_MARKER = "README.txt"
+_ABOUT = "Made by `oneply demo`. Its puzzles are generated, and so are its games unless --games named real ones.\n"
+
+
+@dataclasses.dataclass(frozen=True)
+class Size:
+    games: int = 500
+    steps: int = 1000
+    match_games: int = 40
+
+
+@dataclasses.dataclass(frozen=True)
+class DemoResult:
+    games: int
+    positions: int
+    parameters: int
+    steps: int
+    puzzles: int
+    puzzle_accuracy: float | None
+    random_puzzle_accuracy: float | None
+    match_games: int
+    score_against_random: float
+    model: str
+
+
+def run_demo(out: Location, *, games: Sequence[Location] = (), size: Size = Size()) -> DemoResult:
+    find_stockfish()
+    if games:
+        find_sources(games)
+    folder = _claim(Path(out))
+    console.print(f"The demo takes about three minutes on two cores, and writes to {folder}.")
+
+    console.print("1/5 " + ("Reading games" if games else "Generating games by randomised Stockfish play"))
+    if not games:
+        games = [folder / "generated-games.pgn"]
+        if not Path(games[0]).exists():
+            write_games(Path(games[0]), size.games)
+
+    console.print("2/5 Labelling every legal move with Stockfish")
+    manifest = oneply.generate(games, folder / "data", labels="fast", max_games=size.games)
+
+    console.print("3/5 Training the tiny preset")
+    trained = oneply.train_model(folder / "data", folder / "run", preset="tiny", settings={"recipe.steps": size.steps})
+    if not trained.finished:
+        raise KeyboardInterrupt
+    if not (model := folder / "model.oneply").exists():
+        oneply.save_model(oneply.load_model(folder / "run"), model)
+
+    console.print("4/5 Solving puzzles generated from held-out positions")
+    if not (puzzles := folder / "generated-puzzles.csv").exists():
+        write_puzzles(puzzles, oneply.open_data(folder / "data"), games)
+    count = len(puzzles.read_text().splitlines()) - 1
+    ours, chance = (
+        oneply.solve_puzzles(oneply.load_player(spec, rules="paper"), puzzles).overall.accuracy if count else None
+        for spec in (str(model), "random")
+    )
+
+    console.print("5/5 Playing against random moves")
+    player = oneply.load_player(str(model))
+    player.name = "demo"
+    match = oneply.play_tournament([player, oneply.load_player("random")], folder / "match.pgn", games=size.match_games)
+    score = next(rating.score for rating in match.ratings if rating.name == player.name)
+    return DemoResult(
+        manifest.games,
+        manifest.positions,
+        trained.parameters,
+        trained.step,
+        count,
+        ours,
+        chance,
+        size.match_games,
+        score,
+        str(model),
+    )
+
+
+def _claim(folder: Path) -> Path:
+    marker = folder / _MARKER
+    if not (marker.is_file() and marker.read_bytes() == _ABOUT.encode()):
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            raise OneplyError(f"{folder} already holds something else. Choose a new or empty folder for --out.")
+        folder.mkdir(parents=True, exist_ok=True)
+        marker.write_text(_ABOUT)
+    return folder

@@ -1,0 +1,130 @@
+"""The UCI protocol. Commands are read on one thread and moves are found on another, so it always answers."""
+
+import concurrent.futures
+import threading
+from collections.abc import Callable, Iterable
+from importlib import metadata
+
+import chess
+
+from oneply.core.encoding import parse_fen
+from oneply.core.errors import OneplyError
+from oneply.play.uci_options import OPTIONS, Options
+from oneply.play.uci_thinker import Thinker
+
+_COMMANDS = {"uci", "isready", "setoption", "ucinewgame", "position", "go", "stop", "ponderhit", "quit", "debug"}
+
+
+def serve(commands: Iterable[str], write_line: Callable[[str], None], player: str = "default") -> None:
+    """Answers `commands` until `quit` or their end. `player` is the spec of the model to start with."""
+    session = _Session(write_line, Options(player))
+    try:
+        for line in commands:
+            words = line.split()
+            # The protocol asks that words before a known command be skipped.
+            start = next((index for index, word in enumerate(words) if word in _COMMANDS), None)
+            if start is None:
+                session.say_text(f"Unknown command: {line[:80]}" if words else "")
+            elif words[start] == "quit":
+                break
+            else:
+                session.handle(words[start], words[start + 1 :], line)
+    finally:
+        session.close()
+
+
+class _Session:
+    def __init__(self, write_line: Callable[[str], None], options: Options) -> None:
+        self._write_line, self._options, self._lock = write_line, options, threading.Lock()
+        self._worker = concurrent.futures.ThreadPoolExecutor(1)
+        self._thinker = Thinker()  # Only the worker touches it.
+        self._board: chess.Board | None = chess.Board()
+        self._may_answer = threading.Event()
+        self._search: concurrent.futures.Future[None] | None = None
+
+    def say(self, line: str) -> None:
+        with self._lock:
+            self._write_line(line)
+
+    def say_text(self, text: str) -> None:
+        if text:
+            self.say(f"info string {' '.join(text.split())}")
+
+    def handle(self, command: str, words: list[str], line: str) -> None:
+        try:
+            if command == "uci":
+                self.say(f"id name oneply {metadata.version('oneply')}")
+                self.say("id author the oneply authors")
+                for name in OPTIONS:
+                    self.say(self._options.declaration(name))
+                self.say("uciok")
+            elif command == "isready":
+                self._answer_isready()
+            elif command == "setoption":
+                self._options = self._options.after(line)
+            elif command == "ucinewgame":
+                self._board = chess.Board()
+            elif command == "position":
+                self._board = None  # So that a bad position is never answered from the one before it.
+                self._board = _parse_position(words)
+            elif command == "go":
+                self._go(words)
+            elif command in ("stop", "ponderhit"):
+                self._may_answer.set()
+        except OneplyError as error:
+            self.say_text(str(error))
+
+    def _answer_isready(self) -> None:
+        if self._search and not self._search.done():
+            self.say("readyok")
+            return
+        options = self._options
+
+        def get_ready() -> None:
+            self._reporting_failure(lambda: self._thinker.prepare(options))
+            self.say("readyok")
+
+        self._worker.submit(get_ready)
+
+    def _go(self, words: list[str]) -> None:
+        self._may_answer.set()  # A host that starts a search on top of another has given up waiting for that one.
+        may_answer = self._may_answer = threading.Event()
+        if "infinite" not in words and "ponder" not in words:
+            may_answer.set()
+        board, options = self._board, self._options
+        allowed = words[words.index("searchmoves") + 1 :] if "searchmoves" in words else []
+
+        def search() -> None:
+            answer = self._reporting_failure(lambda: self._thinker.think(board, allowed, options, self.say))
+            may_answer.wait()
+            self.say(f"bestmove {answer or '(none)'}")
+
+        self._search = self._worker.submit(search)
+
+    def _reporting_failure(self, work: Callable[[], object]) -> object:
+        try:
+            return work()
+        except Exception as error:  # Whatever went wrong, the host is still waiting for its answer.
+            self.say_text(str(error) or type(error).__name__)
+            return None
+
+    def close(self) -> None:
+        self._may_answer.set()
+        self._worker.shutdown()
+
+
+def _parse_position(words: list[str]) -> chess.Board:
+    split = words.index("moves") if "moves" in words else len(words)
+    if words[:split] == ["startpos"]:
+        board = chess.Board()
+    elif words[:1] == ["fen"]:
+        board = parse_fen(" ".join(words[1:split]))
+    else:
+        raise OneplyError("A position starts with `startpos` or `fen`.")
+    for word in words[split + 1 :]:
+        try:
+            if not board.push_uci(word.lower()):
+                raise ValueError
+        except ValueError:
+            raise OneplyError(f"The position has the illegal move {word[:10]!r}.") from None
+    return board

@@ -1,0 +1,36 @@
+"""What the benchmarks count. How fast anything is, is never a test."""
+
+import jax
+import numpy as np
+import pytest
+
+from oneply import export_data, open_data
+from oneply.bench import generate
+from oneply.bench.workload import sample_positions
+from oneply.model.arithmetic import forward_flops
+from oneply.model.config import PRESETS
+from oneply.model.network import build, weight_shapes
+
+
+def test_the_workload_has_a_realistic_spread_of_move_counts():
+    counts = sample_positions(1000).counts
+    assert 28 < counts.mean() < 33
+    assert counts.min() < 3 < 50 < counts.max()
+
+
+@pytest.mark.parametrize("preset", ["9M", "9M-shared"])
+def test_counted_arithmetic_is_a_little_less_than_xla_counts(preset):
+    config = PRESETS[preset]
+    weights = {name: jax.ShapeDtypeStruct(shape, np.float32) for name, shape in weight_shapes(config).items()}
+    network = jax.jit(lambda weights, boards, actions: build(config, weights)(boards, actions))
+    lowered = network.lower(weights, np.zeros((2, 77), np.uint8), np.zeros((2, 31), np.int16))
+    assert 0.95 < forward_flops(config, 2, 62) / lowered.cost_analysis()["flops"] <= 1
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.bag"])
+def test_a_preset_agrees_with_its_own_labels(dataset, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(generate, "_POSITIONS", {"fast": 20, "standard": 5, "deep": 1, "paper": 1})
+    export_data(open_data(dataset), tmp_path / name, split="test")
+    results = generate.run(str(tmp_path / name))
+    assert results["fast"]["mean_absolute_error"] < 0.01 < results["standard"]["mean_absolute_error"]
+    assert results["fast"]["kendall_tau"] > 0.9

@@ -1,0 +1,93 @@
+"""Real processes, killed for real. Every job must end with the records of an undisturbed one."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from oneply import generate, open_data
+from tests.support import start, wait_until, write_random_games
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("job")
+    games = write_random_games(folder / "games.pgn", count=300, plies=30)
+    return games, generate([games], folder / "data", labels="fast", workers=1).shards
+
+
+def labelled_units(out):
+    return len(list(out.glob("work/labels/*")))
+
+
+def engines_of(process):
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found += [child] if "stockfish" in child.name() else []
+    return found
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_engine_and_then_driver(job, tmp_path, how):
+    (games, expected), out = job, tmp_path / "data"
+    command = ("generate", games, "--out", out, "--labels", "fast", "--workers", 2)
+    with start(*command, stderr=subprocess.PIPE) as driver:
+        wait_until(lambda: labelled_units(out) >= 1, driver)
+        assert not [each for each in psutil.Process(driver.pid).net_connections() if each.status == psutil.CONN_LISTEN]
+        engines_of(driver)[0].kill()
+        wait_until(lambda: labelled_units(out) >= 5, driver)
+        engines = engines_of(driver)
+        driver.send_signal(how)
+        assert "Traceback" not in driver.communicate()[1]
+    assert engines
+    wait_until(lambda: all(map(is_gone, engines)), seconds=20)
+    assert not (out / "manifest.json").exists()
+    assert start(*command).wait() == 0
+    assert open_data(out).manifest.shards == expected
+
+
+@pytest.fixture
+def dask_cluster(tmp_path):
+    def dask(*arguments):
+        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *arguments, *loopback, "--scheduler-file", tmp_path / "scheduler.json"]
+        return subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
+
+    processes = [dask("scheduler", "--port", "0"), *(dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2))]
+    try:
+        wait_until(
+            lambda: (path := tmp_path / "scheduler.json").exists() and path.read_text().endswith("}"), processes[0]
+        )
+        yield json.loads((tmp_path / "scheduler.json").read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_dask_cluster_that_loses_a_worker_and_whose_driver_has_no_stockfish(job, dask_cluster, tmp_path):
+    (games, expected), (address, workers), out = job, dask_cluster, tmp_path / "data"
+    beam = ("--", "--runner=DaskRunner", f"--dask_client_address={address}")
+    with start(
+        "generate", games, "--out", out, "--labels", "fast", *beam, env=os.environ | {"STOCKFISH": "/none"}
+    ) as driver:
+        wait_until(lambda: labelled_units(out) >= 2 and all(map(engines_of, workers)), driver)
+        workers[0].kill()
+    assert driver.returncode == 0
+    assert open_data(out).manifest.shards == expected
+    assert not engines_of(workers[1])

@@ -1,0 +1,66 @@
+import chess
+import numpy as np
+import pytest
+import scipy.stats
+from hypothesis import given, strategies
+
+from oneply import Evaluation, OneplyError, Player, export_data, load_player, measure_player, open_data
+from oneply.core.bag import Record, write_bag
+from oneply.core.values import win_probability
+from oneply.eval.metrics import kendall_tau
+
+THREE_MOVES = "7k/8/8/8/8/8/8/K7 w - - 0 1"
+
+
+@given(strategies.lists(strategies.tuples(*[strategies.integers(0, 5)] * 2), min_size=2, max_size=30))
+def test_kendall_tau_is_scipys_tau_b(pairs):
+    first, second = np.array(pairs).T
+    expected = scipy.stats.kendalltau(first, second).statistic
+    assert kendall_tau(first, second) == (None if np.isnan(expected) else pytest.approx(expected))
+
+
+class Fixed(Player):
+    name = "fixed"
+
+    def evaluate(self, boards):
+        moves, chances = list(map(chess.Move.from_uci, ["a1a2", "a1b1", "a1b2"])), np.array([0.9, 0.5, 0.1])
+        return [Evaluation(moves, chances, chances, np.full((3, 8), 1 / 8)) for _ in boards]
+
+    def describe(self):
+        return {}
+
+
+def bag(path, centipawns, extra=()):
+    chances = win_probability(np.array(centipawns)).tolist()
+    with path.open("wb") as file:
+        write_bag(
+            file,
+            [*extra, *(Record(THREE_MOVES, m, c) for m, c in zip(["a1a2", "a1b1", "a1b2"], chances, strict=False))],
+        )
+    return path
+
+
+def test_figures_worked_out_by_hand(tmp_path):
+    metrics = measure_player(
+        Fixed(), bag(tmp_path / "a.bag", [0, 300, -300], [Record(chess.STARTING_FEN, "e2e4", 0.5)])
+    )
+    assert (metrics.positions, metrics.incomplete, metrics.action_accuracy, metrics.log_loss) == (1, 1, 0, 3)
+    assert (metrics.regret, metrics.kendall_tau) == pytest.approx((0.2511255, 1 / 3))
+    assert metrics.mean_absolute_error == pytest.approx((0.4 + 0.2511255 + 0.1488745) / 3)
+    assert measure_player(Fixed(), bag(tmp_path / "tie.bag", [300, 300, 0])).action_accuracy == 1
+
+
+def test_a_file_with_one_move_a_position_is_refused(tmp_path):
+    with pytest.raises(OneplyError, match="every legal move"):
+        measure_player(Fixed(), bag(tmp_path / "a.bag", [0]))
+
+
+def test_the_teacher_beats_chance_on_the_test_split_and_on_its_export(dataset, server):
+    export_data(open_data(dataset), server.folder / "data/test/action_value_data.bag", split="test")
+    with load_player("stockfish:depth=1") as teacher:
+        metrics = measure_player(teacher, dataset)
+        assert measure_player(teacher, "chessbench:test") == metrics
+    chance = measure_player(load_player("random"), dataset)
+    assert metrics.positions == open_data(dataset).count("test")
+    assert metrics.kendall_tau > 0.7 > 0.2 > chance.kendall_tau
+    assert chance.mean_absolute_error is None

@@ -1,0 +1,82 @@
+import chess
+import jax
+import numpy as np
+import pytest
+from hypothesis import example, given, settings, strategies
+
+from oneply.core.encoding import encode_boards, encode_moves
+from oneply.model import features, geometry
+from oneply.model.config import PRESETS
+from oneply.model.network import build, count_parameters
+from tests.support import MOST_MOVES, boards, random_game, random_model
+
+PAPER = {"9M": 8_954_240, "136M": 136_479_872, "270M": 270_730_368}
+view_boards = jax.jit(features.view_boards)
+
+
+@pytest.mark.parametrize("name", PAPER)
+def test_presets_have_the_papers_sizes(name):
+    assert count_parameters(PRESETS[name]) == PAPER[name]
+    assert count_parameters(PRESETS[f"{name}-shared"]) == pytest.approx(PAPER[name], rel=0.04)
+
+
+@pytest.fixture(scope="module", params=["shared", "full"])
+def scorer(request):
+    model = random_model(attention=request.param)
+    return model, jax.jit(lambda tokens, actions: build(model.config, model.weights)(tokens, actions))
+
+
+@settings(max_examples=12)
+@given(board=boards, seed=strategies.integers(0, 1000))
+@example(board=chess.Board(MOST_MOVES), seed=0)
+def test_scoring_moves_together_equals_scoring_each_alone(scorer, board, seed):
+    (model, network), rng = scorer, np.random.default_rng(seed)
+    tokens, actions = encode_boards([board]), rng.permutation(encode_moves(board.legal_moves))
+
+    def outputs(row):
+        scores = network(tokens, row[None])
+        return np.asarray(jax.nn.softmax(scores.bin_logits[0])), np.asarray(scores.policy_logits[0])
+
+    alone, alone_policy = map(np.concatenate, zip(*(outputs(action[None]) for action in actions), strict=True))
+    padded, places = rng.integers(1968, size=224).astype(np.int16), rng.permutation(224)[: len(actions)]
+    padded[places] = actions
+    together, policy = outputs(padded)
+    np.testing.assert_allclose(together[places], alone, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(policy[places], alone_policy, rtol=0, atol=1e-5)
+
+    # And through the player's path, among other positions.
+    others = [random_game(seed + index, 30) for index in range(seed % 11)]
+    *_, predicted = model.predict(
+        encode_boards([*others, board]), [*(encode_moves(b.legal_moves) for b in others), actions]
+    )
+    np.testing.assert_allclose(predicted.values, alone @ ((np.arange(128) + 0.5) / 128), rtol=0, atol=1e-5)
+    assert len(actions) == 1 or np.ptp(predicted.values) > 1e-4
+
+
+@given(boards)
+def test_the_shared_form_sees_attacks_and_pins_as_python_chess_does(board):
+    view, flip = view_boards(encode_boards([board])), 56 if board.turn == chess.WHITE else 0
+    attacks, squares = np.asarray(view.attacks[0]), np.asarray(features._in_the_way(view.pieces)[0])
+    for square in chess.SQUARES:
+        assert {target ^ flip for target in np.flatnonzero(attacks[square ^ flip])} == set(board.attacks(square))
+        if board.color_at(square) == board.turn and square != board.king(board.turn):
+            assert squares[square ^ flip, 8 + geometry.KING - 1] == board.is_pinned(board.turn, square)
+
+
+@settings(max_examples=10)
+@given(boards)
+@example(chess.Board("r3k2r/1P6/8/3pP3/8/8/8/R3K2R w Kq d6 0 1"))
+def test_the_shared_form_treats_both_colours_alike(board):
+    moves = list(board.legal_moves)
+    swapped = [chess.Move(move.from_square ^ 56, move.to_square ^ 56, move.promotion) for move in moves]
+    one, other = random_model().predict(
+        encode_boards([board, board.mirror()]), [encode_moves(moves), encode_moves(swapped)]
+    )
+    np.testing.assert_allclose(one.values, other.values, atol=1e-6)
+
+
+@pytest.mark.parametrize("rest", ["w Kq - 0 1", "w Qq d6 0 1", "w Kk d6 0 1", "w Kq d6 80 1"])
+def test_the_shared_form_notices_rights_and_the_clock(rest):
+    fens = [f"r3k2r/8/8/3pP3/8/8/8/R3K2R {each}" for each in ("w Kq d6 0 1", rest)]
+    one, other = random_model().predict(encode_boards(map(chess.Board, fens)), [np.zeros(1, np.int16)] * 2)
+    assert abs(one.distributions - other.distributions).max() > 1e-6

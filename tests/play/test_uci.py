@@ -1,0 +1,147 @@
+import contextlib
+import queue
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+import chess
+import chess.engine
+import jax
+import pytest
+
+from oneply.play.uci import serve
+from tests.support import MATE_IN_ONE, MOST_MOVES
+
+PROGRAM = str(Path(sys.executable).with_name("oneply-uci"))
+
+
+class Host:
+    def __init__(self, commands, answers):
+        self.send, self.answers = commands.put, answers
+
+    def ask(self, commands, last):
+        for command in commands.split("\n"):
+            self.send(command)
+        lines = [self.answers.get(timeout=120)]
+        while not lines[-1].startswith(last):
+            lines.append(self.answers.get(timeout=120))
+        return lines
+
+
+@pytest.fixture
+def host(model_file):
+    commands, answers = queue.Queue(), queue.Queue()
+    engine = threading.Thread(target=serve, args=(iter(commands.get, None), answers.put, str(model_file)))
+    engine.start()
+    yield Host(commands, answers)
+    commands.put("quit")
+    engine.join()
+
+
+def test_the_handshake_repeats_and_declares_what_hosts_need(host):
+    first = host.ask("uci", "uciok")
+    assert host.ask("nonsense\n\njoho uci", "uciok")[1:] == first
+    for name in ("Move Overhead", "Threads", "Hash", "SyzygyPath", "UCI_ShowWDL", "Ponder", "WeightsFile", "MultiPV"):
+        assert any(line.startswith(f"option name {name} type") for line in first)
+
+
+@pytest.mark.parametrize(
+    ("go", "release"), [("go infinite", "stop"), ("go ponder wtime 9", "ponderhit"), ("go ponder", "stop")]
+)
+def test_no_bestmove_comes_before_it_is_allowed(host, go, release):
+    lines = host.ask(f"position fen {MATE_IN_ONE}\n{go}", "info depth")
+    assert "score mate 1" in lines[-1]
+    assert host.ask("isready", "readyok") == ["readyok"]
+    with pytest.raises(queue.Empty):
+        host.answers.get(timeout=0.2)
+    assert host.ask(release, "bestmove") == ["bestmove a1a8"]
+
+
+@pytest.mark.parametrize(
+    "bad", ["fen nonsense", "startpos moves e2e5", "startpos moves 0000", "", "fen R5k1/5ppp/8/8/8/8/8/4K3 b - -"]
+)
+def test_a_bad_or_finished_position_gets_no_move(host, bad):
+    assert host.ask(f"position startpos\nposition {bad}\ngo", "bestmove")[-1] == "bestmove (none)"
+    assert host.ask(f"position fen {MATE_IN_ONE}\ngo", "bestmove")[-1] == "bestmove a1a8"
+
+
+def test_multipv_searchmoves_and_wdl(host):
+    lines = host.ask("setoption name multipv value 3\nsetoption name UCI_SHOWWDL value True\ngo", "bestmove")
+    scores = [int(line.split(" cp ")[1].split()[0]) for line in lines[:-1]]
+    assert (len(scores), scores) == (3, sorted(scores, reverse=True))
+    assert " wdl " in lines[0]
+    assert lines[0].split()[-1] == lines[-1].split()[1]
+    assert {line.split()[-1] for line in host.ask("go searchmoves a2a3 h2h3 depth 1", "bestmove")} == {"a2a3", "h2h3"}
+
+
+def test_a_temperature_varies_and_its_seed_repeats(host):
+    def moves(seed):
+        host.send("setoption name Temperature value 1")
+        host.send(f"setoption name Seed value {seed}")
+        return [host.ask("go", "bestmove")[-1] for _ in range(8)]
+
+    first = moves(1)
+    assert len(set(first)) > 1
+    assert moves(2) != first == moves(1)
+
+
+def test_weights_that_fail_to_load_are_not_replaced_by_the_old_ones(host, model_file):
+    host.ask("isready", "readyok")
+    assert "no model" in host.ask("setoption name WeightsFile value /no/such file\nisready", "readyok")[0]
+    assert host.ask("go", "bestmove")[-1] == "bestmove (none)"
+    assert host.ask(f"setoption name WeightsFile value {model_file}\ngo", "bestmove")[-1] != "bestmove (none)"
+
+
+def test_nothing_is_compiled_after_readyok(host):
+    jax.clear_caches()
+    traced = []
+
+    def listen(event, *_, **__):
+        traced.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        host.ask("setoption name Ponder value true\nisready", "readyok")
+        assert traced
+        traced.clear()
+        for fen in (MOST_MOVES, MATE_IN_ONE, chess.STARTING_FEN):
+            host.ask(f"ucinewgame\nposition fen {fen}\ngo", "bestmove")
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert not traced
+
+
+def test_a_whole_game_with_pondering_under_python_chess():
+    board = chess.Board()
+    with contextlib.ExitStack() as stack:
+        engines = [stack.enter_context(chess.engine.SimpleEngine.popen_uci(PROGRAM, timeout=120)) for _ in range(2)]
+        while not board.is_game_over(claim_draw=True):
+            played = engines[board.turn].play(
+                board, chess.engine.Limit(time=10), ponder=True, info=chess.engine.INFO_ALL
+            )
+            assert played.info["pv"] == [played.move]
+            board.push(played.move)
+            assert played.ponder in board.legal_moves or not any(board.legal_moves)
+    assert board.ply() > 10
+
+
+@pytest.mark.slow
+def test_a_whole_game_with_pondering_under_polyglot(tmp_path):
+    polyglot = (
+        shutil.which("polyglot") or shutil.which("/usr/games/polyglot") or pytest.skip("polyglot is not installed")
+    )
+    command = [polyglot, "-noini", "-ec", PROGRAM, "-log", "true", "-lf", str(tmp_path / "log")]
+    board = chess.Board()
+    with chess.engine.SimpleEngine.popen_xboard(command, timeout=120) as host:
+        while not board.is_game_over(claim_draw=True):
+            ours = board.turn == chess.WHITE
+            board.push(
+                host.play(board, chess.engine.Limit(time=10), ponder=True).move
+                if ours
+                else next(iter(board.legal_moves))
+            )
+    assert board.is_checkmate()
+    assert " ponder" in "".join(
+        line for line in (tmp_path / "log").read_text().splitlines() if "Adapter->Engine: go" in line
+    )

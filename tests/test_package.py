@@ -1,0 +1,53 @@
+import doctest
+import importlib
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import oneply
+
+ROOT = Path(__file__).parents[1]
+STAGES = ("data_gen", "model", "play", "eval", "train")
+
+
+def shipped_files():
+    files = {f"oneply/{path.relative_to(ROOT)}": path for stage in STAGES for path in (ROOT / stage).rglob("*")}
+    own = [
+        path for entry in (ROOT / "oneply").iterdir() if not entry.is_symlink() for path in (entry, *entry.rglob("*"))
+    ]
+    files |= {str(path.relative_to(ROOT)): path for path in own}
+    return {name: path for name, path in files.items() if path.is_file() and "__pycache__" not in name}
+
+
+def test_the_wheel_holds_the_tree_under_one_package(tmp_path):
+    copy = shutil.copytree(ROOT, tmp_path / "copy", symlinks=True, ignore=_not_source)
+    build = f"from setuptools import build_meta; build_meta.build_wheel({str(tmp_path)!r})"
+    subprocess.run([sys.executable, "-c", build], cwd=copy, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == shipped_files().keys()
+
+
+def _not_source(folder, names):
+    return set(names) - {*STAGES, "oneply", "pyproject.toml", "README.md", "LICENSE"} if Path(folder) == ROOT else ()
+
+
+def test_every_public_name_resolves_and_is_documented():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name in oneply.__all__ if getattr(oneply, name).__name__ != name or f"`{name}" not in page] == []
+
+
+@pytest.mark.parametrize(
+    "name", sorted(n for n, path in shipped_files().items() if n.endswith(".py") and ">>>" in path.read_text())
+)
+def test_examples_in_docstrings(name):
+    failed, tried = doctest.testmod(importlib.import_module(name.removesuffix(".py").replace("/", ".")))
+    assert tried > failed == 0
+
+
+def test_the_shipped_model_is_small_and_takes_a_free_queen():
+    assert shipped_files()["oneply/model/weights/default.oneply"].stat().st_size < 10_000_000
+    assert oneply.analyse("e4 e5 Nf3 Qh4", "default:rules=paper").moves[0].san == "Nxh4"

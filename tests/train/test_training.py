@@ -1,0 +1,153 @@
+import shutil
+import signal
+
+import chess
+import jax
+import numpy as np
+import pytest
+
+from oneply import OneplyError, export_data, load_model, load_player, open_data, train_model
+from oneply.core.bag import Record, write_bag
+from oneply.train import loop
+from oneply.train.config import resolve_config
+from oneply.train.estimate import estimate_run
+from tests.support import MATE_IN_ONE
+from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
+
+AVERAGING = {"recipe.average_decay": 0.9, "saving.every_steps": 50}
+SMALLEST = {
+    "model.layers": 1,
+    "model.bins": 37,
+    "recipe.optimizer": "adam",
+    "recipe.learning_rate": 0.01,
+    "recipe.mirror": False,
+}
+
+
+@pytest.fixture(scope="module")
+def run(dataset, tmp_path_factory):
+    train(dataset, folder := tmp_path_factory.mktemp("run"), 200, AVERAGING)
+    return folder
+
+
+def at_step(monkeypatch, step, action):
+    original = loop.learning_rate
+    monkeypatch.setattr(loop, "learning_rate", lambda r, now, s: (now == step and action()) or original(r, now, s))
+
+
+def test_training_learns_and_leaves_its_records(run):
+    losses, errors = logged(run, "loss"), logged(run, "held_out/mean_absolute_error")
+    assert losses[-1] < losses[0] - 0.5
+    assert errors[-1] < 0.8 * errors[0]
+    assert saved_steps(run) == [100, 150, 200]
+    assert (run / "curves.png").read_bytes().startswith(b"\x89PNG")
+    assert b"held_out/regret" in next(run.glob("tensorboard/*")).read_bytes()
+
+
+def test_a_player_picks_the_step_and_the_weights(run):
+    options = ["", ":weights=averaged,step=200", ":weights=raw", ":step=100"]
+    default, averaged, *others = (load_player(f"{run}{each}").describe()["weights_sha256"] for each in options)
+    assert default == averaged
+    assert len({default, *others}) == 3
+    with pytest.raises(OneplyError, match="100, 150, 200"):
+        load_model(run, step=7)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_continues_bit_for_bit(run, dataset, tmp_path, monkeypatch, number):
+    with monkeypatch.context() as patch:
+        at_step(patch, 70, lambda: signal.raise_signal(number))
+        stopped = train(dataset, tmp_path, 200, AVERAGING)
+    assert (stopped.finished, saved_steps(tmp_path)) == (False, [50, stopped.step])
+    assert 70 < stopped.step < 75
+    ended = train(shutil.copytree(dataset, tmp_path / "moved"), tmp_path, 200, AVERAGING)
+    assert ended.action_values == train(dataset, run, 200, AVERAGING).action_values
+    for averaged in (False, True):
+        assert load_model(tmp_path, averaged=averaged).sha256 == load_model(run, averaged=averaged).sha256
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint(dataset, tmp_path, monkeypatch):
+    at_step(monkeypatch, 99, lambda: float("nan"))
+    with pytest.raises(OneplyError, match=r"at step 100\. Step 50 is kept"):
+        train(dataset, tmp_path, 200, AVERAGING)
+    assert all(np.isfinite(weight).all() for weight in load_model(tmp_path).weights.values())
+
+
+def test_a_run_in_minutes_starts_from_given_weights(run, dataset, tmp_path):
+    settings = SETTINGS | AVERAGING | {"recipe.minutes": 0.005}
+    result = train_model(dataset, tmp_path, preset="tiny", settings=settings, init_from=run)
+    assert result.finished
+    assert result.seconds >= 0.3
+    assert logged(tmp_path, "loss")[0] < logged(run, "loss")[0] - 0.5
+    with pytest.raises(OneplyError, match=r"--set model\.width=16"):
+        train(dataset, tmp_path / "wider", 5, {"model.width": 32}, init_from=run)
+
+
+def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):
+    with pytest.raises(OneplyError, match=r"recipe\.steps was 200, now 300; recipe\.seed was 0, now 4"):
+        train(dataset, run, 300, AVERAGING | {"recipe.seed": 4})
+    for taken in (dataset, games):
+        with pytest.raises(OneplyError, match="something else"):
+            train(dataset, taken, 200)
+
+
+@pytest.mark.parametrize(
+    ("changes", "records"),
+    [
+        ({"model.attention": "full", "recipe.loss": "cross_entropy"}, [("a1a8", 1.0), ("a1a2", 0.1), ("e1e2", 0.1)]),
+        ({"recipe.loss": "squared_error", "hardware.dtype": "bfloat16"}, [("a1a8", 1.0), ("a1a2", 0.1), ("e1e2", 0.1)]),
+        ({"model.target": "behavioral_cloning", "hardware.rematerialise": True}, [("a1a8", None)]),
+        ({"model.target": "state_value", "model.attention": "full"}, [(None, 0.0)]),
+    ],
+    ids=["full", "shared", "cloning", "state value"],
+)
+def test_each_target_and_loss_learns_from_a_bag(tmp_path, changes, records, caplog):
+    board, other = chess.Board(MATE_IN_ONE), chess.Board(MATE_IN_ONE)
+    rows = [Record(MATE_IN_ONE, *record) for record in records]
+    if changes.get("model.target") == "state_value":
+        rows = []
+        for move in list(other.legal_moves):
+            other.push(move)
+            rows.append(Record(other.fen(), None, 0.0 if other.is_checkmate() else 0.9))
+            other.pop()
+    with (tmp_path / "some.bag").open("wb") as file:
+        write_bag(file, rows * 50)
+    train(tmp_path / "some.bag", tmp_path / "run", 250, SMALLEST | changes)
+    (evaluation,) = load_player(str(tmp_path / "run"), rules="paper").evaluate([board])
+    preference = dict(zip(map(str, evaluation.moves), evaluation.preferences, strict=True))
+    assert preference["a1a8"] > max(preference["a1a2"], preference["e1e2"]) + 0.4
+    assert ("gains nothing" in caplog.text) == (changes.get("recipe.loss") == "squared_error")
+
+
+def test_a_bag_of_another_target_is_refused(dataset, tmp_path):
+    export_data(open_data(dataset), tmp_path / "values.bag", split="test")
+    with pytest.raises(OneplyError, match=r"model\.target=action_value"):
+        train(tmp_path / "values.bag", tmp_path / "run", 1, {"model.target": "state_value"})
+
+
+def test_flags_override_a_file_which_overrides_the_preset(tmp_path):
+    (tmp_path / "mine.toml").write_text("[model]\nwidth = 32\nlayers = 3\n[recipe]\nminutes = 5\n")
+    config = resolve_config("9m", tmp_path / "mine.toml", {"model.width": "64"})
+    assert (config.model.width, config.model.layers, config.recipe.minutes, config.recipe.steps) == (64, 3, 5, None)
+    assert config.recipe.learning_rate == 1e-4
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"model.widht": 1}, "Did you mean 'model.width'"),
+        ({"model.width": 15}, "multiple of the number of heads"),
+        ({"recipe.steps": 5, "recipe.minutes": 5}, "either steps or minutes"),
+        ({"recipe.learning_rate": "fast"}, "learning_rate"),
+    ],
+)
+def test_wrong_settings_are_named(settings, cause):
+    with pytest.raises(OneplyError, match=cause):
+        micro_config(settings)
+
+
+def test_a_dry_run_allocates_nothing_large(dataset):
+    estimate = estimate_run([dataset], resolve_config("270M"))
+    assert estimate["flops_a_step"] == pytest.approx(6 * 270e6 * 79 * 4096, rel=0.1)
+    assert estimate["bytes_a_device"] > 16 * estimate["parameters"] == 16 * 270_730_368
+    assert max((array.size for array in jax.live_arrays()), default=0) < 10**7
