@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
 
@@ -100,9 +101,14 @@ class Folder:
 
     def delete(self, name: str) -> None:
         """Removes a file or a folder, if it is there."""
-        # In an object store a folder does not itself exist.
-        if paths := [self.path(name)] if self.exists(name) else list(files_under(self.path(name))):
-            FileSystems.delete(paths)
+        path = self.path(name)
+        if not is_local(path):
+            if paths := [path] if self.exists(name) else list(files_under(path)):
+                FileSystems.delete(paths)
+        elif os.path.isdir(path):  # Beam's local deletion would take a name for a pattern, and match other folders.
+            shutil.rmtree(path)
+        elif os.path.exists(path):
+            os.remove(path)
 
     def write_shard(self, name: str, parts: Iterable[Positions], notes: Mapping[str, object] | None = None) -> None:
         with self.create(name) as file:

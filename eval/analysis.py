@@ -8,6 +8,7 @@ import os
 import re
 
 import chess
+import chess.pgn
 import chess.svg
 import numpy as np
 
@@ -42,7 +43,7 @@ class Analysis:
         """The board from the mover's side, with arrows for the three best moves."""
         best = (chess.Move.from_uci(move.uci) for move in self.moves)
         arrows = [
-            chess.svg.Arrow(m.from_square, m.to_square, color=c) for m, c in zip(best, _ARROW_COLOURS, strict=False)
+            chess.pgn.Arrow(m.from_square, m.to_square, color=c) for m, c in zip(best, _ARROW_COLOURS, strict=False)
         ]
         return chess.svg.board(self.board, orientation=self.board.turn, arrows=arrows, size=380)
 

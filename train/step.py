@@ -20,7 +20,7 @@ from oneply.train.examples import Batch, row_width
 from oneply.train.losses import example_losses
 from oneply.train.optimizer import make_optimizer
 
-WIDTHS = (32, 56, MAX_MOVES)
+WIDTHS = (40, 64, MAX_MOVES)
 
 State = dict[str, Any]  # "weights", "optimizer" and, if the recipe averages, "averaged".
 

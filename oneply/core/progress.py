@@ -20,8 +20,8 @@ def duration(seconds: float) -> str:
 class Bar:
     def __init__(self, title: str, total: float | None, done: float, display: rich.progress.Progress) -> None:
         self._title, self._total, self._display = title, total, display
-        self._done = self._done_at_start = done
-        self._started = self._printed = time.monotonic()
+        self._done, self._printed = done, time.monotonic()
+        self._first: tuple[float, float] | None = None  # The pace is taken from the first update, after any warm-up.
         self._task = display.add_task(title, total=total, completed=int(done), status="")
 
     def advance(self, amount: float = 1) -> None:
@@ -30,8 +30,9 @@ class Bar:
     def update(self, done: float, note: str = "") -> None:
         self._done, now = done, time.monotonic()
         fields = [f"{done:,.0f}/{self._total:,.0f}" if self._total else f"{done:,.0f}", note]
-        if self._total and done > self._done_at_start:
-            seconds_each = (now - self._started) / (done - self._done_at_start)
+        started, done_at_start = self._first = self._first or (now, done)
+        if self._total and done > done_at_start:
+            seconds_each = (now - started) / (done - done_at_start)
             fields.append(f"{duration(max(self._total - done, 0) * seconds_each)} left")
         status = "  ".join(filter(None, fields))
         self._display.update(self._task, completed=done, status=status)

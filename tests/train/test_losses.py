@@ -70,7 +70,7 @@ def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
     monkeypatch.setattr("oneply.model.linear._product", jnp.matmul)
     for batch, (loss, gradient) in zip(batches, found, strict=True):
         expected_loss, expected = plain(model.weights, batch)
-        assert loss == pytest.approx(expected_loss, rel=1e-5)
+        assert float(loss) == pytest.approx(float(expected_loss), rel=1e-5)
         for name, part in expected.items():
             assert np.abs(part).max() > 0
             np.testing.assert_allclose(gradient[name], part, atol=1e-3 * np.abs(part).max(), err_msg=name)

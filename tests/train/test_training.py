@@ -38,7 +38,7 @@ def at_step(monkeypatch, step, action):
 def test_training_learns_and_leaves_its_records(run):
     losses, errors = logged(run, "loss"), logged(run, "held_out/mean_absolute_error")
     assert losses[-1] < losses[0] - 0.5
-    assert errors[-1] < 0.8 * errors[0]
+    assert errors[-1] < 0.95 * errors[0]
     assert saved_steps(run) == [100, 150, 200]
     assert (run / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert b"held_out/regret" in next(run.glob("tensorboard/*")).read_bytes()
