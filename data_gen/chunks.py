@@ -40,6 +40,10 @@ def chunk_name(index: int) -> str:
     return f"{WORK}/chunks/{index}"
 
 
+def has_begun(folder: Folder) -> bool:
+    return folder.exists(_STATE) or bool(folder.names(f"{WORK}/chunks"))
+
+
 def load_chunk(folder: Folder, index: int) -> Chunk:
     try:
         return msgspec.msgpack.decode(gzip.decompress(folder.read(chunk_name(index))), type=Chunk)
@@ -55,6 +59,8 @@ class Cutter:
         stored = folder.exists(_STATE)
         self.reading = msgspec.json.decode(folder.read(_STATE), type=Reading) if stored else Reading()
         self._written = folder.names(f"{WORK}/chunks")
+        if not self._written.issuperset(map(chunk_name, range(self.reading.chunks))):
+            self.reading = Reading()  # A damaged chunk was removed. Cutting again gives the same boundaries.
         self._skipped: Counter[str] = Counter()
         entries = (entry for source in job.sources for entry in read_entries(source, job.filters, self._skipped))
         self._entries = itertools.islice(entries, self.reading.entries, None)

@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import IO
 
-import numpy as np
-
 from oneply.core.encoding import Snapshot, encode_snapshots
 from oneply.core.errors import OneplyError, log
 from oneply.core.files import Location
@@ -20,14 +18,15 @@ from oneply.data_gen import storage
 from oneply.data_gen.extract import entry_positions, unlabelled
 from oneply.data_gen.generate import define_job
 from oneply.data_gen.job import MEAN_MOVES, Filters, Job, LabelPreset, Source, expected_seconds
-from oneply.data_gen.labeller import BATCH, Labeller, engine_name
+from oneply.data_gen.labeller import Labeller, engine_name
 from oneply.data_gen.plan import shard_count, unit_size
+from oneply.data_gen.runner import Runner
 from oneply.data_gen.sources import open_bag, read_entries
 
 _SAMPLE_GAMES = 2000
 _SAMPLE_FILES = 4
 _SAMPLE_SECONDS = 3
-_BYTES_A_POSITION = 150  # Used only where there is no Stockfish to label a sample.
+_BYTES_A_POSITION = 120  # Used only where there is no Stockfish to label a sample.
 
 
 def estimate_job(
@@ -38,9 +37,11 @@ def estimate_job(
     max_games: int | None = None,
     filters: Filters = Filters(),  # noqa: B008
     stockfish: str | None = None,
+    beam_options: Sequence[str] = (),
 ) -> dict[str, float]:
     """A large input has more duplicates than its sample, so positions and all that follows from them run high."""
-    job = define_job(inputs, labels, depth, max_games, filters, np.empty(0, np.uint64))
+    Runner(beam_options, None)  # Gives the file systems their options.
+    job = define_job(inputs, labels, depth, max_games, filters)
     if job.search is None:
         games, positions = 0.0, sum(len(open_bag(source)) for source in job.sources) / MEAN_MOVES
         seconds, size = 0.0, float(_BYTES_A_POSITION)
@@ -106,11 +107,11 @@ def _cost_a_position(sample: Positions, search: Search, stockfish: str | None) -
         return expected_seconds(search), _BYTES_A_POSITION
     boards = sample.boards[: max(round(_SAMPLE_SECONDS / expected_seconds(search)), 4)]
     try:
-        labeller.label(boards[:0])  # Starts the engine.
+        labeller.check_engine()
         started = time.perf_counter()
-        parts = [labeller.label(boards[start : start + BATCH])[0] for start in range(0, len(boards), BATCH)]
+        labelled, _ = labeller.label(boards)
         seconds = time.perf_counter() - started
     finally:
         labeller.close()
-    write_shard(file := io.BytesIO(), parts)
+    write_shard(file := io.BytesIO(), [labelled])
     return seconds / len(boards), file.tell() / len(boards)

@@ -12,10 +12,10 @@ from oneply.core.bag import is_bag
 from oneply.core.dataset import MANIFEST, open_data
 from oneply.core.encoding import Snapshot, encode_snapshots, identity_hashes, parse_position, snapshot
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location, content_suffix, read_lines
+from oneply.core.files import content_suffix, read_lines
 from oneply.core.pgn import UnusableGameError
 from oneply.core.progress import progress
-from oneply.core.puzzle_file import LICHESS_COLUMNS, puzzle_location
+from oneply.core.puzzle_file import LICHESS_COLUMNS
 from oneply.core.tables import Row, read_table
 from oneply.core.web import is_url
 from oneply.data_gen import storage
@@ -26,13 +26,13 @@ from oneply.data_gen.sources import find_sources, read_entries
 _BATCH = 10_000
 
 
-def excluded_hashes(files: Sequence[Location]) -> np.ndarray:
+def excluded_hashes(files: Sequence[str]) -> np.ndarray:
     """The sorted identity hashes of every position in `files`: puzzles, positions, games or labelled data."""
     found = [np.empty(0, np.uint64)]
-    for name in map(str, files):
+    for name in files:
         with progress(f"Reading {name}", None) as bar:
             count = len(found)
-            for boards in _boards(puzzle_location(name)):
+            for boards in _boards(name):
                 found.append(identity_hashes(boards))
                 bar.advance(len(boards))
         if len(found) == count:
@@ -41,7 +41,7 @@ def excluded_hashes(files: Sequence[Location]) -> np.ndarray:
 
 
 def _boards(name: str) -> Iterator[np.ndarray]:
-    if is_bag(name) or (not is_url(name) and storage.Folder(storage.absolute(name)).exists(MANIFEST)):
+    if is_bag(name) or (not is_url(name) and storage.Folder(name).exists(MANIFEST)):
         yield from (block.boards for block in open_data(name).blocks())
         return
     unreadable: Counter[str] = Counter()

@@ -1,20 +1,19 @@
 """The whole job: claim the folder, run each stage that is not finished, and write the manifest last."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
-import numpy as np
 
 from oneply.core.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, Manifest, ShardEntry, decode_manifest
 from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.files import Location
+from oneply.core.puzzle_file import puzzle_location
 from oneply.core.settings import decode_stored, encode_stored, require_unchanged
 from oneply.core.shards import DamagedShardError, Summary
 from oneply.core.stockfish import TEACHER, Search
 from oneply.data_gen import storage
-from oneply.data_gen.chunks import Cutter
+from oneply.data_gen.chunks import Cutter, has_begun
 from oneply.data_gen.deduplicate import EXCLUDED, Deduplicate
 from oneply.data_gen.exclusions import excluded_hashes
 from oneply.data_gen.extract import Extract
@@ -51,8 +50,7 @@ def generate(
     """
     require_positive(workers=workers)
     runner = Runner(beam_options, workers)
-    excluded = excluded_hashes(exclude)
-    job = define_job(inputs, labels, depth, max_games, filters, excluded)
+    job = define_job(inputs, labels, depth, max_games, filters, exclude)
     folder = Folder(storage.absolute(str(out)))
     engine = CHESSBENCH_ENGINE if job.search is None else engine_name(stockfish) if runner.is_local else None
     if folder.exists(MANIFEST):
@@ -62,7 +60,6 @@ def generate(
     else:
         _claim(folder, job)
         engine = _agree_on_engine(folder, runner, engine, stockfish)
-        folder.write(EXCLUDED, excluded.astype("<u8").tobytes())
         manifest = _run_stages(job, folder, runner, engine, stockfish)
         folder.write(MANIFEST, encode_stored(manifest))
     folder.delete(WORK)
@@ -76,7 +73,7 @@ def define_job(
     depth: int | None,
     max_games: int | None,
     filters: Filters,
-    excluded: np.ndarray,
+    exclude: Sequence[Location] = (),
 ) -> Job:
     require_positive(max_games=max_games, depth=depth)
     if labels not in LABEL_PRESETS:
@@ -89,18 +86,21 @@ def define_job(
         if max_games or filters != Filters():
             raise OneplyError("A .bag holds no games to count or filter. Leave out --max-games and the filters.")
         search = None
-    digest = f"{len(excluded)} positions, {hashlib.sha256(excluded.astype('<u8').tobytes()).hexdigest()[:16]}"
-    return Job(FORMAT_VERSION, sources, search, filters, max_games, digest if len(excluded) else None)
+    names = tuple(storage.absolute(puzzle_location(str(name))) for name in exclude)
+    return Job(FORMAT_VERSION, sources, search, filters, max_games, names)
 
 
 def _claim(folder: Folder, job: Job) -> None:
     if folder.exists(JOB_FILE):
         stored = decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
-        require_unchanged(stored, job, where=folder.root)
+        if has_begun(folder):
+            require_unchanged(stored, job, where=folder.root)
+            return
+        folder.delete(WORK)  # Nothing was read yet, so a mistyped command may be corrected in place.
     elif storage.is_file(folder.root) or any(not name.startswith(storage.INCOMPLETE) for name in folder.names()):
         raise OneplyError(f"{folder.root} already holds something else. Choose a new or empty folder for --out.")
-    else:
-        folder.write(JOB_FILE, encode_stored(job))
+    folder.write(JOB_FILE, encode_stored(job))
+    folder.write(EXCLUDED, excluded_hashes(job.exclude).astype("<u8").tobytes())
 
 
 def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfish: str | None) -> str:

@@ -64,4 +64,4 @@ class Job(Settings, frozen=True):
     search: Search | None  # None when the sources bring their own labels.
     filters: Filters
     max_games: int | None
-    excluded: str | None  # A digest of the positions to keep out.
+    exclude: tuple[str, ...]  # The files whose positions are kept out, as they were when the job began.

@@ -3,15 +3,12 @@
 import dataclasses
 import functools
 
-from oneply.core.errors import OneplyError
 from oneply.core.positions import Positions
 from oneply.core.stockfish import Search
 from oneply.data_gen.deduplicate import Deduplicate
-from oneply.data_gen.labeller import BATCH, Labeller, engine_name
+from oneply.data_gen.labeller import Labeller, engine_name
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
-
-_FAILURES_OF_A_BROKEN_ENGINE = 8
 
 
 @dataclasses.dataclass
@@ -50,19 +47,8 @@ class Label(Stage):
         return Labeller(self.stockfish, self.search, self.engine)
 
     def run(self, unit: int) -> None:
-        boards = bucket_rows(self, self.plan, unit).boards
-        parts, failed = [], []
-        for start in range(0, len(boards), BATCH):
-            self.stop_if_abandoned()
-            labelled, fens = self._labeller.label(boards[start : start + BATCH])
-            parts.append(labelled)
-            failed += fens
-            if len(failed) >= _FAILURES_OF_A_BROKEN_ENGINE:
-                raise OneplyError(
-                    f"{self.engine} keeps failing, on {failed[0]} and {len(failed) - 1} more. "
-                    "Repair it, and repeat the command to continue."
-                )
-        self.folder.write_shard(self.unit_name(unit), parts, {"failed": failed})
+        labelled, failed = self._labeller.label(bucket_rows(self, self.plan, unit).boards, self.stop_if_abandoned)
+        self.folder.write_shard(self.unit_name(unit), [labelled], {"failed": failed})
 
     def close(self) -> None:
         self._labeller.close()

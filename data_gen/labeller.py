@@ -1,7 +1,7 @@
 """Scores for every legal move, from a long-lived Stockfish that is restarted when it fails."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import chess
 import numpy as np
@@ -14,7 +14,7 @@ from oneply.core.stockfish import Search, find_stockfish, score_moves
 from oneply.data_gen.job import expected_seconds
 
 ATTEMPTS = 3
-BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.
+_BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.
 
 
 def engine_name(stockfish: str | None) -> str:
@@ -28,10 +28,18 @@ class Labeller:
         self._timeout = timeout or max(60, 500 * expected_seconds(search))
         self._engine: Engine | None = None
 
-    def label(self, boards: Boards) -> tuple[Positions, list[str]]:
-        """One batch: the labelled positions, and the FENs of those on which the engine kept failing.
+    def label(self, boards: Boards, between_batches: Callable[[], None] = lambda: None) -> tuple[Positions, list[str]]:
+        """The labelled positions, and the FENs of those on which the engine kept failing."""
+        parts, failed = [], []
+        for start in range(0, len(boards), _BATCH):
+            between_batches()
+            labelled, fens = self._label_batch(boards[start : start + _BATCH])
+            parts.append(labelled)
+            failed += fens
+        return Positions.concatenate(parts), failed
 
-        Scores depend on what the engine searched before. So a batch starts from a reset, and starts over after a
+    def _label_batch(self, boards: Boards) -> tuple[Positions, list[str]]:
+        """Scores depend on what the engine searched before. So a batch starts from a reset, and starts over after a
         failure, and its scores are those that an undisturbed run gives.
         """
         fens = [decode_fen(board) for board in boards]
@@ -42,7 +50,9 @@ class Labeller:
             scores = self._score([fens[index] for index in kept], [actions[index] for index in kept])
             if len(scores) == len(kept):
                 break
-            failures[kept[len(scores)]] += 1
+            failures[culprit := kept[len(scores)]] += 1
+            if failures[culprit] == ATTEMPTS:
+                self.check_engine()  # Or else the position would be blamed for a broken engine.
         labelled = Positions(
             boards[kept],
             np.array(list(map(len, scores)), np.uint8),
@@ -50,6 +60,11 @@ class Labeller:
             np.array([score for row in scores for score in row], np.int16),
         )
         return labelled, [fens[index] for index, count in failures.items() if count >= ATTEMPTS]
+
+    def check_engine(self) -> None:
+        """Starts the engine if need be, and raises if it cannot label even the starting position."""
+        if not self._score([chess.STARTING_FEN], [encode_moves(chess.Board().legal_moves)]):
+            raise OneplyError(f"{self._expected_name} fails on every position. Repair it, and repeat the command.")
 
     def _score(self, fens: Sequence[str], actions: Sequence[np.ndarray]) -> list[list[int]]:
         """Stops short at the first position on which the engine fails."""

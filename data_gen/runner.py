@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.runners.runner import PipelineResult
 
 from oneply.core.errors import OneplyError
 from oneply.core.progress import Bar, progress
@@ -26,9 +27,12 @@ _ERRORS = f"{WORK}/errors"
 
 
 class _RunUnit(beam.DoFn):
-    def __init__(self, stage: Stage) -> None:
-        self._template = stage
+    def __init__(self, stage: Stage, flags: Sequence[str]) -> None:
+        self._template, self._flags = stage, flags
         self._stages: dict[int, Stage] = {}  # One for each thread: Dask's threads may share this object.
+
+    def setup(self) -> None:
+        FileSystems.set_options(PipelineOptions(self._flags))  # Dask does not, and S3 cannot do without.
 
     def process(self, unit: int) -> None:
         stage = self._stages.setdefault(threading.get_ident(), dataclasses.replace(self._template))
@@ -96,10 +100,14 @@ class Runner:
     def _launch(self, stage: Stage, units: Sequence[int], bar: Bar) -> None:
         outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
 
+        launched: list[PipelineResult] = []  # The local runner returns its result only at the end.
+
         def run_pipeline() -> None:
             try:
-                with beam.Pipeline(options=self.options()) as pipeline:
-                    _ = pipeline | "Units" >> beam.Create(units) | stage.title >> beam.ParDo(_RunUnit(stage))
+                pipeline = beam.Pipeline(options=self.options())
+                _ = pipeline | "Units" >> beam.Create(units) | stage.title >> beam.ParDo(_RunUnit(stage, self._flags))
+                launched.append(pipeline.run())
+                launched[0].wait_until_finish()
                 outcome.set_result(None)
             except BaseException as error:
                 outcome.set_exception(error)
@@ -117,6 +125,8 @@ class Runner:
                 pause = max(1.0, 50 * (time.monotonic() - started))
         finally:
             abandoned.add(stage.launch)
+            if launched and not outcome.done() and not self.is_local:
+                launched[0].cancel()
             thread.join(_SECONDS_TO_WIND_DOWN)
         if error := outcome.exception():
             if reports := sorted(stage.folder.names(_ERRORS)):

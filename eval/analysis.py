@@ -100,7 +100,8 @@ def analyse(position: str | chess.Board = "startpos", player: str | Player = "de
 
 def read_position(text: str, game: int = 1) -> chess.Board:
     if not _names_a_file(text) and re.match(r'\s*"?\w+/\w', text):
-        return parse_position(text)
+        fen, _, moves = text.partition(" moves ")
+        return _played(RawGame({"fen": parse_position(fen).fen()}, moves), text)
     return read_game(text, game)[0]
 
 
@@ -118,8 +119,12 @@ def read_game(text: str, number: int = 1) -> tuple[chess.Board, RawGame]:
         raise OneplyError("The position is empty. Give a FEN, moves such as 'e4 e5', a PGN file or startpos.")
     else:
         game = RawGame({}, re.sub(r"^\s*startpos(\s+moves)?|,", " ", text))
+    return _played(game, text), game
+
+
+def _played(game: RawGame, text: str) -> chess.Board:
     try:
-        return played_board(game), game
+        return played_board(game)
     except UnusableGameError as error:
         raise OneplyError(
             f"Cannot play through {text[:200]!r}: {error.detail}. Give a FEN, moves such as 'e4 e5', or a PGN file."

@@ -95,6 +95,11 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
     )
 
 
+def with_all_moves(positions: Positions) -> Positions:
+    """Those that can be measured on. Part of a ChessBench shard set has only some of each position's moves."""
+    return positions.take(np.flatnonzero([_is_complete(*each) for each in _each_position([positions])]))
+
+
 def _each_position(blocks: Iterable[Positions]) -> Iterator[tuple[chess.Board, dict[int, int]]]:
     for block in blocks:
         for index, tokens in enumerate(block.boards):

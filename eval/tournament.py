@@ -26,7 +26,7 @@ _GAMES_AT_ONCE = 64  # A kill loses the games in progress, so no more than fill 
 
 
 @dataclasses.dataclass
-class _Game:
+class Game:
     round: str
     white: str
     black: str
@@ -71,7 +71,7 @@ def play_tournament(
         waiting = (
             game for game in _schedule(pairs, games, book) if (game.round, game.white, game.black) not in file.finished
         )
-        for game, ending in _play(named, waiting, referee):
+        for game, ending in play_games(named, waiting, referee):
             tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
             tags |= {"Termination": ending.termination, "Reason": ending.reason}
             for side, name in (("White", game.white), ("Black", game.black)):
@@ -90,16 +90,16 @@ def _uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
     return named
 
 
-def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess.Board]) -> Iterator[_Game]:
+def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess.Board]) -> Iterator[Game]:
     """A round is one opening, played by every pair with both colours."""
     for number, pair in itertools.product(range(games), pairs):
         opening, swapped = divmod(number, 2)
-        yield _Game(str(opening + 1), pair[swapped], pair[1 - swapped], book[opening % len(book)].copy())
+        yield Game(str(opening + 1), pair[swapped], pair[1 - swapped], book[opening % len(book)].copy())
 
 
-def _play(players: dict[str, Player], waiting: Iterator[_Game], referee: Referee) -> Iterator[tuple[_Game, Ending]]:
+def play_games(players: dict[str, Player], waiting: Iterator[Game], referee: Referee) -> Iterator[tuple[Game, Ending]]:
     at_once = min(_GAMES_AT_ONCE, max(player.batch_size for player in players.values()))
-    running: list[_Game] = []
+    running: list[Game] = []
     while running := running + list(itertools.islice(waiting, at_once - len(running))):
         for name, player in players.items():
             due = [game for game in running if game.to_move == name]
@@ -111,7 +111,7 @@ def _play(players: dict[str, Player], waiting: Iterator[_Game], referee: Referee
                         yield game, ending
 
 
-def _advance(player: Player, games: Sequence[_Game], referee: Referee) -> list[Ending | None]:
+def _advance(player: Player, games: Sequence[Game], referee: Referee) -> list[Ending | None]:
     try:
         moves = player.play([game.board for game in games])
     except EngineError as error:

@@ -40,9 +40,9 @@ def restore_arrays(folder: epath.Path) -> Any:
     """As NumPy arrays, whatever devices they were saved from."""
     checkpointer = ocp.PyTreeCheckpointer()
     try:
-        tree = checkpointer.metadata(folder.resolve()).item_metadata.tree
+        tree = checkpointer.metadata(folder).item_metadata.tree
         as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
-        return checkpointer.restore(folder.resolve(), restore_args=as_numpy)
+        return checkpointer.restore(folder, restore_args=as_numpy)
     except Exception as error:  # Orbax and TensorStore raise plain Exception among others.
         raise damaged_checkpoint(folder, error) from None
 

@@ -12,7 +12,7 @@ from etils import epath
 from oneply.core.cache import cache_folder
 from oneply.core.encoding import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import chessbench_url
+from oneply.core.files import chessbench_url, locate
 from oneply.core.web import download
 from oneply.model.checkpoints import restore_arrays
 from oneply.model.config import ModelConfig
@@ -34,7 +34,7 @@ def refuse_unpublished(location: str) -> None:
 def fetch_released(name: str) -> epath.Path:
     if not (cache_folder() / f"{name}.zip").exists():
         log.warning("Fetching %s. %s.", name, CREDIT)
-    return epath.Path(download(chessbench_url(f"checkpoints/{name}.zip"), f"{name}.zip", sha256=RELEASED[name]))
+    return locate(download(chessbench_url(f"checkpoints/{name}.zip"), f"{name}.zip", sha256=RELEASED[name]))
 
 
 def read_deepmind(path: epath.Path, *, step: int | None, averaged: bool | None) -> Model:

@@ -2,10 +2,8 @@
 
 from importlib import resources
 
-from etils import epath
-
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location
+from oneply.core.files import Location, locate
 from oneply.model.model import Model
 from oneply.model.model_file import read_model_file
 
@@ -16,9 +14,7 @@ def load_model(source: Location = "default", *, step: int | None = None, average
     `step` and `averaged` choose among the weights of a run or a checkpoint.
     """
     name = str(source)
-    path = epath.Path(
-        str(resources.files("oneply.model") / "weights" / "default.oneply") if name == "default" else name
-    )
+    path = locate(str(resources.files("oneply.model") / "weights" / "default.oneply") if name == "default" else name)
     if path.exists() and not path.is_dir() and path.suffix.lower() != ".zip":
         if step is not None or averaged is not None:
             raise OneplyError(f"{name} is a model file, with one set of weights. Leave out `step` and `weights`.")

@@ -53,8 +53,8 @@ def _default_microbatch(model: ModelConfig, execution: Execution) -> int:
     fitting = max(
         int(_ACTIVATION_SHARE * stats.get("bytes_limit", _ACCELERATOR_BYTES)) // activation_bytes(model, execution), 1
     )
-    # A power of two, so that hosts whose memory differs a little still choose alike.
-    return min(fitting, _CPU_MICROBATCH) if on_cpu() else 1 << fitting.bit_length() - 1
+    # Every host must compile the same shapes, whatever its own memory.
+    return min(fitting, _CPU_MICROBATCH) if on_cpu() else int(multihost_utils.process_allgather(fitting).min())
 
 
 def _choose_fused_attention(config: TrainConfig, dtype: str) -> bool:

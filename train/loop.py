@@ -134,6 +134,7 @@ class _Loop:
                         self._receive(*running, watcher)
                         record, running = self._save(watcher), None
                         if self._stopping or record.finished:
+                            self._run.wait()  # While a second SIGTERM still cannot cut the writing short.
                             return record
 
     def _is_finished(self) -> bool:
@@ -152,7 +153,7 @@ class _Loop:
             )
             raise OneplyError(
                 f"The loss or the weights stopped being finite at step {step}. {kept}. "
-                "Try a lower recipe.learning_rate."
+                "Try a lower recipe.learning_rate in a new --out."
             )
         self._stopping |= bool(report.signals.stop)
         self._seconds = float(report.signals.seconds)

@@ -5,12 +5,19 @@ from collections.abc import Sequence
 import jax
 import msgspec
 import orbax.checkpoint as ocp
-from etils import epath
 
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location, writing
+from oneply.core.files import Location, locate, writing
 from oneply.core.settings import decode_stored, encode_stored, require_unchanged
-from oneply.model.checkpoints import CHECKPOINTS, FORMAT_VERSION, RUN_FILE, Record, damaged_checkpoint, read_record
+from oneply.model.checkpoints import (
+    CHECKPOINTS,
+    FORMAT_VERSION,
+    RUN_FILE,
+    Record,
+    damaged_checkpoint,
+    read_record,
+    saved_steps,
+)
 from oneply.model.config import ModelConfig
 from oneply.train.config import Hardware, Recipe, TrainConfig
 from oneply.train.devices import wait_for_hosts
@@ -38,7 +45,7 @@ class Run:
     def __init__(
         self, out: Location, config: TrainConfig, data: Sequence[DataUsed], initial_weights: str | None
     ) -> None:
-        self.folder = epath.Path(out).resolve()
+        self.folder = locate(out)
         self._claim(RunFile(FORMAT_VERSION, config.model, config.recipe, list(data), initial_weights, config.hardware))
         options = ocp.CheckpointManagerOptions(max_to_keep=config.saving.keep, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(self.folder / CHECKPOINTS, options=options)
@@ -46,10 +53,12 @@ class Run:
 
     def _claim(self, wanted: RunFile) -> None:
         path = self.folder / RUN_FILE
-        is_new = not path.exists()
-        if not is_new:
+        # Until there is a checkpoint nothing can be lost, so a failed start may be corrected in place.
+        is_new = not path.exists() or not saved_steps(self.folder)
+        if path.exists():
             stored = decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path)
-            require_unchanged(msgspec.structs.replace(stored, hardware=wanted.hardware), wanted, where=self.folder)
+            if not is_new:
+                require_unchanged(msgspec.structs.replace(stored, hardware=wanted.hardware), wanted, where=self.folder)
         elif self.folder.exists() and (
             not self.folder.is_dir() or any(not each.name.startswith(RUN_FILE) for each in self.folder.iterdir())
         ):
@@ -78,6 +87,9 @@ class Run:
             step, args=ocp.args.Composite(record=ocp.args.JsonSave(msgspec.to_builtins(record)), **items), force=True
         )
         self.saved_step = step
+
+    def wait(self) -> None:
+        self._manager.wait_until_finished()
 
     def close(self) -> None:
         self._manager.close()

@@ -9,6 +9,7 @@ from oneply.core.dataset import Data, Part, open_data
 from oneply.core.errors import OneplyError, log
 from oneply.core.files import Location
 from oneply.core.positions import Positions
+from oneply.eval.metrics import with_all_moves
 from oneply.model.config import ModelConfig
 from oneply.train.run import DataUsed
 
@@ -44,7 +45,7 @@ class TrainingData:
     def held_out(self) -> Positions:
         """The start of the first dataset's test split. A `.bag` has none."""
         parts = [part for data in self._all if data.manifest for part in data.parts("test")]
-        return Positions.concatenate([part.read(0, HELD_OUT_POSITIONS) for part in parts[:1]])
+        return with_all_moves(Positions.concatenate([part.read(0, HELD_OUT_POSITIONS) for part in parts[:1]]))
 
 
 def _require_target(data: Data, model: ModelConfig) -> None:

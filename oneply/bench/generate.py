@@ -6,22 +6,21 @@ import itertools
 import time
 from collections.abc import Iterator
 
-import chess
 import numpy as np
 
 from oneply.bench.workload import sample_boards
 from oneply.core.bag import is_bag
 from oneply.core.dataset import open_data
-from oneply.core.encoding import ACTION_IDS, decode_fen, encode_boards, encode_moves, parse_fen
+from oneply.core.encoding import ACTION_IDS, encode_boards, parse_fen
 from oneply.core.errors import OneplyError
 from oneply.core.files import read_lines
 from oneply.core.positions import Positions
-from oneply.core.progress import progress
+from oneply.core.progress import console
 from oneply.core.tables import read_table
 from oneply.core.values import to_scores, win_probability
 from oneply.data_gen.job import LABEL_PRESETS
-from oneply.data_gen.labeller import BATCH, Labeller, engine_name
-from oneply.eval.metrics import kendall_tau, regrouped_bag
+from oneply.data_gen.labeller import Labeller, engine_name
+from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
 
 # As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
 _POSITIONS = {"fast": 1000, "standard": 1000, "deep": 250, "paper": 30}
@@ -34,18 +33,14 @@ def run(reference: str | None = None) -> dict[str, object]:
     engine = engine_name(None)
     results: dict[str, dict[str, float]] = {}
     for preset, search in LABEL_PRESETS.items():
-        chosen, parts = boards[: _POSITIONS[preset]], []
-        with contextlib.closing(Labeller(None, search, engine)) as labeller, progress(preset, len(chosen)) as bar:
-            labeller.label(chosen[:0])  # Starts the engine.
+        with contextlib.closing(Labeller(None, search, engine)) as labeller:
+            console.print(f"Labelling with {preset}")
+            labeller.check_engine()
             started = time.perf_counter()
-            for start in range(0, len(chosen), BATCH):
-                labelled, failed = labeller.label(chosen[start : start + BATCH])
-                if failed:
-                    raise OneplyError(f"{engine} keeps failing on {failed[0]}. Remove it from the reference.")
-                parts.append(labelled)
-                bar.advance(len(labelled))
+            labels, failed = labeller.label(boards[: _POSITIONS[preset]])
             seconds = time.perf_counter() - started
-        labels = Positions.concatenate(parts)
+        if failed:
+            raise OneplyError(f"{engine} keeps failing on {failed[0]}. Remove it from the reference.")
         speed = {"positions_a_second": len(labels) / seconds, "action_values_a_second": len(labels.actions) / seconds}
         results[preset] = {"positions": len(labels)} | speed | (_agreement(labels, truth) if truth else {})
     for figures in results.values():
@@ -78,8 +73,7 @@ def _read_reference(file: str, count: int) -> Positions:
 
 
 def _is_usable(position: Positions) -> bool:
-    legal = np.sort(encode_moves(chess.Board(decode_fen(position.boards[0])).legal_moves))
-    return len(legal) > 1 and np.array_equal(legal, position.actions)
+    return len(position.actions) > 1 and len(with_all_moves(position)) == 1
 
 
 def _table_positions(file: str) -> Iterator[Positions]:

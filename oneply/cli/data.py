@@ -61,7 +61,15 @@ def generate(
         from oneply.data_gen.estimate import estimate_job
 
         report(
-            estimate_job(inputs, labels=labels, depth=depth, max_games=max_games, filters=filters, stockfish=stockfish),
+            estimate_job(
+                inputs,
+                labels=labels,
+                depth=depth,
+                max_games=max_games,
+                filters=filters,
+                stockfish=stockfish,
+                beam_options=beam_option or (),
+            ),
             json,
         )
         return

@@ -42,14 +42,17 @@ def demo(
     print(f"\nTry next:\n  {shlex.join([sys.argv[0], 'analyse', 'e4 e5 Qh5 Nc6 Bc4 Nf6', '--player', result.model])}")
 
 
-def bench(name: BenchName | None = None, reference: str | None = None, *, json: Json = False) -> None:
+def bench(
+    name: BenchName | None = None, reference: str | None = None, *, player: str = "default", json: Json = False
+) -> None:
     """Measure speed on this machine. Close other programs first.
 
     Args:
         name: One benchmark. By default all.
         reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file.
+        player: For `move` and `convert`.
     """
-    results = run_benchmarks(name, reference)
+    results = run_benchmarks(name, reference, player)
     if json:
         print_json(results)
         return

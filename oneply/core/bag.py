@@ -17,10 +17,10 @@ from typing import IO, Literal, NamedTuple
 
 import chess
 import numpy as np
-from etils import epath
 
 from oneply.core.encoding import ACTION_IDS, encode_fens, encode_moves
 from oneply.core.errors import OneplyError
+from oneply.core.files import locate
 from oneply.core.positions import Positions
 from oneply.core.values import to_scores
 
@@ -53,7 +53,7 @@ def bag_paths(location: str) -> list[str]:
 
 
 def _open(path: str) -> IO[bytes]:
-    return epath.Path(path).open("rb")
+    return locate(path).open("rb")
 
 
 class BagFile:

@@ -1,5 +1,6 @@
 """Labelled data to read from: one of our datasets, or ChessBench `.bag` files."""
 
+import concurrent.futures
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from etils import epath
 
 from oneply.core.bag import BagFile, Target, bag_paths, is_bag
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location
+from oneply.core.files import Location, locate
 from oneply.core.positions import Positions
 from oneply.core.progress import progress
 from oneply.core.settings import decode_stored
@@ -19,6 +20,7 @@ from oneply.core.shards import BLOCK_POSITIONS, DamagedShardError, Shard
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 JOB_FILE = "job.json"  # Marks a folder that `generate` has not finished.
+_BAGS_OPENED_AT_ONCE = 32  # Hides an object store's latency.
 
 Split = Literal["train", "test"]
 SPLITS: tuple[Split, ...] = ("train", "test")
@@ -80,7 +82,7 @@ class Data:
     def parts(self, split: Split | None = None) -> Sequence[Part]:
         if self.manifest is None:
             return self._bags
-        folder = epath.Path(self.location)
+        folder = locate(self.location)
         return [ShardFile(folder / entry.name, entry) for entry in self.manifest.shards if split in (None, entry.split)]
 
     def count(self, split: Split | None = None) -> int:
@@ -96,12 +98,13 @@ def open_data(location: Location) -> Data:
     """Opens a dataset folder, a `.bag` file or a shard set such as `action_value@2148_data.bag`."""
     location = str(location)
     if is_bag(location):
-        bags = [BagFile(path) for path in bag_paths(location)]
+        with concurrent.futures.ThreadPoolExecutor(_BAGS_OPENED_AT_ONCE) as pool:
+            bags = list(pool.map(BagFile, bag_paths(location)))
         targets = {bag.target for bag in bags if len(bag)}
         if len(targets) != 1:
             raise OneplyError(f"{location} holds {'no records' if not targets else 'several kinds of record'}.")
         return Data(location, targets.pop(), None, bags)
-    folder = epath.Path(location)
+    folder = locate(location)
     if (folder / MANIFEST).exists():
         return Data(location, "action_value", decode_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST))
     if (folder / JOB_FILE).exists():
@@ -136,7 +139,7 @@ def verify_data(data: Data) -> None:
     with progress("Verifying", len(data.manifest.shards)) as bar:
         for entry in data.manifest.shards:
             try:
-                _verify_shard(epath.Path(data.location) / entry.name, entry)
+                _verify_shard(locate(data.location) / entry.name, entry)
             except FileNotFoundError:
                 problems.append(f"Shard {entry.name} is missing.")
             except DamagedShardError as error:

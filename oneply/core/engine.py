@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import select
+import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -81,7 +82,9 @@ class Engine:
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._input.close()
-        self._process.kill()
+        if self._process.returncode is None:
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)  # The whole group, as the command may be a wrapper.
         self._process.wait()
         self._output.close()
 

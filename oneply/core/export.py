@@ -6,13 +6,12 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from etils import epath
 
 from oneply.core.bag import BagFile, Record, bag_paths, is_bag, write_bag
 from oneply.core.dataset import Data, Split
 from oneply.core.encoding import ACTIONS, decode_fen
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location, require_new, writing
+from oneply.core.files import Location, locate, require_new, writing
 from oneply.core.progress import progress
 from oneply.core.shards import BLOCK_POSITIONS
 from oneply.core.values import to_bins, win_probability
@@ -37,7 +36,7 @@ def export_data(data: Data, to: Location, *, split: Split | None = None) -> int:
     records = _records(data, split, total)
     for index, path in enumerate(paths):
         share = itertools.islice(records, total * (index + 1) // len(paths) - total * index // len(paths))
-        if epath.Path(path).exists():
+        if locate(path).exists():
             _require_same(BagFile(path), share)
         elif is_bag(path):
             with writing(path) as file:

@@ -3,6 +3,7 @@
 import bz2
 import contextlib
 import gzip
+import importlib.util
 import io
 import os
 import sys
@@ -25,6 +26,7 @@ Location = str | os.PathLike[str]
 
 MAX_LINE = 1_000_000
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".zst": zstd.open, ".gz": gzip.open, ".bz2": bz2.open}
+_STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws")}  # The library for each, and the extra that brings it.
 _LICHESS = "https://database.lichess.org"
 _CHESSBENCH = "https://storage.googleapis.com/searchless_chess"
 
@@ -47,8 +49,20 @@ def content_suffix(location: str) -> str:
     return _suffix(location[: location.lower().rindex(suffix)]) if suffix in _DECOMPRESSORS else suffix
 
 
+def locate(location: Location) -> epath.Path:
+    """A local path made absolute, as Orbax needs, or a URL in an object store as it is."""
+    if "://" not in str(location):
+        return epath.Path(os.path.abspath(os.path.expanduser(location)))
+    scheme = str(location).partition("://")[0]
+    if scheme not in _STORES:
+        raise OneplyError(f"Cannot open {location}. Download it first, or use a gs:// or s3:// location.")
+    if not importlib.util.find_spec(_STORES[scheme][0]):
+        raise OneplyError(f"Opening {location} needs an extra. Install oneply[{_STORES[scheme][1]}].")
+    return epath.Path(location)
+
+
 def open_binary(location: str) -> IO[bytes]:
-    return io.BufferedReader(WebFile(location)) if is_url(location) else epath.Path(location).open("rb")
+    return io.BufferedReader(WebFile(location)) if is_url(location) else locate(location).open("rb")
 
 
 def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_binary) -> Iterator[str]:
@@ -69,7 +83,7 @@ def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_
 
 
 def require_new(location: Location) -> None:
-    if epath.Path(location).exists():
+    if locate(location).exists():
         raise OneplyError(f"{location} exists, and oneply overwrites nothing. Remove it, or choose another name.")
 
 
@@ -80,11 +94,11 @@ def temporary_name(location: str) -> str:
 @contextlib.contextmanager
 def writing(location: Location) -> Iterator[IO[bytes]]:
     """A file that appears at `location` only once it is complete."""
-    temporary = epath.Path(temporary_name(str(location)))
+    temporary = locate(temporary_name(str(location)))
     temporary.parent.mkdir(parents=True, exist_ok=True)
     try:
         with temporary.open("wb") as file:
             yield file
-        temporary.replace(location)
+        temporary.replace(locate(location))
     finally:
         temporary.unlink(missing_ok=True)

@@ -6,7 +6,6 @@ safetensors, and `summary.json` describes them. So any block is one read, on a d
 
 import contextlib
 import hashlib
-import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
@@ -16,13 +15,9 @@ import numpy as np
 import safetensors.numpy
 
 from oneply.core.errors import OneplyError
+from oneply.core.files import zstd
 from oneply.core.positions import Positions, in_blocks
 from oneply.core.values import to_bins, win_probability
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 BLOCK_POSITIONS = 1024
 _SUMMARY = "summary.json"

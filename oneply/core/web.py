@@ -1,5 +1,6 @@
 """Reading over HTTP, across dropped connections, and downloading into the cache."""
 
+import fcntl
 import hashlib
 import io
 import time
@@ -90,14 +91,22 @@ def download(url: str, name: str, *, sha256: str | None = None) -> Path:
         return path
     partial = path.with_name(f"{path.name}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name("downloads.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Several engines or hosts may want the same file at once.
+        if not path.exists():
+            _fetch(url, partial, sha256)
+            partial.replace(path)
+    return path
+
+
+def _fetch(url: str, partial: Path, sha256: str | None) -> None:
     with partial.open("ab") as file:
         # Asking for the last byte again keeps the range valid when the file is already whole.
         kept = file.truncate(max(file.tell() - 1, 0))
-        with WebFile(url, kept) as source, progress(f"Downloading {path.name}", source.size, done=kept) as bar:
+        with WebFile(url, kept) as source, progress(f"Downloading {partial.stem}", source.size, done=kept) as bar:
             while content := source.read(_CHUNK):
                 bar.advance(file.write(content))
     with partial.open("rb") as written:
         if sha256 and hashlib.file_digest(written, "sha256").hexdigest() != sha256:
             partial.unlink()
             raise OneplyError(f"{url} does not have its known checksum. Run the command again to fetch it anew.")
-    return partial.replace(path)

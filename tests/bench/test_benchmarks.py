@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from oneply import export_data, open_data
-from oneply.bench import generate
+from oneply.bench import convert, generate
 from oneply.bench.workload import sample_positions
 from oneply.model.arithmetic import forward_flops
 from oneply.model.config import PRESETS
@@ -34,3 +34,9 @@ def test_a_preset_agrees_with_its_own_labels(dataset, tmp_path, monkeypatch, nam
     results = generate.run(str(tmp_path / name))
     assert results["fast"]["mean_absolute_error"] < 0.01 < results["standard"]["mean_absolute_error"]
     assert results["fast"]["kendall_tau"] > 0.9
+
+
+def test_stockfish_converts_won_endgames_and_random_moves_do_not(monkeypatch):
+    monkeypatch.setattr(convert, "POSITIONS", 2)
+    assert convert.run("stockfish:depth=12")["queen"] == {"mated": 1, "endings": {"checkmate": 2}}
+    assert convert.run("random")["rook"]["mated"] == 0

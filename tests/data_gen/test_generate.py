@@ -155,6 +155,8 @@ def test_bad_input_is_refused_and_leaves_nothing(games, tmp_path):
         ([tmp_path / "missing.pgn"], {}, "Found no file"),
         ([tmp_path / "notes.txt"], {}, "not a kind of input"),
         (["lichess:2013"], {}, "not a month"),
+        (["lichess:2013-01"], {}, "404"),
+        ([games], {"exclude": [tmp_path / "notes.txt"]}, "no header"),
         ([tmp_path / "empty.pgn"], {}, "no usable games"),
         ([games], {"stockfish": "/no/such/engine"}, "No Stockfish"),
         ([games], {"max_games": 0}, "above 0"),

@@ -93,3 +93,16 @@ def test_a_failed_job_continues_without_repeating_work_and_redoes_a_damaged_unit
     assert [ran.count(unit) for unit in ran[:3]] == [2, 1, 2]
     assert sorted(os.listdir(out)) == sorted(os.listdir(dataset))
     assert not [child for child in psutil.Process().children() if "stockfish" in child.name()]
+
+
+def test_a_broken_engine_is_blamed_and_not_the_positions(tmp_path):
+    with pytest.raises(OneplyError, match="fails on every position"):
+        label(BOARDS[:1], stockfish=faulty_stockfish(tmp_path, "crash-on=fen"))
+
+
+def test_a_damaged_chunk_is_cut_again(games, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("oneply.data_gen.chunks.gzip.compress", lambda *_, **__: b"damaged")
+        with pytest.raises(OneplyError, match=r"damaged.*removed"):
+            generate([games], tmp_path, labels="fast", max_games=3)
+    assert generate([games], tmp_path, labels="fast", max_games=3).games == 3

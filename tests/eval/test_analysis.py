@@ -16,6 +16,7 @@ def test_each_way_to_name_a_position(model_file, tmp_path):
     for analysis in [*(analyse(form, player) for form in forms), analyse(str(path), player, game=2)]:
         assert (analysis.board.fen(), analysis.moves[0].san, analysis.moves[0].win_probability) == (
             BEFORE_MATE,
+            f"{chess.STARTING_FEN} moves {MOVES}",
             "Qxf7#",
             1,
         )
