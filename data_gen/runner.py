@@ -20,7 +20,8 @@ from oneply.core.shards import DamagedShardError
 from oneply.data_gen.stage import Stage, abandoned
 from oneply.data_gen.storage import WORK
 
-LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+_LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+_DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _UNITS_A_PIPELINE = 50_000  # `Create` embeds its elements in the job, whose size services limit.
 _SECONDS_TO_WIND_DOWN = 5
 _ERRORS = f"{WORK}/errors"
@@ -68,15 +69,19 @@ class Runner:
         if runner is None:
             # Beam's other local modes listen on every interface. Threads suffice, as each Stockfish is a process.
             self._flags[:0] = [
-                f"--runner={LOCAL_RUNNER}",
+                f"--runner={_LOCAL_RUNNER}",
                 "--direct_running_mode=in_memory",
                 f"--direct_num_workers={workers or _usable_cores()}",
             ]
-            logging.getLogger(f"{LOCAL_RUNNER.rpartition('.')[0]}.fn_runner").setLevel(logging.ERROR)
+            # Beam would warn that threads give no parallelism, and print tracebacks of errors that are reported here.
+            for name in ("portability.fn_api_runner.fn_runner", "common"):
+                logging.getLogger(f"apache_beam.runners.{name}").setLevel(logging.CRITICAL)
         elif workers:
             raise OneplyError("--workers is for the local runner. Size a cluster with that runner's own options.")
-        elif "dask" in runner.lower() and not any("partition" in flag for flag in self._flags):
-            self._flags.append("--dask_partition_size=1")  # Its default would hand 128 units to one worker.
+        elif "dask" in runner.lower():
+            self._flags.append(f"--runner={_DASK_RUNNER}")  # Beam does not know it by its short name.
+            if not any("partition" in flag for flag in self._flags):
+                self._flags.append("--dask_partition_size=1")  # Its default would hand 128 units to one worker.
         FileSystems.set_options(self.options())
 
     def options(self) -> PipelineOptions:

@@ -42,9 +42,10 @@ class _Session:
         self._may_answer = threading.Event()
         self._search: concurrent.futures.Future[None] | None = None
 
-    def say(self, line: str) -> None:
+    def say(self, *lines: str) -> None:
         with self._lock:
-            self._write_line(line)
+            for line in lines:
+                self._write_line(line)
 
     def say_text(self, text: str) -> None:
         if text:
@@ -89,14 +90,17 @@ class _Session:
     def _go(self, words: list[str]) -> None:
         self._may_answer.set()  # A host that starts a search on top of another has given up waiting for that one.
         may_answer = self._may_answer = threading.Event()
-        if "infinite" not in words and "ponder" not in words:
-            may_answer.set()
+        holds_answer = "infinite" in words or "ponder" in words
         board, options = self._board, self._options
         allowed = words[words.index("searchmoves") + 1 :] if "searchmoves" in words else []
 
         def search() -> None:
-            answer = self._reporting_failure(lambda: self._thinker.think(board, allowed, options, self.say))
-            may_answer.wait()
+            info: list[str] = []
+            answer = self._reporting_failure(lambda: self._thinker.think(board, allowed, options, info.append))
+            if holds_answer:
+                self.say(*info)
+                may_answer.wait()
+            self.say(*info)  # Again after pondering, as hosts drop what came before `ponderhit`.
             self.say(f"bestmove {answer or '(none)'}")
 
         self._search = self._worker.submit(search)

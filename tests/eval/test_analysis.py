@@ -13,10 +13,10 @@ def test_each_way_to_name_a_position(model_file, tmp_path):
     (path := tmp_path / "games.pgn").write_text(f'[White "a"]\n\n1. d4 *\n\n[White "b"]\n\n{MOVES} *\n')
     player = load_player(str(model_file))
     forms = [BEFORE_MATE, MOVES, "startpos moves e2e4 e7e5 d1h5 b8c6 f1c4 g8f6", f'[White "b"] [Black "c"]\n{MOVES}']
+    forms.append(f"{chess.STARTING_FEN} moves {MOVES}")
     for analysis in [*(analyse(form, player) for form in forms), analyse(str(path), player, game=2)]:
         assert (analysis.board.fen(), analysis.moves[0].san, analysis.moves[0].win_probability) == (
             BEFORE_MATE,
-            f"{chess.STARTING_FEN} moves {MOVES}",
             "Qxf7#",
             1,
         )

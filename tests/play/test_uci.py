@@ -1,5 +1,6 @@
 import contextlib
 import queue
+import random
 import shutil
 import sys
 import threading
@@ -55,7 +56,7 @@ def test_no_bestmove_comes_before_it_is_allowed(host, go, release):
     assert host.ask("isready", "readyok") == ["readyok"]
     with pytest.raises(queue.Empty):
         host.answers.get(timeout=0.2)
-    assert host.ask(release, "bestmove") == ["bestmove a1a8"]
+    assert host.ask(release, "bestmove") == [lines[-1], "bestmove a1a8"]
 
 
 @pytest.mark.parametrize(
@@ -132,14 +133,14 @@ def test_a_whole_game_with_pondering_under_polyglot(tmp_path):
         shutil.which("polyglot") or shutil.which("/usr/games/polyglot") or pytest.skip("polyglot is not installed")
     )
     command = [polyglot, "-noini", "-ec", PROGRAM, "-log", "true", "-lf", str(tmp_path / "log")]
-    board = chess.Board()
+    board, rng = chess.Board(), random.Random(0)
     with chess.engine.SimpleEngine.popen_xboard(command, timeout=120) as host:
         while not board.is_game_over(claim_draw=True):
             ours = board.turn == chess.WHITE
             board.push(
                 host.play(board, chess.engine.Limit(time=10), ponder=True).move
                 if ours
-                else next(iter(board.legal_moves))
+                else rng.choice(list(board.legal_moves))
             )
     assert board.is_checkmate()
     assert " ponder" in "".join(
