@@ -3,16 +3,21 @@
 import dataclasses
 
 import numpy as np
+import safetensors.numpy
 
 from oneply.core.dataset import SPLITS
 from oneply.core.encoding import identity_hashes
 from oneply.core.positions import Positions
 from oneply.data_gen.extract import Extract, in_hash_range
 from oneply.data_gen.stage import Stage
-from oneply.data_gen.storage import WORK
+from oneply.data_gen.storage import WORK, Folder
 
 BUCKET_POSITIONS = 1_000_000  # What bounds a worker's memory.
-EXCLUDED = f"{WORK}/excluded"
+_EXCLUDED = f"{WORK}/excluded"
+
+
+def store_excluded(folder: Folder, hashes: np.ndarray) -> None:
+    folder.write(_EXCLUDED, safetensors.numpy.save({"hashes": hashes}))
 
 
 @dataclasses.dataclass
@@ -40,7 +45,7 @@ class Deduplicate(Stage):
         train, test = (Positions.concatenate(parts.pop(split)).regrouped() for split in SPLITS)
         test = _without(test, identity_hashes(train.boards))
         distinct = len(train) + len(test)
-        excluded = np.frombuffer(self.folder.read(EXCLUDED), "<u8")
+        excluded = safetensors.numpy.load(self.folder.read(_EXCLUDED))["hashes"]
         train, test = (_without(each, excluded[(excluded >= low) & (excluded <= high)]) for each in (train, test))
         notes = {"train": len(train), "test": len(test), "excluded": distinct - len(train) - len(test)}
         self.folder.write_shard(self.unit_name(unit), [train, test], notes)

@@ -14,7 +14,7 @@ from oneply.core.shards import DamagedShardError, Summary
 from oneply.core.stockfish import TEACHER, Search
 from oneply.data_gen import storage
 from oneply.data_gen.chunks import Cutter, has_begun
-from oneply.data_gen.deduplicate import EXCLUDED, Deduplicate
+from oneply.data_gen.deduplicate import Deduplicate, store_excluded
 from oneply.data_gen.exclusions import excluded_hashes
 from oneply.data_gen.extract import Extract
 from oneply.data_gen.job import LABEL_PRESETS, Filters, Job, LabelPreset
@@ -99,8 +99,11 @@ def _claim(folder: Folder, job: Job) -> None:
         folder.delete(WORK)  # Nothing was read yet, so a mistyped command may be corrected in place.
     elif storage.is_file(folder.root) or any(not name.startswith(storage.INCOMPLETE) for name in folder.names()):
         raise OneplyError(f"{folder.root} already holds something else. Choose a new or empty folder for --out.")
-    folder.write(JOB_FILE, encode_stored(job))
-    folder.write(EXCLUDED, excluded_hashes(job.exclude).astype("<u8").tobytes())
+    try:
+        folder.write(JOB_FILE, encode_stored(job))
+    except Exception as error:  # Each object store's client has errors of its own.
+        raise OneplyError(f"Cannot write to {folder.root}: {error}. Check the name and its permissions.") from None
+    store_excluded(folder, excluded_hashes(job.exclude))
 
 
 def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfish: str | None) -> str:

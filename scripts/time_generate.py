@@ -32,7 +32,9 @@ def label(inputs: list[str], workers: int) -> dict[str, float]:
 
 def extract(inputs: list[str], games: int) -> dict[str, float]:
 
-    from oneply.data_gen.deduplicate import EXCLUDED
+    import numpy as np
+
+    from oneply.data_gen.deduplicate import store_excluded
     from oneply.data_gen.generate import define_job, extract_positions
     from oneply.data_gen.job import Filters
     from oneply.data_gen.runner import Runner
@@ -40,7 +42,7 @@ def extract(inputs: list[str], games: int) -> dict[str, float]:
 
     started, job = time.perf_counter(), define_job(inputs, "fast", None, games, Filters())
     with tempfile.TemporaryDirectory() as folder:
-        Folder(folder).write(EXCLUDED, b"")
+        store_excluded(Folder(folder), np.empty(0, np.uint64))
         chunks, buckets, skipped = extract_positions(job, Folder(folder), Runner([], None))
     return {
         "games": sum(chunk.notes["games"] for chunk in chunks),

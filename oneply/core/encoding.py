@@ -34,6 +34,7 @@ _LARGEST_COUNTER = 999
 _NO_TOKEN = 255
 _TO_TOKEN = bytes(ALPHABET.index(chr(byte)) if chr(byte) in ALPHABET else _NO_TOKEN for byte in range(256))
 _TO_CHARACTER = ALPHABET.encode().ljust(256, b"?")
+_PLAIN_DASHES = str.maketrans("\u2013\u2014\u2212", "---")  # Word processors change a FEN's hyphens.
 _EXPAND_RANKS = str.maketrans({"/": ""} | {str(run): "." * run for run in range(1, 9)})
 
 
@@ -61,7 +62,7 @@ _MOVE_IDS = {(move.from_square, move.to_square, move.promotion): action for acti
 def parse_fen(fen: str) -> chess.Board:
     """A legal position of standard chess, or an error that says what is wrong with it."""
     try:
-        board = chess.Board(fen.strip())
+        board = chess.Board(fen.strip().translate(_PLAIN_DASHES))
     except ValueError as error:
         raise OneplyError(f"Not a FEN: {error}. The starting position is {chess.STARTING_FEN!r}.") from None
     board.castling_rights = board.clean_castling_rights()

@@ -1,5 +1,6 @@
 """Puzzles in Lichess's CSV form, or DeepMind's."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator
@@ -72,6 +73,8 @@ def _rating(text: str) -> int | None:
     if not text:
         return None
     # No rating has three decimals, so `1.784` and `1,784` can only be thousands.
-    if not (match := re.fullmatch(r"(\d{1,4}|\d[.,'\u2019\s]\d{3})([.,]\d{1,2})?", text)):
-        raise ValueError(f"the rating {text!r} is not a number")
-    return int(re.sub(r"\D", "", match[1]))
+    number = re.sub(r"(?<=^\d)[.,'\u2019\s](?=\d{3}([.,]\d+)?$)", "", text).replace(",", ".")
+    with contextlib.suppress(ValueError):
+        if 0 <= float(number) < 10_000:
+            return round(float(number))
+    raise ValueError(f"{text!r} is not a rating")

@@ -64,7 +64,7 @@ def test_compressed_files_whole_and_cut_off(games, tmp_path, suffix, compress):
     content, path = compress(games.read_bytes()), tmp_path / f"games.pgn{suffix}"
     path.write_bytes(content)
     assert read(path) == read(games)
-    path.write_bytes(content[: len(content) // 2 - 3])
+    path.write_bytes(content[: len(content) // 2 - 20])
     *whole, last = read(path)
     assert last == "cut off"
     assert len(whole) > 30

@@ -3,13 +3,16 @@ import io
 import json
 import shutil
 
+import fsspec
 import numpy as np
 import pytest
+from etils import epath
 from hypothesis import given, strategies
 
 from oneply import OneplyError, export_data, open_data, verify_data
 from oneply.bench.workload import sample_positions
 from oneply.core.bag import BagFile, Record, write_bag
+from oneply.core.files import locate
 from oneply.core.positions import Positions
 from oneply.core.shards import Shard, write_shard
 from oneply.core.values import to_bins, win_probability
@@ -109,3 +112,14 @@ def test_deepminds_bags_export_unchanged(real_data, tmp_path, target):
     verify_data(data := open_data(original))
     export_data(data, tmp_path / "copy.bag")
     assert (data.target, (tmp_path / "copy.bag").read_bytes()) == (target, original.read_bytes())
+
+
+def test_a_dataset_in_an_object_store(dataset, monkeypatch):
+    """The store is fsspec's in-memory one, standing in for Google's."""
+    store = fsspec.filesystem("memory")
+    monkeypatch.setattr(type(epath.backend.fsspec_backend), "_get_filesystem", lambda *_: store)
+    for path in dataset.iterdir():
+        store.pipe(f"gs://bucket/data/{path.name}", path.read_bytes())
+    verify_data(open_data("gs://bucket/data"))
+    assert labels_of("gs://bucket/data") == labels_of(dataset)
+    assert str(locate("gs://bucket/run") / "checkpoints") == "gs://bucket/run/checkpoints"

@@ -59,6 +59,7 @@ def test_every_move_must_match_except_that_any_mate_counts(file, moves, solved):
     "text",
     [
         ROWS,
+        HEADER + ROWS.replace(" - ", " \u2013 ").replace("1450", "1.45E+03"),
         "\ufeff" + (HEADER + ROWS).replace("\n", "\r\n"),
         (HEADER + ROWS).replace(",", ";"),
         (HEADER + ROWS).replace(",", "\t").replace("1450", "1.450"),

@@ -102,7 +102,7 @@ def test_a_run_killed_outright_ends_with_the_same_weights(dataset, tmp_path):
     assert load_model(killed).sha256 == load_model(tmp_path / "unbroken").sha256
 
 
-@pytest.mark.parametrize("preset", LARGE)
+@pytest.mark.parametrize("preset", [name for name in LARGE if name != "270M"])  # Which the next test trains.
 def test_large_presets_take_steps(preset):
     config = resolve_config(preset, settings={"recipe.batch_size": 2, "recipe.warmup_steps": 0})
     stepper = make_stepper(config)
