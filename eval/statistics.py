@@ -48,6 +48,7 @@ class Difference:
     score: float
     elo: float | None
     margin: float | None
+    interval: tuple[float | None, float | None]
     likelihood_of_superiority: float | None
 
 
@@ -63,7 +64,13 @@ def difference(counts: Sequence[int]) -> Difference:
     error = math.sqrt(np.average((outcomes - score) ** 2, weights=counts) / sum(counts))
     low, elo, high = (_elo(score + side * Z * error) for side in (-1, 0, 1))
     margin = (high - low) / 2 if error and low is not None and high is not None else None
-    return Difference(score, elo, margin, NormalDist().cdf((score - 0.5) / error) if error else None)
+    return Difference(
+        score,
+        elo,
+        margin,
+        (low, high) if error else (None, None),
+        NormalDist().cdf((score - 0.5) / error) if error else None,
+    )
 
 
 def _elo(score: float) -> float | None:

@@ -123,15 +123,14 @@ def _print_ratings(result: "EloReport", json: bool) -> None:
 
 def _print_match(match: "Match") -> None:
     found = match.difference
-    size = "too large to measure" if found.elo is None else f"{found.elo:+.0f}"
-    margin = (
-        ""
-        if found.elo is None
-        else " with an unbounded interval"
-        if found.margin is None
-        else f" ± {found.margin:.0f} (95%)"
-    )
-    print(f"\nElo difference, {match.players[0]} against {match.players[1]}: {size}{margin}")
+    if found.elo is None:
+        size = "unbounded, as one side won every game; the ratings above rest on BayesElo's prior"
+    elif found.margin is None:
+        ends = (f"{end:+.0f}" if end is not None else "unbounded" for end in found.interval)
+        size = f"{found.elo:+.0f} (95%: {' to '.join(ends)})"
+    else:
+        size = f"{found.elo:+.0f} ± {found.margin:.0f} (95%)"
+    print(f"\nElo difference, {match.players[0]} against {match.players[1]}: {size}")
     if found.likelihood_of_superiority is not None:
         print(f"Likelihood of superiority: {found.likelihood_of_superiority:.1%}")
     if match.pairs:

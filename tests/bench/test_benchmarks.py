@@ -36,6 +36,7 @@ def test_a_preset_agrees_with_its_own_labels(dataset, tmp_path, monkeypatch, nam
     assert results["fast"]["kendall_tau"] > 0.9
 
 
+@pytest.mark.slow
 def test_stockfish_converts_won_endgames_and_random_moves_do_not(monkeypatch):
     monkeypatch.setattr(convert, "POSITIONS", 2)
     assert convert.run("stockfish:depth=12")["queen"] == {"mated": 1, "endings": {"checkmate": 2}}
