@@ -17,8 +17,8 @@ _SIGMA_IN_BINS = 0.75
 def hl_gauss_targets(values: Float[Array, "*moves"], bins: int) -> Float[Array, "*moves bins"]:
     """Each bin's share of a Gaussian around the value, 0.75 of a bin wide and cut off at 0 and 1.
 
-    >>> hl_gauss_targets(jnp.array(0.5), 4).round(2).tolist()  # doctest: +ELLIPSIS
-    [0.08..., 0.41..., 0.41..., 0.08...]
+    >>> [round(share, 2) for share in hl_gauss_targets(jnp.array(0.5), 4).tolist()]
+    [0.09, 0.41, 0.41, 0.09]
     """
 
     def mass_below(edges: np.ndarray) -> Array:

@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> int:
         print(f"oneply: {cause}. Check the path and its permissions.", file=sys.stderr)
         return _USER_ERROR
     except KeyboardInterrupt:
-        print("oneply: Interrupted. Finished work is kept: repeat the command to continue.", file=sys.stderr)
+        print("oneply: Interrupted. Repeat the command to go on from whatever it had saved.", file=sys.stderr)
         return 128 + signal.SIGINT
     return 0
 
