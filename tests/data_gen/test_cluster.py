@@ -35,6 +35,11 @@ def engines_of(process):
     return found
 
 
+def heed_ctrl_c():
+    """Tests started in a shell's background inherit an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -46,7 +51,7 @@ def is_gone(process):
 def test_a_killed_engine_and_then_driver(job, tmp_path, how):
     (games, expected), out = job, tmp_path / "data"
     command = ("generate", games, "--out", out, "--labels", "fast", "--workers", 2)
-    with start(*command, stderr=subprocess.PIPE) as driver:
+    with start(*command, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as driver:
         wait_until(lambda: labelled_units(out) >= 1, driver)
         assert not [each for each in psutil.Process(driver.pid).net_connections() if each.status == psutil.CONN_LISTEN]
         engines_of(driver)[0].kill()
