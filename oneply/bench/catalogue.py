@@ -15,7 +15,7 @@ def run_benchmarks(
     if reference and name not in (None, "generate"):
         raise OneplyError("Only `bench generate` takes a reference file.")
     results = {}
-    for each in [name] if name else get_args(BenchName):
+    for each in [name] if name else [each for each in get_args(BenchName) if each != "convert"]:
         console.print(f"Running bench {each}")
         run = importlib.import_module(f"oneply.bench.{each}").run
         results[each] = run(reference) if each == "generate" else run(player) if each in ("move", "convert") else run()

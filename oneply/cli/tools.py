@@ -48,7 +48,7 @@ def bench(
     """Measure speed on this machine. Close other programs first.
 
     Args:
-        name: One benchmark. By default all.
+        name: One benchmark. By default all but `convert`, which can take over an hour.
         reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file.
         player: For `move` and `convert`.
     """
