@@ -67,7 +67,7 @@ class Cutter:
 
     def cut(self, wanted: int | None) -> None:
         """Adds chunks of `wanted` more entries in all, or of all that are left."""
-        if self._job.search is None:
+        if self._job.regroups_bags:
             self._cut_bags()
         else:
             self._cut_entries(wanted)

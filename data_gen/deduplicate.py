@@ -43,7 +43,8 @@ class Deduplicate(Stage):
                 for split, positions in in_hash_range(shard, low, high):
                     parts[split].append(positions)
         train, test = (Positions.concatenate(parts.pop(split)).regrouped() for split in SPLITS)
-        test = _without(test, identity_hashes(train.boards))
+        if test.context is None:  # People's held-out games stay whole, openings included.
+            test = _without(test, identity_hashes(train.boards))
         distinct = len(train) + len(test)
         excluded = safetensors.numpy.load(self.folder.read(_EXCLUDED))["hashes"]
         train, test = (_without(each, excluded[(excluded >= low) & (excluded <= high)]) for each in (train, test))

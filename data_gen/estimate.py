@@ -88,7 +88,7 @@ def _sample_file(source: Source, job: Job, snapshots: list[Snapshot]) -> tuple[i
     entries, games = read_entries(source, job.filters, Counter(), open_file), 0
     for entry in itertools.islice(entries, _SAMPLE_GAMES):
         try:
-            snapshots += entry_positions(entry)[0]
+            snapshots += entry_positions(entry, sharp=job.filters.sharp).snapshots
             games += 1
         except UnusableGameError:
             continue

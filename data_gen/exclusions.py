@@ -58,7 +58,7 @@ def _entries(name: str, unreadable: Counter[str]) -> Iterator[Snapshot]:
     for source in find_sources([name]):
         for entry in read_entries(source, Filters(), unreadable):
             try:
-                yield from entry_positions(entry)[0]
+                yield from entry_positions(entry).snapshots
             except UnusableGameError as reason:
                 unreadable[str(reason)] += 1
 

@@ -3,12 +3,12 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from oneply.core.dataset import SPLITS, Split
 from oneply.core.encoding import (
-    BOARD_TOKENS,
     Snapshot,
     encode_snapshots,
     identity_hashes,
@@ -17,19 +17,27 @@ from oneply.core.encoding import (
     snapshot,
 )
 from oneply.core.errors import OneplyError
+from oneply.core.human_moves import read_human_game
 from oneply.core.pgn import TEST_SHARE, UnusableGameError, is_test_game, replay
 from oneply.core.positions import Positions
 from oneply.core.shards import BLOCK_POSITIONS, Shard
 from oneply.data_gen.chunks import load_chunk
-from oneply.data_gen.job import Source
+from oneply.data_gen.job import Job, Source
+from oneply.data_gen.sharp import sharp_positions
 from oneply.data_gen.sources import Entry, open_bag
 from oneply.data_gen.stage import Stage
 
 _BAG_READ = 65_536
 
 
-def entry_positions(entry: Entry) -> tuple[list[Snapshot], bool]:
-    """The positions of a game or a line that have a move to play, and whether they are held out."""
+class Found(NamedTuple):
+    snapshots: list[Snapshot]
+    held_out: bool
+    not_sharp: int = 0
+
+
+def entry_positions(entry: Entry, *, sharp: bool = False) -> Found:
+    """The positions of a game or a line that have a move to play."""
     if isinstance(entry, str):
         try:
             board = parse_position(entry)
@@ -41,11 +49,14 @@ def entry_positions(entry: Entry) -> tuple[list[Snapshot], bool]:
         board, snapshots, start_fen = game.final, game.observed, entry.tags.get("fen", "")
         if not snapshots and not start_fen:
             raise UnusableGameError("no moves")
+        if sharp and snapshots:
+            kept = sharp_positions(snapshots, board)
+            return Found(kept, is_test_game(board, start_fen), len(snapshots) + any(board.legal_moves) - len(kept))
     if any(board.legal_moves):
         snapshots.append(snapshot(board))
     if not snapshots:
         raise UnusableGameError("finished position")
-    return snapshots, is_test_game(board, start_fen)
+    return Found(snapshots, is_test_game(board, start_fen))
 
 
 def unlabelled(boards: np.ndarray) -> Positions:
@@ -60,6 +71,7 @@ class Extract(Stage):
     subfolder = "positions"
 
     chunks: int
+    job: Job
 
     @property
     def units(self) -> int:
@@ -67,30 +79,41 @@ class Extract(Stage):
 
     def run(self, unit: int) -> None:
         chunk, skipped = load_chunk(self.folder, unit), Counter[str]()
-        found = self._from_bag(*chunk.bag) if chunk.bag else self._from_entries(chunk.entries, skipped)
+        found, not_sharp = (self._from_bag(*chunk.bag), 0) if chunk.bag else self._from_entries(chunk.entries, skipped)
         ordered = [positions.regrouped() for positions in found]
         notes = {
             "games": len(chunk.entries) - skipped.total(),
             "skipped": dict(skipped),
             "seen": sum(map(len, found)),
+            "not sharp": not_sharp,
             "train": len(ordered[0]),
             "index": {
-                split: identity_hashes(positions.boards[::BLOCK_POSITIONS]).tolist()
+                split: positions.hashes()[::BLOCK_POSITIONS].tolist()
                 for split, positions in zip(SPLITS, ordered, strict=True)
             },
         }
         self.folder.write_shard(self.unit_name(unit), ordered, notes)
 
-    def _from_entries(self, entries: list[Entry], skipped: Counter[str]) -> list[Positions]:
-        boards = [[np.empty((0, BOARD_TOKENS), np.uint8)] for _ in SPLITS]
+    def _from_entries(self, entries: list[Entry], skipped: Counter[str]) -> tuple[list[Positions], int]:
+        splits: list[list[Positions]] = [[] for _ in SPLITS]
+        not_sharp = 0
         for entry in entries:
             self.stop_if_abandoned()
             try:
-                snapshots, held_out = entry_positions(entry)
-                boards[held_out].append(encode_snapshots(snapshots))
+                positions, held_out, passed_over = self._from_entry(entry)
+                not_sharp += passed_over
+                splits[held_out].append(positions)
             except UnusableGameError as reason:
                 skipped[str(reason)] += 1
-        return [unlabelled(np.concatenate(each)) for each in boards]
+        return list(map(Positions.concatenate, splits)), not_sharp
+
+    def _from_entry(self, entry: Entry) -> tuple[Positions, bool, int]:
+        if self.job.kind == "human_moves":
+            assert not isinstance(entry, str)
+            game = read_human_game(entry)
+            return game.positions, game.held_out, 0
+        snapshots, held_out, not_sharp = entry_positions(entry, sharp=self.job.filters.sharp)
+        return unlabelled(encode_snapshots(snapshots)), held_out, not_sharp
 
     def _from_bag(self, source: Source, start: int, stop: int) -> list[Positions]:
         bag, parts = open_bag(source), []
@@ -112,5 +135,5 @@ def in_hash_range(shard: Shard, low: int, high: int) -> Iterator[tuple[Split, Po
         first = max(int(np.searchsorted(index, np.uint64(low))) - 1, 0)
         last = int(np.searchsorted(index, np.uint64(high), "right"))
         near = shard.read(offset + first * BLOCK_POSITIONS, min(offset + last * BLOCK_POSITIONS, end))
-        hashes = identity_hashes(near.boards)
+        hashes = near.hashes()
         yield split, near.take(np.flatnonzero((hashes >= low) & (hashes <= high)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from oneply.core.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, Manifest, ShardEntry, decode_manifest
+from oneply.core.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
 from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.files import Location
 from oneply.core.puzzle_file import puzzle_location
@@ -48,11 +48,36 @@ def generate(
 
     `depth` replaces the preset `labels` with a MultiPV search to that depth.
     """
-    require_positive(workers=workers)
     runner = Runner(beam_options, workers)
-    job = define_job(inputs, labels, depth, max_games, filters, exclude)
+    return _run_job(define_job(inputs, labels, depth, max_games, filters, exclude), out, runner, stockfish)
+
+
+def prepare_human_moves(
+    inputs: Sequence[Location],
+    out: Location,
+    *,
+    max_games: int | None = None,
+    filters: Filters = Filters(bots=False),  # noqa: B008
+    workers: int | None = None,
+    beam_options: Sequence[str] = (),
+) -> Manifest:
+    """Writes the moves played in `inputs`, with ratings and clocks, as a dataset. Calling it again continues."""
+    require_positive(max_games=max_games)
+    runner, sources = Runner(beam_options, workers), find_sources(inputs)
+    if others := [source.location for source in sources if source.kind != "pgn"]:
+        raise OneplyError(f"{others[0]} holds no games, and so no moves that people played. Give PGN files.")
+    if filters.sharp:
+        raise OneplyError("People's moves are kept whole. Leave out `sharp`.")
+    job = Job(FORMAT_VERSION, sources, None, filters, max_games, (), "human_moves")
+    return _run_job(job, out, runner, None)
+
+
+def _run_job(job: Job, out: Location, runner: Runner, stockfish: str | None) -> Manifest:
     folder = Folder(storage.absolute(str(out)))
-    engine = CHESSBENCH_ENGINE if job.search is None else engine_name(stockfish) if runner.is_local else None
+    if job.search:
+        engine = engine_name(stockfish) if runner.is_local else None
+    else:
+        engine = CHESSBENCH_ENGINE if job.regroups_bags else NO_ENGINE
     if folder.exists(MANIFEST):
         manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
         require_unchanged(manifest.settings, job, where=out)
@@ -115,7 +140,7 @@ def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfis
         folder.write(name, known.encode())
     engine = folder.read(name).decode()
     require_unchanged({"engine": engine}, {"engine": known or engine}, where=folder.root)
-    if engine not in (TEACHER, CHESSBENCH_ENGINE):
+    if engine not in (TEACHER, CHESSBENCH_ENGINE, NO_ENGINE):
         log.warning(
             "Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER
         )
@@ -126,7 +151,7 @@ def extract_positions(job: Job, folder: Folder, runner: Runner) -> tuple[list[Su
     """Runs the stages before labelling. Returns the chunks' and the buckets' summaries, and what was skipped."""
     cutter = Cutter(job, folder)
     while True:
-        extract = Extract(folder, cutter.reading.chunks)
+        extract = Extract(folder, cutter.reading.chunks, job)
         runner.run(extract)
         chunks = _summaries(extract)
         # A game is known to be broken only once a worker has replayed it, so the shortfall is read afterwards.
@@ -135,7 +160,8 @@ def extract_positions(job: Job, folder: Folder, runner: Runner) -> tuple[list[Su
             break
         cutter.cut(wanted)
     skipped = sum((Counter(chunk.notes["skipped"]) for chunk in chunks), Counter(cutter.reading.skipped))
-    deduplicate = Deduplicate(folder, len(chunks), sum(max(c.positions, c.action_values) for c in chunks))
+    rows = sum(chunk.action_values if job.regroups_bags else chunk.positions for chunk in chunks)
+    deduplicate = Deduplicate(folder, len(chunks), rows)
     runner.run(deduplicate)
     return chunks, _summaries(deduplicate), skipped
 
@@ -162,7 +188,7 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
             "%s kept failing on %d positions, which were left out. The manifest lists them.", engine, len(failed)
         )
     seen = sum(chunk.notes["seen"] for chunk in chunks)
-    if job.search is None:
+    if job.regroups_bags:
         skipped["repeated or excluded record"] = seen - sum(bucket.action_values for bucket in buckets)
     return Manifest(
         format_version=FORMAT_VERSION,
@@ -176,9 +202,11 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
             "duplicate": seen - distinct - excluded if job.search else 0,
             "excluded": excluded,
             "engine failed": len(failed),
-        },
+        }
+        | ({"not sharp": sum(chunk.notes["not sharp"] for chunk in chunks)} if job.filters.sharp else {}),
         failed_positions=failed,
         shards=[ShardEntry(name, split, s.positions, s.action_values, s.sha256) for name, split, s in shards],
+        kind=job.kind,
     )
 
 

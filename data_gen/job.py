@@ -2,15 +2,17 @@
 
 from typing import Literal
 
+from oneply.core.dataset import Kind
 from oneply.core.pgn import RawGame, Speed
 from oneply.core.settings import Settings
 from oneply.core.stockfish import Search
 
-LabelPreset = Literal["fast", "standard", "deep", "paper"]
+LabelPreset = Literal["fast", "tactical", "standard", "deep", "paper"]
 SourceKind = Literal["pgn", "positions", "bag"]
 
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
+    "tactical": Search(depth=1, best_depth=7),
     "standard": Search(depth=6),
     "deep": Search(depth=9),
     "paper": Search(seconds_a_move=0.05),
@@ -21,7 +23,7 @@ MEAN_MOVES = 31
 def expected_seconds(search: Search) -> float:
     """A position's rough cost. It is a formula and not a timing, so that units are the same on any machine."""
     if search.depth:
-        return 0.001 + 0.0004 * 2**search.depth
+        return 0.001 + 0.0004 * 2**search.depth + (0.00005 * 2**search.best_depth if search.best_depth else 0)
     return MEAN_MOVES * (search.seconds_a_move or 0)
 
 
@@ -32,6 +34,7 @@ class Filters(Settings, frozen=True):
     max_rating: int | None = None
     speeds: tuple[Speed, ...] = ()
     bots: bool = True
+    sharp: bool = False  # Whether to keep, of an accepted game, only the positions where a tactic is likely.
 
     def rejection(self, game: RawGame) -> str | None:
         if game.cut_off:
@@ -61,7 +64,12 @@ class Source(Settings, frozen=True):
 class Job(Settings, frozen=True):
     format_version: int
     sources: tuple[Source, ...]
-    search: Search | None  # None when the sources bring their own labels.
+    search: Search | None  # None when the sources bring their own labels, or people's moves are the labels.
     filters: Filters
     max_games: int | None
     exclude: tuple[str, ...]  # The files whose positions are kept out, as they were when the job began.
+    kind: Kind = "action_values"
+
+    @property
+    def regroups_bags(self) -> bool:
+        return self.sources[0].kind == "bag"

@@ -7,6 +7,7 @@ import chess
 import numpy as np
 
 from oneply.core.encoding import ACTIONS, Boards, decode_fen, encode_moves
+from oneply.core.endgames import exact_scores
 from oneply.core.engine import Engine, EngineError
 from oneply.core.errors import OneplyError
 from oneply.core.positions import Positions
@@ -74,10 +75,18 @@ class Labeller:
             engine.new_game()
             for fen, legal in zip(fens, actions, strict=True):
                 moves = [ACTIONS[action] for action in legal.tolist()]
-                scores.append(score_moves(engine, f"fen {fen}", moves, self._search, self._timeout))
+                scores.append(
+                    self._exact(fen, moves) or score_moves(engine, f"fen {fen}", moves, self._search, self._timeout)
+                )
         except EngineError:
             self.close()
         return scores
+
+    def _exact(self, fen: str, moves: Sequence[str]) -> list[int] | None:
+        """A shallow search sees no mate against a bare king, and so cannot tell progress from dithering."""
+        if not self._search.depth or sum(map(str.isalpha, fen.partition(" ")[0])) > 3:
+            return None
+        return exact_scores(chess.Board(fen), list(map(chess.Move.from_uci, moves)))
 
     def _started(self) -> Engine:
         if self._engine is None:

@@ -14,7 +14,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners.runner import PipelineResult
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import Bar, progress
 from oneply.core.shards import DamagedShardError
 from oneply.data_gen.stage import Stage, abandoned
@@ -60,6 +60,7 @@ def _report(stage: Stage, unit: int, error: BaseException) -> None:
 
 class Runner:
     def __init__(self, beam_options: Sequence[str], workers: int | None) -> None:
+        require_positive(workers=workers)
         self._flags = list(beam_options)
         try:
             runner = self.options().view_as(StandardOptions).runner

@@ -2,14 +2,13 @@
 
 import glob
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
 from oneply.core.bag import BagFile, bag_paths
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location, content_suffix, lichess_url, read_lines
+from oneply.core.files import Location, content_suffix, expand_month, read_lines
 from oneply.core.pgn import RawGame, split_games
 from oneply.core.web import is_url
 from oneply.data_gen import storage
@@ -33,10 +32,7 @@ def find_sources(inputs: Sequence[Location]) -> tuple[Source, ...]:
 
 
 def _expand(name: str) -> list[Source]:
-    if name.startswith("lichess:"):
-        if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", month := name.removeprefix("lichess:")):
-            raise OneplyError(f"{name} is not a month of Lichess games. Write it as in lichess:2013-01.")
-        name = lichess_url(f"standard/lichess_db_standard_rated_{month}.pgn.zst")
+    name = expand_month(name)
     if is_url(name):
         if (kind := _KINDS.get(content_suffix(name), "pgn")) == "bag":
             raise OneplyError(f"A .bag cannot be streamed, as its index comes last. Download {name} first.")

@@ -30,6 +30,7 @@ class MoveValue:
     uci: str
     san: str
     win_probability: float | None  # For the side that plays it. None from a player without values.
+    move_probability: float | None = None  # How often a player that imitates people would play it.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,11 +68,19 @@ class Analysis:
         save_figure(figure, to)
 
     def _repr_html_(self) -> str:
-        rows = "".join(f"<tr><td>{move.san}</td><td>{percent(move.win_probability)}</td></tr>" for move in self.moves)
+        title, figures = figure_column(self.moves)
+        rows = "".join(f"<tr><td>{m.san}</td><td>{text}</td></tr>" for m, text in zip(self.moves, figures, strict=True))
         caption = f"<caption>{html.escape(str(self.player['name']))}</caption>"
-        table = f"<table>{caption}<tr><th>Move</th><th>Wins</th></tr>{rows}</table>"
+        table = f"<table>{caption}<tr><th>Move</th><th>{title}</th></tr>{rows}</table>"
         scrolling = f'<div style="max-height:380px;overflow:auto">{table}</div>'
         return f'<div style="display:flex;gap:1em">{self.svg()}{scrolling}</div>'
+
+
+def figure_column(moves: list[MoveValue]) -> tuple[str, list[str]]:
+    """A title, and the figure that a table shows for each move."""
+    if moves[0].move_probability is None:
+        return "Wins", [percent(move.win_probability) for move in moves]
+    return "Played", [percent(move.move_probability) for move in moves]
 
 
 def percent(share: float | None) -> str:
@@ -88,10 +97,12 @@ def analyse(position: str | chess.Board = "startpos", player: str | Player = "de
     with load_player(player) if isinstance(player, str) else contextlib.nullcontext(player) as chosen:
         (evaluation,) = chosen.evaluate([board])
         description = chosen.describe()
-    chances = evaluation.win_probabilities
+    figures = (evaluation.win_probabilities, evaluation.move_probabilities)
     moves = [
         MoveValue(
-            evaluation.moves[i].uci(), board.san(evaluation.moves[i]), None if chances is None else float(chances[i])
+            evaluation.moves[i].uci(),
+            board.san(evaluation.moves[i]),
+            *(None if each is None else float(each[i]) for each in figures),
         )
         for i in evaluation.ranking()
     ]
@@ -103,6 +114,13 @@ def read_position(text: str, game: int = 1) -> chess.Board:
         fen, _, moves = text.partition(" moves ")
         return _played(RawGame({"fen": parse_position(fen).fen()}, moves), text)
     return read_game(text, game)[0]
+
+
+def read_move(board: chess.Board, text: str) -> chess.Move:
+    with contextlib.suppress(ValueError):
+        if move := board.parse_san(text.strip().rstrip("!?")):
+            return move
+    raise OneplyError(f"{text[:20]!r} is not one legal move in {board.fen()}. Write it as Nf3 or g1f3.")
 
 
 def _names_a_file(text: str) -> bool:

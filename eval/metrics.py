@@ -1,6 +1,7 @@
 """How closely a player agrees with labelled action values."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
@@ -16,6 +17,7 @@ from oneply.core.positions import Positions
 from oneply.core.progress import progress
 from oneply.core.values import to_bins, to_values, win_probability
 from oneply.core.web import download
+from oneply.eval.resumption import remembered, resumable
 from oneply.play.player import Evaluation, Player
 
 MAX_BAG_RECORDS = 20_000_000  # A .bag is regrouped in memory. ChessBench's test file has under two million.
@@ -48,10 +50,12 @@ def measure_player(player: Player, data: Location, *, limit: int | None = None) 
     if str(data) == "chessbench:test":
         data = epath.Path(download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag"))
     total, blocks = _test_positions(open_data(data))
-    return measure(player, blocks, min(total, limit or total))
+    with resumable("metrics", data, player.name):
+        return measure(player, blocks, min(total, limit or total))
 
 
 def _test_positions(data: Data) -> tuple[int, Iterable[Positions]]:
+    data.require_action_values("`metrics`")
     if data.manifest:
         if not data.count("test"):
             raise OneplyError(f"{data.location} has no test positions. One game in fifty is held out: use more games.")
@@ -77,12 +81,10 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
         while batch := list(itertools.islice(labelled, player.batch_size)):
             complete = [(board, labels) for board, labels in batch if _is_complete(board, labels)]
             incomplete += len(batch) - len(complete)
-            for (_, labels), evaluation in zip(
-                complete, player.evaluate([board for board, _ in complete]), strict=True
-            ):
-                scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
-                for name, terms in _compare(evaluation, scores).items():
-                    sums[name] = sums.get(name, np.zeros(2)) + np.array([np.sum(terms), np.size(terms)])
+            asked = [(board.fen(), labels) for board, labels in complete]
+            found = remembered([player], asked, functools.partial(_sums, player, complete))
+            for name, terms in found.items():
+                sums[name] = sums.get(name, np.zeros(2)) + terms
             bar.advance(len(batch))
     if not sums:
         raise OneplyError("No position has a label for every legal move. Use a test file, not one training shard.")
@@ -93,6 +95,16 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
     return Metrics(
         int(sums["regret"][1]), means["accuracy"], means["regret"], tau, error, log_loss, incomplete, player.describe()
     )
+
+
+def _sums(player: Player, batch: list[tuple[chess.Board, dict[int, int]]]) -> dict[str, list[float]]:
+    """Each figure's sum and count."""
+    sums: dict[str, np.ndarray] = {}
+    for (_, labels), evaluation in zip(batch, player.evaluate([board for board, _ in batch]), strict=True):
+        scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
+        for name, terms in _compare(evaluation, scores).items():
+            sums[name] = sums.get(name, np.zeros(2)) + np.array([np.sum(terms), np.size(terms)])
+    return {name: each.tolist() for name, each in sums.items()}
 
 
 def with_all_moves(positions: Positions) -> Positions:

@@ -18,6 +18,11 @@ def new_figure(width: float, height: float) -> "Figure":
     return Figure((width, height), layout="constrained")
 
 
+def plain_label(text: str) -> str:
+    """Matplotlib reads dollar signs as mathematics, and hides a label that starts with an underscore."""
+    return " " + text.replace("$", r"\$")
+
+
 def _format(to: Location) -> str:
     if (suffix := os.path.splitext(to)[1][1:].lower()) not in _FORMATS:
         raise OneplyError(f"Cannot tell what kind of picture {to} should be. End its name in .png, .svg or .pdf.")

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import io
 import itertools
 from collections import defaultdict
@@ -13,7 +14,8 @@ from oneply.core.files import Location, read_lines, writing
 from oneply.core.progress import progress
 from oneply.core.puzzle_file import BadRow, Puzzle, puzzle_location, read_puzzles
 from oneply.core.tables import as_text
-from oneply.eval.plots import new_figure, save_figure
+from oneply.eval.plots import new_figure, plain_label, save_figure
+from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Estimate, performance, wilson_interval
 from oneply.play.player import Player
 
@@ -60,9 +62,11 @@ def solve_puzzles(player: Player, file: Location, *, limit: int | None = None) -
     bad_rows: list[BadRow] = []
     puzzles = itertools.islice(_good_puzzles(str(file), bad_rows), limit)
     outcomes: list[Outcome] = []
-    with progress("Puzzles", limit) as bar:
+    with resumable("puzzles", file, player.name), progress("Puzzles", limit) as bar:
         while batch := list(itertools.islice(puzzles, player.batch_size)):
-            outcomes += solve(player, batch)
+            asked = [(puzzle.start.fen(), *map(str, puzzle.moves)) for puzzle in batch]
+            answers = remembered([player], asked, functools.partial(solve, player, batch))
+            outcomes += [Outcome(p.id, p.rating, p.themes, *answer) for p, answer in zip(batch, answers, strict=True)]
             bar.advance(len(batch))
     shown = "; ".join(f"line {row.line} ({row.reason})" for row in bad_rows[:_BAD_ROWS_SHOWN])
     if not outcomes:
@@ -95,8 +99,8 @@ def _good_puzzles(name: str, bad_rows: list[BadRow]) -> Iterator[Puzzle]:
             yield row
 
 
-def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[Outcome]:
-    """All puzzles advance together, so that the player sees batches."""
+def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:
+    """Whether each was solved, and the moves played. All advance together, so that the player sees batches."""
     boards = [puzzle.start.copy() for puzzle in puzzles]
     played: list[list[str]] = [[] for _ in puzzles]
     solved, unfinished, ply = set(), list(range(len(puzzles))), 0
@@ -113,9 +117,7 @@ def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[Outcome]:
             elif move == solution[ply + 1]:
                 unfinished.append(index)
         ply += 2
-    return [
-        Outcome(p.id, p.rating, p.themes, index in solved, " ".join(played[index])) for index, p in enumerate(puzzles)
-    ]
+    return [(index in solved, " ".join(moves)) for index, moves in enumerate(played)]
 
 
 def write_outcomes(reports: Iterable[PuzzleReport], to: Location) -> None:
@@ -135,8 +137,8 @@ def plot_accuracy(reports: Iterable[PuzzleReport], to: Location) -> None:
     axes = figure.subplots()
     for report in reports:
         centres, tallies = [band + BAND / 2 for band in report.by_rating], report.by_rating.values()
-        label = f"{report.player['name']} ({report.overall.accuracy:.1%})".replace("$", r"\$")
-        axes.plot(centres, [100 * tally.accuracy for tally in tallies], marker="o", label=f" {label}")
+        label = plain_label(f"{report.player['name']} ({report.overall.accuracy:.1%})")
+        axes.plot(centres, [100 * tally.accuracy for tally in tallies], marker="o", label=label)
         axes.fill_between(
             centres, [100 * t.interval[0] for t in tallies], [100 * t.interval[1] for t in tallies], alpha=0.15
         )

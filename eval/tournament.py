@@ -16,9 +16,9 @@ from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.files import Location
 from oneply.core.progress import progress
 from oneply.eval.elo import EloReport, rate_games
-from oneply.eval.game_file import GameFile
 from oneply.eval.openings import load_openings
 from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
+from oneply.eval.tournament_file import TournamentFile
 from oneply.play.player import Player
 
 MAX_GAMES = 1_000_000
@@ -65,7 +65,7 @@ def play_tournament(
     settings = msgspec.json.encode([descriptions, pairs, adjudication, [board.epd() for board in book]])
     with (
         contextlib.closing(Referee(adjudication)) as referee,
-        contextlib.closing(GameFile(pgn, hashlib.sha256(settings).hexdigest()[:16])) as file,
+        contextlib.closing(TournamentFile(pgn, hashlib.sha256(settings).hexdigest()[:16])) as file,
         progress("Games", games * len(pairs), done=len(file.finished)) as bar,
     ):
         waiting = (

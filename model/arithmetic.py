@@ -1,22 +1,23 @@
 """How much arithmetic the network's matrix products need, not counting padding. A multiply-add is two operations."""
 
 from oneply.core.encoding import SEQUENCE_TOKENS
-from oneply.model import features
+from oneply.model import features, move_features
 from oneply.model.config import ModelConfig
 
 
 def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
     """For scoring `moves` moves that belong to `positions` positions."""
     width = config.width
-    keys = 64 if config.attention == "shared" else SEQUENCE_TOKENS
+    keys = config.squares if config.attention == "shared" else SEQUENCE_TOKENS
     as_key = 2 * width**2
     as_query = (2 + 3 * config.widening) * width**2 + 2 * keys * width
-    context = keys * ((config.layers - 1) * as_query + config.layers * as_key)
-    move = as_query + width * (config.bins + config.has_policy)
+    last = config.move_layers if config.attention == "shared" else 1
+    context = keys * ((config.layers - last) * as_query + config.layers * as_key)
+    move = last * as_query + width * (config.bins + config.has_policy)
     if config.attention == "full":
         return 2 * moves * (context + move)
     context += keys * features.SQUARE_FEATURES * width
-    move += (2 * width + features.MOVE_FEATURES) * width
+    move += (2 * width + move_features.MOVE_FEATURES) * width
     return 2 * (positions * context + moves * move)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta
 
 from oneply.core.bag import Target
@@ -15,14 +16,21 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     width: Annotated[int, Meta(ge=8, le=16_384)]
     heads: Annotated[int, Meta(ge=1)]
     widening: Annotated[int, Meta(ge=1, le=16)] = 4  # The feed-forward layer's width, as a multiple.
+    squares: Annotated[int, Meta(ge=32, le=64)] = 64  # How many get a token in the shared form. Every piece does.
+    move_layers: Annotated[int, Meta(ge=1)] = 1  # How many of the layers are the moves', in the shared form.
     target: Target = "action_value"
     bins: Annotated[int, Meta(ge=2, le=4096)] = BINS
     mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.core.values.to_values`.
     policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
+    rated: bool = False  # Whether the network is told who is playing: see `oneply.core.context`.
 
     def __post_init__(self) -> None:
         if self.width % self.heads:
             raise ValueError(f"the width ({self.width}) must be a multiple of the number of heads ({self.heads})")
+        if self.move_layers > self.layers:
+            raise ValueError(f"move_layers ({self.move_layers}) counts among the layers ({self.layers})")
+        if self.rated and (self.attention, self.target) != ("shared", "behavioral_cloning"):
+            raise ValueError("a rated model has shared attention and the target behavioral_cloning")
 
     @property
     def has_policy(self) -> bool:
@@ -38,15 +46,26 @@ def _paper(layers: int, width: int) -> ModelConfig:
     return ModelConfig(attention="full", layers=layers, width=width, heads=8)
 
 
-def _ours(layers: int, width: int, heads: int, widening: int) -> ModelConfig:
+def _ours(layers: int, width: int, heads: int, widening: int, squares: int = 64, move_layers: int = 1) -> ModelConfig:
     return ModelConfig(
-        attention="shared", layers=layers, width=width, heads=heads, widening=widening, mate_share=1 / 16, policy=True
+        attention="shared",
+        layers=layers,
+        width=width,
+        heads=heads,
+        widening=widening,
+        squares=squares,
+        move_layers=move_layers,
+        mate_share=1 / 8,
+        policy=True,
     )
 
 
+_SMALL = _ours(5, 96, 3, 2, squares=32, move_layers=2)
+
 PRESETS = {
-    "tiny": _ours(2, 64, 2, 2),
-    "small": _ours(4, 64, 2, 2),
+    "tiny": _ours(2, 64, 2, 2, squares=32),
+    "small": _SMALL,
+    "human": msgspec.structs.replace(_SMALL, target="behavioral_cloning", rated=True),
     "9M": _paper(8, 256),
     "136M": _paper(8, 1024),
     "270M": _paper(16, 1024),

@@ -12,19 +12,26 @@ from oneply.core.encoding import ACTION_MOVES, ALPHABET
 # A piece is 0 for none, 1 to 6 for the mover's and 7 to 12 for the opponent's.
 PAWN, KNIGHT, BISHOP, ROOK, QUEEN, KING = range(1, 7)
 THEIRS = 6
+WORTH = np.array([0, 1, 3, 3, 5, 9, 12, 1, 3, 3, 5, 9, 12], np.float32)
 
 _ROW, _FILE = np.divmod(np.arange(64), 8)
 _DOWN, _RIGHT = _ROW[None] - _ROW[:, None], _FILE[None] - _FILE[:, None]
 
 # Relations between two squares, as [from, to].
 DISTANCE = np.maximum(abs(_DOWN), abs(_RIGHT))
-OFFSET = (_DOWN + 7) * 15 + _RIGHT + 7
-OFFSETS = 225
+OFFSETS = 15 * 15
 STRAIGHT = (_DOWN == 0) ^ (_RIGHT == 0)
 DIAGONAL = (abs(_DOWN) == abs(_RIGHT)) & (DISTANCE > 0)
 KNIGHT_JUMP = abs(_DOWN * _RIGHT) == 2
 ADJACENT = DISTANCE == 1
 PAWN_CAPTURE = (_DOWN == -1) & (abs(_RIGHT) == 1)
+
+AHEAD = (_DOWN < 0) & (abs(_RIGHT) <= 1)  # Where an opposing pawn would stop one of the mover's being passed.
+ROWS_APART, FILES_APART = abs(_DOWN), abs(_RIGHT)
+
+# [piece, from, to]: what each piece attacks on an empty board.
+_OFFICERS = [KNIGHT_JUMP, DIAGONAL, STRAIGHT, STRAIGHT | DIAGONAL, ADJACENT]
+REACH = np.array([np.zeros_like(ADJACENT), PAWN_CAPTURE, *_OFFICERS, PAWN_CAPTURE.T, *_OFFICERS])
 
 # [square, from, to]: whether the square lies strictly between the two, on a line.
 BETWEEN = (
@@ -47,6 +54,12 @@ def _rays() -> np.ndarray:
 
 
 RAYS = _rays()  # [step, direction, square]
+
+# [from, to]: one bit, for the direction that leads straight away from `to`. 0 if the two share no line.
+AWAY = sum(
+    (1 << bit) * ((STRAIGHT | DIAGONAL) & (np.sign(_DOWN) == -down) & (np.sign(_RIGHT) == -right))
+    for bit, (down, right) in enumerate(_DIRECTIONS)
+)
 
 # Each is indexed first by whether White is to move.
 PIECE_OF_TOKEN = np.array(

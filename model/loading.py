@@ -2,19 +2,23 @@
 
 from importlib import resources
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.core.files import Location, locate
 from oneply.model.model import Model
 from oneply.model.model_file import read_model_file
 
+SHIPPED = ("default", "human")
+
 
 def load_model(source: Location = "default", *, step: int | None = None, averaged: bool | None = None) -> Model:
-    """Opens `default`, a model file, a run, a DeepMind checkpoint, or DeepMind's `9M`, `136M` or `270M` by name.
+    """Opens `default`, `human`, a model file, a run, a DeepMind checkpoint, or their `9M`, `136M` or `270M`.
 
     `step` and `averaged` choose among the weights of a run or a checkpoint.
     """
     name = str(source)
-    path = locate(str(resources.files("oneply.model") / "weights" / "default.oneply") if name == "default" else name)
+    if name in SHIPPED and locate(name).exists():
+        log.warning("%s is the model inside the package. Write ./%s for the one in this folder.", name, name)
+    path = locate(str(resources.files("oneply.model") / "weights" / f"{name}.oneply") if name in SHIPPED else name)
     if path.exists() and not path.is_dir() and path.suffix.lower() != ".zip":
         if step is not None or averaged is not None:
             raise OneplyError(f"{name} is a model file, with one set of weights. Leave out `step` and `weights`.")
@@ -29,7 +33,7 @@ def load_model(source: Location = "default", *, step: int | None = None, average
         if name.upper() not in deepmind.RELEASED:
             raise OneplyError(
                 f"There is no model or player {name!r}. Give the path of a run or a model file, "
-                f"or one of default, {', '.join(deepmind.RELEASED)}, random, stockfish, uci."
+                f"or one of {', '.join([*SHIPPED, *deepmind.RELEASED])}, random, stockfish, uci."
             )
         path = deepmind.fetch_released(name.upper())
     return deepmind.read_deepmind(path, step=step, averaged=averaged)

@@ -23,6 +23,7 @@ from oneply.model.runtime import keep_compiled_programs, on_cpu
 _ROW_MOVES = 48  # Nineteen positions in twenty fit. The others take several rows.
 _PROBE = chess.Board("r3k2r/1P3ppp/2n5/3pP3/1b4q1/2N2N2/P4PPP/R2QK2R w KQkq d6 0 14")
 _PROBE_MOVES = [chess.Move.from_uci(uci) for uci in ("e1g1", "b7a8q", "e5d6", "d1d5")]
+_PROBE_CONTEXT = [1730, 1610, 21, 300, chess.D7, chess.D5, chess.E4, chess.E5]
 _PROBE_TOLERANCE = 2e-4
 
 
@@ -36,9 +37,11 @@ class Prediction:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _predict(config: ModelConfig, weights: Weights, boards: Array, actions: Array) -> tuple[Array, Array, Array]:
+def _predict(
+    config: ModelConfig, weights: Weights, boards: Array, actions: Array, context: Array | None
+) -> tuple[Array, Array, Array]:
     with jax.default_matmul_precision("highest"):
-        scores = build(config, weights)(boards, actions)
+        scores = build(config, weights)(boards, actions, context)
         distributions = jax.nn.softmax(scores.bin_logits)
         values = distributions @ bin_centres(config.bins)
     return values, distributions, jnp.zeros_like(values) if scores.policy_logits is None else scores.policy_logits
@@ -55,19 +58,24 @@ def _batch_sizes(config: ModelConfig) -> tuple[int, int]:
     return (16, 4) if on_cpu() else (1024, 32)
 
 
-def _rows(config: ModelConfig, boards: Boards, actions: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
-    """Boards and moves in rows of one width, and how many moves each row holds."""
+def _rows(config: ModelConfig, actions: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+    """Moves in rows of one width: each row's position, its moves, and how many of them are real."""
     width, counts = _row_moves(config), np.array(list(map(len, actions)))
     rows_each = -(-counts // width)
     filled = np.full(rows_each.sum(), width)
     filled[np.cumsum(rows_each) - 1] = counts - (rows_each - 1) * width
-    return np.repeat(boards, rows_each, axis=0), pad_rows(np.concatenate(actions), filled, width), filled
+    return np.repeat(np.arange(len(counts)), rows_each), pad_rows(np.concatenate(actions), filled, width), filled
+
+
+def _probe_inputs(config: ModelConfig, count: int) -> tuple[Boards, np.ndarray | None]:
+    return encode_boards([_PROBE] * count), np.array([_PROBE_CONTEXT] * count, np.int16) if config.rated else None
 
 
 def probe(config: ModelConfig, weights: Weights) -> list[float]:
     """The outputs for one fixed position. Stored beside weights, they tell whether the code still means the same."""
-    boards, actions, _ = _rows(config, encode_boards([_PROBE]), [encode_moves(_PROBE_MOVES)])
-    values, _, policy = jax.device_get(_predict(config, weights, boards, actions))
+    _, actions, _ = _rows(config, [encode_moves(_PROBE_MOVES)])
+    boards, context = _probe_inputs(config, len(actions))
+    values, _, policy = jax.device_get(_predict(config, weights, boards, actions, context))
     return [*values.ravel()[: len(_PROBE_MOVES)].tolist(), *np.tanh(policy.ravel()[: len(_PROBE_MOVES)] / 8).tolist()]
 
 
@@ -100,14 +108,26 @@ class Model:
                 "or the weights are damaged. Use the version of the code that trained it."
             )
 
-    def predict(self, boards: Boards, actions: Sequence[np.ndarray]) -> list[Prediction]:
-        """Scores the moves `actions[i]`, of which there is at least one, in position `boards[i]`."""
+    def predict(
+        self, boards: Boards, actions: Sequence[np.ndarray], context: np.ndarray | None = None
+    ) -> list[Prediction]:
+        """Scores the moves `actions[i]`, of which there is at least one, in position `boards[i]`.
+
+        A rated model needs `context`, and no other takes it.
+        """
         if not len(boards):
             return []
-        row_boards, row_actions, filled = _rows(self.config, boards, actions)
+        assert (context is not None) == self.config.rated
+        owners, row_actions, filled = _rows(self.config, actions)
         started = time.perf_counter()
         pending = [
-            _predict(self.config, self.weights, row_boards[rows], row_actions[rows])
+            _predict(
+                self.config,
+                self.weights,
+                boards[owners[rows]],
+                row_actions[rows],
+                None if context is None else context[owners[rows]],
+            )
             for rows in self._batches(len(filled))
         ]
         results = jax.device_get(pending)
@@ -128,4 +148,5 @@ class Model:
         """Compiles now all that `predict` may need: for one position at a time, and with `batches` for any number."""
         large, small = _batch_sizes(self.config)
         for rows in (large, small) if batches or _row_moves(self.config) == 1 else (small,):
-            self.predict(encode_boards([_PROBE] * rows), [encode_moves(_PROBE_MOVES[:1])] * rows)
+            boards, context = _probe_inputs(self.config, rows)
+            self.predict(boards, [encode_moves(_PROBE_MOVES[:1])] * rows, context)

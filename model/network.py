@@ -1,8 +1,8 @@
 """The transformer, in both attention forms.
 
 `read` does the work that a position's moves share, and `score` the work that each move needs for itself. In the full
-form that is all of it: each move is a sequence of 79 tokens. In the shared form the 64 squares take every layer but
-the last, and a move token, built from its two squares, takes only the last, where it attends to the squares.
+form that is all of it: each move is a sequence of 79 tokens. In the shared form the board's tokens take the first
+layers, and a move token, built from its two squares, takes the last, where it attends to the board's.
 """
 
 import functools
@@ -17,7 +17,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from oneply.core.encoding import ACTIONS, SEQUENCE_TOKENS
-from oneply.model import features, geometry
+from oneply.model import context_features, features, geometry, move_features
 from oneply.model.config import ModelConfig
 from oneply.model.layers import Layer, layer_norm
 from oneply.model.linear import linear
@@ -38,28 +38,28 @@ class Scores(NamedTuple):
     policy_logits: Float[Array, "batch moves"] | None
 
 
-class SquareBias(nnx.Module):
+class Inputs(NamedTuple):
+    """The part of the work that involves no weights."""
+
+    boards: Int[Array, "batch 77"]
+    view: features.View | None  # In the shared form.
+    context: context_features.Context | None  # For a rated network.
+
+
+class RelationBias(nnx.Module):
     """Steers one layer's attention: by the offset between two squares, and along attacks."""
 
-    def __init__(self, heads: int) -> None:
-        self.offsets = nnx.Param(jnp.zeros((heads, geometry.OFFSETS)))
-        self.attacks = nnx.Param(jnp.full(heads, 2.0))
+    def __init__(self, heads: int, relations: int) -> None:
+        self.offsets = nnx.Param(jnp.zeros((geometry.OFFSETS, heads)))
+        # Each head starts out favouring one relation.
+        self.relations = nnx.Param(2.0 * (jnp.arange(relations)[:, None] % 2 == jnp.arange(heads) % 2))
 
-    def _by_offset(self) -> Float[Array, "heads 64 64"]:
+    def __call__(self, links: features.Links) -> Float[Array, "batch heads queries keys"]:
         # Scaled up, so that it learns at the pace of attention logits rather than of single weights.
-        return 4 * self.offsets[...][:, geometry.OFFSET]
-
-    def _alternating(self, even: Array, odd: Array) -> Array:
-        is_even = np.arange(len(self.attacks[...]))[:, None, None] % 2 == 0
-        return jnp.where(is_even, even[:, None], odd[:, None])
-
-    def between_squares(self, attacks: Float[Array, "batch 64 64"]) -> Float[Array, "batch heads 64 64"]:
-        """Even heads favour a square's attackers, and odd heads what its piece attacks."""
-        return self._by_offset() + self.attacks[...][:, None, None] * self._alternating(attacks.mT, attacks)
-
-    def from_moves(self, attacks: Array, moves: features.Moves) -> Float[Array, "batch heads moves 64"]:
-        """Even heads look out from the move's target, and odd heads from its origin."""
-        return self._alternating(moves.target, moves.origin) @ self.between_squares(attacks)
+        bias = jnp.moveaxis(4 * self.offsets[...].at[links.offsets].get(mode="promise_in_bounds"), -1, 1)
+        for weights, relation in zip(self.relations[...], links.relations, strict=True):
+            bias += weights[:, None, None] * relation[:, None]
+        return bias
 
 
 class Network(nnx.Module):
@@ -74,12 +74,17 @@ class Network(nnx.Module):
             self.places = nnx.Param(small(rngs.params(), (places, width)))
         else:
             normal = nnx.initializers.normal
-            self.places = nnx.Param(normal(0.2)(rngs.params(), (64, width)))
-            self.square_embedding = matrix(features.SQUARE_FEATURES, width, normal(0.25))
+            self.square_embedding = matrix(features.SQUARE_FEATURES, width, normal(0.2))
             self.board_embedding = matrix(features.BOARD_FEATURES, width, normal(0.1))
-            self.move_embedding = matrix(features.MOVE_FEATURES, width, normal(0.25))
+            self.move_embedding = matrix(move_features.MOVE_FEATURES, width, normal(0.2))
             self.origin, self.target = (matrix(width, width, by_fan_in) for _ in range(2))
-            self.biases = nnx.List([SquareBias(config.heads) for _ in range(config.layers)])
+            self.biases = nnx.List(
+                [RelationBias(config.heads, features.RELATIONS) for _ in range(config.layers - config.move_layers)]
+                + [RelationBias(config.heads, move_features.RELATIONS) for _ in range(config.move_layers)]
+            )
+        if config.rated:  # Zeros, so that it can start from a model that was never told.
+            self.token_context = matrix(context_features.TOKEN_CONTEXT, width, nnx.initializers.zeros)
+            self.move_context = matrix(context_features.MOVE_CONTEXT, width, nnx.initializers.zeros)
         self.layers = nnx.List(
             [Layer(config, execution.dtype, execution.fused_attention, rngs) for _ in range(config.layers)]
         )
@@ -89,47 +94,64 @@ class Network(nnx.Module):
         if config.has_policy:
             self.policy_head = matrix(width, 1, head, dtype="float32")
 
-    def __call__(self, boards: Int[Array, "batch 77"], actions: Int[Array, "batch moves"]) -> Scores:
+    def __call__(
+        self, boards: Int[Array, "batch 77"], actions: Int[Array, "batch moves"], context: Array | None = None
+    ) -> Scores:
         """Scores each move on its own: no output depends on the other moves of its row, or on padding.
 
         A state-value network takes one placeholder move a row, and scores the position itself.
         """
-        view = self.view(boards)
-        return self.score(view, self.read(view), actions)
+        inputs = self.prepare(boards, context)
+        return self.score(inputs, self.read(inputs), actions)
 
-    def view(self, boards: Int[Array, "batch 77"]) -> Array | features.View:
-        """The part of the work that involves no weights."""
+    def prepare(self, boards: Int[Array, "batch 77"], context: Int[Array, "batch fields"] | None) -> Inputs:
         boards = boards.astype(jnp.int32)
-        return boards if self.config.attention == "full" else features.view_boards(boards)
+        if self.config.attention == "full":
+            return Inputs(boards, None, None)
+        view = features.view_boards(boards, self.config.squares)
+        return Inputs(boards, view, None if context is None else context_features.view_context(view, context))
 
     @jax.named_scope("read")
-    def read(self, view: Array | features.View) -> Float[Array, "batch tokens width"]:
-        if not isinstance(view, features.View):
-            return self._embed(jnp.pad(view, ((0, 0), (1, 0))), self.places[: view.shape[1] + 1])
-        squares = self.square_embedding(view.squares) + self.board_embedding(view.board)[:, None] + self.places[...]
-        squares = squares.astype(self.execution.dtype)
-        for layer, bias in zip(self.layers[:-1], self.biases, strict=False):
-            squares = self._through(layer, squares, bias.between_squares(view.attacks))
+    def read(self, inputs: Inputs) -> Float[Array, "batch tokens width"]:
+        boards, view, context = inputs
+        if view is None:
+            return self._embed(jnp.pad(boards, ((0, 0), (1, 0))), self.places[: boards.shape[1] + 1])
+        squares = self.square_embedding(view.tokens) + self.board_embedding(view.board)[:, None]
+        if context:
+            squares += self.token_context(context.at(view.chosen))
+        for layer, bias in zip(self.layers[: -self.config.move_layers], self.biases, strict=False):
+            squares = self._through(layer, squares, bias(view.links))
         return squares
 
     @jax.named_scope("score")
-    def score(self, view: Array | features.View, board: Array, actions: Int[Array, "batch moves"]) -> Scores:
+    def score(self, inputs: Inputs, board: Array, actions: Int[Array, "batch moves"]) -> Scores:
         actions = actions.astype(jnp.int32)
-        moves = (
-            self._shared_moves(view, board, actions)
-            if isinstance(view, features.View)
-            else self._full_moves(board, actions)
-        )
+        if inputs.view is None:
+            moves = self._full_moves(board, actions)
+        else:
+            moves = self._shared_moves(inputs.view, inputs.context, board, actions)
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 
-    def _shared_moves(self, view: features.View, squares: Array, actions: Array) -> Array:
+    def _shared_moves(
+        self, view: features.View, context: context_features.Context | None, squares: Array, actions: Array
+    ) -> Array:
         if self.config.target == "state_value":
-            return self._through(self.layers[-1], squares.mean(axis=1, keepdims=True), None, squares)
-        moves = features.view_moves(view, actions)
-        origins, targets = (chosen.astype(squares.dtype) @ squares for chosen in (moves.origin, moves.target))
+            whole = squares.mean(axis=1, keepdims=True)
+            for layer in self.layers[-self.config.move_layers :]:
+                whole = self._through(layer, whole, None, squares)
+            return whole
+        moves = move_features.view_moves(view, actions)
+        origins, targets = (
+            (end[..., None] == view.chosen[:, None]).astype(squares.dtype) @ squares  # Far faster than a gather.
+            for end in (moves.origin, moves.target)
+        )
         tokens = self.origin(origins) + self.target(targets) + self.move_embedding(moves.features)
-        return self._through(self.layers[-1], tokens, self.biases[-1].from_moves(view.attacks, moves), squares)
+        if context:
+            tokens += self.move_context(context.at(moves.origin, moves.target))
+        for i in range(-self.config.move_layers, 0):
+            tokens = self._through(self.layers[i], tokens, self.biases[i](moves.links), squares)
+        return tokens
 
     def _full_moves(self, board: Array, actions: Array) -> Array:
         tokens = jnp.repeat(board, actions.shape[1], axis=0)

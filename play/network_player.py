@@ -1,14 +1,16 @@
 """The searchless player: one look at each legal move, and no engine."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import chess
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from oneply.core.encoding import Snapshot, encode_boards, encode_moves, encode_snapshots, snapshot
+from oneply.core.context import RATINGS, Situation, encode_context, recent_squares
+from oneply.core.encoding import Snapshot, encode_moves, encode_snapshots, snapshot
+from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
 from oneply.core.values import value_to_probability
 from oneply.play.player import Evaluation, Player, choose_move, legal_moves
@@ -17,79 +19,113 @@ from oneply.play.rules import WIN, Rules, settled_moves
 if TYPE_CHECKING:
     from oneply.model.model import Model
 
-_CERTAIN = 1e6  # A preference that no temperature overturns.
+CERTAIN = 1e6  # A preference that no temperature overturns.
+MAX_SEARCH = 100_000
+_USUAL_RATING = 1500
 
 
 class NetworkOptions(Settings, frozen=True):
     rules: Rules = "full"
-    temperature: Annotated[float, Meta(ge=0, le=1000)] = 0.0
+    temperature: Annotated[float, Meta(ge=0, le=1000)] | None = None  # 1 for a rated model, and 0 for others.
     seed: Annotated[int, Meta(ge=0)] = 0
     step: int | None = None
     weights: Literal["raw", "averaged"] | None = None
+    elo: Annotated[int, Meta(ge=RATINGS[0], le=RATINGS[-1])] | None = None
+    search: Annotated[int, Meta(ge=0, le=MAX_SEARCH)] = 0  # Positions evaluated for a move. 0 and 1 are searchless.
+
+
+class Question(NamedTuple):
+    """All that the network is asked about a board, so that the board may move on."""
+
+    moves: list[chess.Move]
+    snapshots: list[Snapshot]  # The position; or, for a state-value model, the one after each move.
+    context: list[int] | None
+
+
+class Answer(NamedTuple):
+    """None for whatever the model does not predict."""
+
+    values: np.ndarray | None
+    distributions: np.ndarray | None
+    policy_logits: np.ndarray | None
 
 
 class NetworkPlayer(Player):
     def __init__(self, name: str, model: "Model", options: NetworkOptions) -> None:
-        self.name, self.model, self.options = name, model, options
+        rated = model.config.rated
+        if options.elo and not rated:
+            raise OneplyError(f"{name} has no rating to set. Use human:elo={options.elo}.")
+        elo = (options.elo or int(str(model.provenance.get("rating", _USUAL_RATING)))) if rated else None
+        temperature = float(rated) if options.temperature is None else options.temperature
+        self.name, self.model = name, model
+        self.options = msgspec.structs.replace(options, elo=elo, temperature=temperature)
         self._rng = np.random.default_rng(options.seed)
-
-    @classmethod
-    def load(cls, name: str, source: str, options: NetworkOptions) -> Self:
-        from oneply.model.loading import (
-            load_model,
-        )  # JAX takes seconds to import, which a UCI handshake must not wait for.
-
-        averaged = None if options.weights is None else options.weights == "averaged"
-        return cls(name, load_model(source, step=options.step, averaged=averaged), options)
 
     @property
     def batch_size(self) -> int:
         return 256
 
     def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
-        moves = [legal_moves(board) for board in boards]
-        score = self._score_successors if self.model.config.target == "state_value" else self._score_moves
-        return list(map(self._evaluation, boards, moves, score(boards, moves)))
+        return self.evaluate_in(boards, [None] * len(boards))
+
+    def evaluate_in(self, boards: Sequence[chess.Board], situations: Sequence[Situation | None]) -> list[Evaluation]:
+        """A rated model plays each board in its situation, if there is one, and otherwise at its own rating."""
+        questions = list(map(self.question, boards, map(legal_moves, boards), situations))
+        return list(map(self._evaluation, boards, questions, self.answer(questions)))
 
     def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
         return list(map(self.choose, self.evaluate(boards)))
 
     def choose(self, evaluation: Evaluation) -> chess.Move:
-        return choose_move(evaluation, self.options.temperature, self._rng)
+        return choose_move(evaluation, self.options.temperature or 0, self._rng)
 
-    def _score_moves(
-        self, boards: Sequence[chess.Board], moves: Sequence[list[chess.Move]]
-    ) -> list[tuple[np.ndarray, np.ndarray | None]]:
-        predictions = self.model.predict(encode_boards(boards), list(map(encode_moves, moves)))
-        if self.model.config.target == "behavioral_cloning":
-            return [(prediction.policy_logits, None) for prediction in predictions]
-        return [(prediction.values, prediction.distributions) for prediction in predictions]
+    def question(self, board: chess.Board, moves: list[chess.Move], situation: Situation | None = None) -> Question:
+        if self.model.config.target == "state_value":
+            return Question(moves, [_after(board, move) for move in moves], None)
+        elo = self.options.elo
+        context = encode_context(situation or Situation(elo, elo), recent_squares(board)) if elo else None
+        return Question(moves, [snapshot(board)], context)
 
-    def _score_successors(
-        self, boards: Sequence[chess.Board], moves: Sequence[list[chess.Move]]
-    ) -> list[tuple[np.ndarray, np.ndarray | None]]:
-        """A state-value model scores the position after each move, which is the opponent's to play."""
-        successors = [_after(board, move) for board, legal in zip(boards, moves, strict=True) for move in legal]
-        predictions = iter(self.model.predict(encode_snapshots(successors), [np.zeros(1, np.int16)] * len(successors)))
-        grouped = [[next(predictions) for _ in legal] for legal in moves]
+    def answer(self, questions: Sequence[Question]) -> list[Answer]:
+        config = self.model.config
+        boards = encode_snapshots([each for question in questions for each in question.snapshots])
+        if config.target == "state_value":
+            return self._answer_from_successors(questions, boards)
+        context = np.array([question.context for question in questions], np.int16) if config.rated else None
+        predictions = self.model.predict(boards, [encode_moves(question.moves) for question in questions], context)
+        if config.target == "behavioral_cloning":
+            return [Answer(None, None, each.policy_logits) for each in predictions]
         return [
-            (1 - np.concatenate([p.values for p in group]), np.concatenate([p.distributions for p in group])[:, ::-1])
+            Answer(each.values, each.distributions, each.policy_logits if config.policy else None)
+            for each in predictions
+        ]
+
+    def _answer_from_successors(self, questions: Sequence[Question], boards: np.ndarray) -> list[Answer]:
+        """The position after a move is the opponent's to play, so its value is turned round."""
+        predictions = iter(self.model.predict(boards, [np.zeros(1, np.int16)] * len(boards)))
+        grouped = [[next(predictions) for _ in question.moves] for question in questions]
+        return [
+            Answer(
+                1 - np.concatenate([p.values for p in group]),
+                np.concatenate([p.distributions for p in group])[:, ::-1],
+                None,
+            )
             for group in grouped
         ]
 
-    def _evaluation(
-        self, board: chess.Board, moves: list[chess.Move], scored: tuple[np.ndarray, np.ndarray | None]
-    ) -> Evaluation:
-        preferences, distributions = scored[0].astype(np.float64), scored[1]
-        for index, result in settled_moves(board, moves, self.options.rules).items():
-            if result == WIN:
-                preferences[index] = _CERTAIN
-            elif distributions is not None:  # A policy has no scale on which to place a draw.
-                preferences[index] = result
-        if distributions is None:
-            return Evaluation(moves, preferences)
-        share = self.model.config.mate_share
-        return Evaluation(moves, preferences, value_to_probability(preferences, share), distributions, share)
+    def _evaluation(self, board: chess.Board, question: Question, answer: Answer) -> Evaluation:
+        moves, config = question.moves, self.model.config
+        settled = {} if config.rated else settled_moves(board, moves, self.options.rules)  # People miss mates.
+        if answer.values is None:
+            assert answer.policy_logits is not None
+            logits = answer.policy_logits.astype(np.float64)
+            logits[[index for index, result in settled.items() if result == WIN]] = CERTAIN  # A draw has no logit.
+            return Evaluation(moves, logits, move_probabilities=softmax(logits))
+        values = answer.values.astype(np.float64)
+        for index, result in settled.items():
+            values[index] = CERTAIN if result == WIN else result
+        share = config.mate_share
+        return Evaluation(moves, values, value_to_probability(values, share), answer.distributions, share)
 
     def describe(self) -> dict[str, object]:
         step = {
@@ -98,6 +134,11 @@ class NetworkPlayer(Player):
         }
         model = {"weights_sha256": self.model.sha256, "model": msgspec.to_builtins(self.model.config)}
         return {"name": self.name} | msgspec.to_builtins(self.options) | step | model
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max())
+    return weights / weights.sum()
 
 
 def _after(board: chess.Board, move: chess.Move) -> Snapshot:

@@ -20,6 +20,7 @@ class Evaluation:
     win_probabilities: Float[np.ndarray, " moves"] | None = None  # For the side that plays the move.
     distributions: Float[np.ndarray, "moves bins"] | None = None
     mate_share: float = 0.0  # The scale of the bins: see `oneply.core.values.to_values`.
+    move_probabilities: Float[np.ndarray, " moves"] | None = None  # From a player that imitates, and has no values.
 
     def ranking(self) -> list[int]:
         """Indices of the moves, best first."""

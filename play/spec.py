@@ -1,6 +1,7 @@
 """From a player's spec, `NAME[:key=value,...]`, to the player."""
 
 import re
+from typing import TYPE_CHECKING
 
 from oneply.core.errors import OneplyError
 from oneply.core.settings import parse_settings
@@ -9,6 +10,10 @@ from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.player import Player
 from oneply.play.random_player import RandomOptions, RandomPlayer
 from oneply.play.rules import Rules
+from oneply.play.search_player import SearchPlayer
+
+if TYPE_CHECKING:
+    from oneply.model.model import Model
 
 _KEY = r"[A-Za-z_][\w. ]*="
 
@@ -32,6 +37,21 @@ def parse_model_spec(spec: str, rules: Rules = "full") -> tuple[str, NetworkOpti
     return source, parse_settings({"rules": rules} | options, NetworkOptions, f"option of {source}")
 
 
+def open_model(source: str, options: NetworkOptions) -> "Model":
+    from oneply.model.loading import load_model  # JAX takes seconds to import, which a UCI handshake cannot wait for.
+
+    averaged = None if options.weights is None else options.weights == "averaged"
+    return load_model(source, step=options.step, averaged=averaged)
+
+
+def model_of(spec: str) -> "Model":
+    return open_model(*parse_model_spec(spec))
+
+
+def model_player(name: str, model: "Model", options: NetworkOptions) -> NetworkPlayer:
+    return (SearchPlayer if options.search > 1 else NetworkPlayer)(name, model, options)
+
+
 def load_player(spec: str = "default", *, rules: Rules = "full") -> Player:
     """The player that `spec` names. `rules` applies to a model whose spec does not say."""
     name, options = split_spec(spec)
@@ -44,4 +64,5 @@ def load_player(spec: str = "default", *, rules: Rules = "full") -> Player:
         if name.lower() == "uci":
             return EnginePlayer(spec, parse_settings(options, UciOptions, what), passed)
         return EnginePlayer(spec, parse_settings(options, StockfishOptions, what), passed)
-    return NetworkPlayer.load(spec, *parse_model_spec(spec, rules))
+    source, chosen = parse_model_spec(spec, rules)
+    return model_player(spec, open_model(source, chosen), chosen)

@@ -9,6 +9,7 @@ import chess
 
 from oneply.core.encoding import parse_fen
 from oneply.core.errors import OneplyError
+from oneply.play.uci_limits import Limits
 from oneply.play.uci_options import OPTIONS, Options
 from oneply.play.uci_thinker import Thinker
 
@@ -26,9 +27,13 @@ def serve(commands: Iterable[str], write_line: Callable[[str], None], player: st
             if start is None:
                 session.say_text(f"Unknown command: {line[:80]}" if words else "")
             elif words[start] == "quit":
+                session.handle("stop", [], line)
                 break
             else:
                 session.handle(words[start], words[start + 1 :], line)
+    except KeyboardInterrupt:
+        session.handle("stop", [], "")
+        raise
     finally:
         session.close()
 
@@ -39,7 +44,7 @@ class _Session:
         self._worker = concurrent.futures.ThreadPoolExecutor(1)
         self._thinker = Thinker()  # Only the worker touches it.
         self._board: chess.Board | None = chess.Board()
-        self._may_answer = threading.Event()
+        self._limits = Limits([], chess.WHITE, 0)
         self._search: concurrent.futures.Future[None] | None = None
 
     def say(self, *lines: str) -> None:
@@ -70,8 +75,10 @@ class _Session:
                 self._board = _parse_position(words)
             elif command == "go":
                 self._go(words)
-            elif command in ("stop", "ponderhit"):
-                self._may_answer.set()
+            elif command == "stop":
+                self._limits.stop()
+            elif command == "ponderhit":
+                self._limits.ponder_hit()
         except OneplyError as error:
             self.say_text(str(error))
 
@@ -88,18 +95,16 @@ class _Session:
         self._worker.submit(get_ready)
 
     def _go(self, words: list[str]) -> None:
-        self._may_answer.set()  # A host that starts a search on top of another has given up waiting for that one.
-        may_answer = self._may_answer = threading.Event()
-        holds_answer = "infinite" in words or "ponder" in words
+        self._limits.stop()  # A host that starts a search on top of another has given up waiting for that one.
         board, options = self._board, self._options
-        allowed = words[words.index("searchmoves") + 1 :] if "searchmoves" in words else []
+        limits = self._limits = Limits(words, board.turn if board else chess.WHITE, int(options["Move Overhead"]))
 
         def search() -> None:
             info: list[str] = []
-            answer = self._reporting_failure(lambda: self._thinker.think(board, allowed, options, info.append))
-            if holds_answer:
+            answer = self._reporting_failure(lambda: self._thinker.think(board, limits, options, info.append))
+            if limits.holds_answer:
                 self.say(*info)
-                may_answer.wait()
+                limits.may_answer.wait()
             self.say(*info)  # Again after pondering, as hosts drop what came before `ponderhit`.
             self.say(f"bestmove {answer or '(none)'}")
 
@@ -113,7 +118,8 @@ class _Session:
             return None
 
     def close(self) -> None:
-        self._may_answer.set()
+        if self._limits.holds_answer:
+            self._limits.stop()
         self._worker.shutdown()
 
 

@@ -9,8 +9,12 @@ import numpy as np
 
 from oneply.core.errors import OneplyError
 from oneply.core.values import to_scores
-from oneply.play.network_player import NetworkPlayer
+from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.player import Evaluation, choose_move
+from oneply.play.search_player import SearchPlayer
+from oneply.play.spec import model_player, open_model
+from oneply.play.tree import Tree
+from oneply.play.uci_limits import Limits
 from oneply.play.uci_options import Options
 
 _SUREST = 0.9999  # Keeps a score in centipawns finite.
@@ -19,23 +23,27 @@ _SUREST = 0.9999  # Keeps a score in centipawns finite.
 class Thinker:
     def __init__(self) -> None:
         self._player: NetworkPlayer | None = None
+        self._wanted = NetworkOptions()
 
     def prepare(self, options: Options) -> NetworkPlayer:
         """Loads and compiles whatever `options` call for, so that no move has to."""
         source, wanted = options.player()
         player, self._player = self._player, None  # After a failure, the old weights must not play on unnoticed.
-        if not player or (player.name, player.options.step, player.options.weights) != (
+        if player and (player.name, self._wanted) == (source, wanted):
+            self._player = player
+            return player
+        is_loaded = player and (player.name, self._wanted.step, self._wanted.weights) == (
             source,
             wanted.step,
             wanted.weights,
-        ):
-            player = NetworkPlayer.load(source, source, wanted)
-            player.model.warm_up(batches=False)
-        self._player = player if player.options == wanted else NetworkPlayer(source, player.model, wanted)
+        )
+        model = player.model if player and is_loaded else open_model(source, wanted)
+        model.warm_up(batches=wanted.search > 1)
+        self._player, self._wanted = model_player(source, model, wanted), wanted
         return self._player
 
     def think(
-        self, board: chess.Board | None, allowed: Sequence[str], options: Options, say: Callable[[str], None]
+        self, board: chess.Board | None, limits: Limits, options: Options, say: Callable[[str], None]
     ) -> str | None:
         """What follows `bestmove`, or None if there is no legal move."""
         if board is None:
@@ -44,29 +52,48 @@ class Thinker:
             say(f"info depth 0 score {'mate 0' if board.is_check() else 'cp 0'}")
             return None
         player, board, started = self.prepare(options), board.copy(), time.monotonic()
-        evaluation = _restricted(player.evaluate([board])[0], allowed)
+        tree = _search(player, board, limits) if isinstance(player, SearchPlayer) else None
+        evaluation = player.conclude(tree) if tree and isinstance(player, SearchPlayer) else player.evaluate([board])[0]
+        evaluation = _restricted(evaluation, limits.moves)
         move = player.choose(evaluation)
         first = evaluation.moves.index(move)
         order = [
             first,
             *(index for index in evaluation.ranking() if index != first and np.isfinite(evaluation.preferences[index])),
         ]
-        effort = f"nodes {len(evaluation.moves)} time {round(1000 * (time.monotonic() - started))}"
+        nodes, elapsed = tree.simulations if tree else len(evaluation.moves), time.monotonic() - started
+        effort = f"nodes {nodes} time {round(1000 * elapsed)}"
         chances = (
             np.full(len(evaluation.moves), 0.5)
             if evaluation.win_probabilities is None
             else evaluation.win_probabilities
         )
         if options.is_on("VerboseMoveStats"):
+            odds = evaluation.move_probabilities
             for index in order:
-                say(f"info string {evaluation.moves[index].uci()} wins {chances[index]:.1%}")
+                verdict = f"wins {chances[index]:.1%}" if odds is None else f"is played {odds[index]:.1%}"
+                say(f"info string {evaluation.moves[index].uci()} {verdict}")
         for rank, index in enumerate(order[: max(int(options["MultiPV"]), 1)], 1):
-            score = _score(board, evaluation.moves[index], chances[index], options.is_on("UCI_ShowWDL"))
-            say(f"info depth 1 seldepth 1 multipv {rank} {score} {effort} pv {evaluation.moves[index].uci()}")
+            line = tree.line(index) if tree else [evaluation.moves[index]]
+            mate = (tree and tree.mate_in(index)) or _mates(board, line[0])
+            depth = f"depth {len(line)} seldepth {tree.depth if tree else 1}"
+            score = _score(mate, chances[index], options.is_on("UCI_ShowWDL"))
+            say(f"info {depth} multipv {rank} {score} {effort} pv {' '.join(each.uci() for each in line)}")
         board.push(move)
-        if options.is_on("Ponder") and any(board.legal_moves):
-            return f"{move.uci()} ponder {choose_move(player.evaluate([board])[0]).uci()}"
-        return move.uci()
+        if not options.is_on("Ponder") or not any(board.legal_moves):
+            return move.uci()
+        expected = tree.line(first)[1:] if tree else [choose_move(player.evaluate([board])[0])]
+        return f"{move.uci()} ponder {expected[0].uci()}" if expected else move.uci()
+
+
+def _search(player: SearchPlayer, board: chess.Board, limits: Limits) -> Tree:
+    (tree,) = player.plant([board])
+    barred = np.array([move.uci() not in limits.moves for move in tree.root.moves])
+    if not barred.all():
+        tree.root.open[barred] = -np.inf
+    nodes = 2 if len(tree.root.moves) == 1 else limits.nodes
+    player.grow([tree], lambda: limits.is_over() or tree.simulations >= nodes)
+    return tree
 
 
 def _restricted(evaluation: Evaluation, allowed: Sequence[str]) -> Evaluation:
@@ -78,9 +105,14 @@ def _restricted(evaluation: Evaluation, allowed: Sequence[str]) -> Evaluation:
     )
 
 
-def _score(board: chess.Board, move: chess.Move, chance: float, with_wdl: bool) -> str:
+def _mates(board: chess.Board, move: chess.Move) -> int:
     board.push(move)
-    score = "mate 1" if board.is_checkmate() else f"cp {to_scores(np.clip([chance], 1 - _SUREST, _SUREST))[0]}"
+    mates = board.is_checkmate()
     board.pop()
+    return int(mates)
+
+
+def _score(mate: int, chance: float, with_wdl: bool) -> str:
+    score = f"mate {mate}" if mate else f"cp {to_scores(np.clip([chance], 1 - _SUREST, _SUREST))[0]}"
     wins = round(1000 * chance)
     return f"score {score}" + (f" wdl {wins} 0 {1000 - wins}" if with_wdl else "")

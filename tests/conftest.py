@@ -18,7 +18,7 @@ def _private_cache_and_no_internet(tmp_path_factory):
     compiled = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
     with pytest.MonkeyPatch.context() as patch, FileServer(tmp_path_factory.mktemp("empty")) as server:
         patch.setenv("ONEPLY_CACHE", str(compiled))
-        for site in ("LICHESS", "CHESSBENCH", "STOCKFISH"):
+        for site in ("LICHESS", "LICHESS_API", "CHESSBENCH", "STOCKFISH"):
             patch.setenv(f"ONEPLY_{site}_URL", server.url)
         yield
 
@@ -29,7 +29,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setattr("oneply.core.web.RETRY_SECONDS", (0, 0, 0))
     monkeypatch.setenv("ONEPLY_CACHE", str(tmp_path / "cache"))
     with FileServer(tmp_path / "served") as running:
-        for site in ("LICHESS", "CHESSBENCH", "STOCKFISH"):
+        for site in ("LICHESS", "LICHESS_API", "CHESSBENCH", "STOCKFISH"):
             monkeypatch.setenv(f"ONEPLY_{site}_URL", running.url)
         yield running
 
@@ -58,4 +58,11 @@ def dataset(games, tmp_path_factory):
 def model_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "random.oneply"
     oneply.save_model(random_model(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def rated_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "rated.oneply"
+    oneply.save_model(random_model(target="behavioral_cloning", rated=True), path)
     return path

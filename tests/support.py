@@ -1,5 +1,6 @@
 """Small inputs and servers that many tests need."""
 
+import datetime
 import http.server
 import random
 import shlex
@@ -21,7 +22,7 @@ from oneply.core.stockfish import find_stockfish
 ONEPLY = [sys.executable, "-m", "oneply"]
 MOST_MOVES = "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1"
 MATE_IN_ONE = "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"
-MICRO = {"layers": 2, "width": 16, "heads": 2, "widening": 1}
+MICRO = {"layers": 2, "width": 16, "heads": 2, "widening": 1, "squares": 32}
 
 
 def random_game(seed, plies):
@@ -42,13 +43,27 @@ def write_random_games(path, count, plies):
     return path
 
 
+def write_rated_games(path, count, choose, white="ann", plies=24, first=0):
+    """`white` meets one opponent after another, a day apart. `choose` picks White's moves from a sorted list."""
+    games = []
+    for number in range(first, first + count):
+        rng, board = random.Random(number), chess.Board()
+        while board.ply() < plies and (moves := sorted(board.legal_moves, key=str)):
+            board.push(choose(moves) if board.turn else rng.choice(moves))
+        day = datetime.date(2020, 1, 1) + datetime.timedelta(number)
+        tags = {"White": white, "Black": f"guest {number}", "Date": f"{day:%Y.%m.%d}", "Result": "1-0"}
+        games.append(format_game(board, tags | {"WhiteElo": "1510", "BlackElo": "1590", "TimeControl": "300+3"}))
+    path.write_text("".join(reversed(games)))
+    return path
+
+
 def random_model(seed=0, **changes):
     """With weights large enough that every part of the network shows in its output."""
     from oneply.model.config import ModelConfig
     from oneply.model.model import Model
     from oneply.model.network import weight_shapes
 
-    config = ModelConfig(**{"attention": "shared", "policy": True, "mate_share": 1 / 16} | MICRO | changes)
+    config = ModelConfig(**{"attention": "shared", "policy": True, "mate_share": 1 / 8} | MICRO | changes)
     rng = np.random.default_rng(seed)
     return Model(
         config, {name: rng.normal(0, 0.4, shape).astype(np.float32) for name, shape in weight_shapes(config).items()}

@@ -34,8 +34,9 @@ class Recipe(Settings, frozen=True, kw_only=True):
     loss: Literal["hl_gauss", "cross_entropy", "squared_error"] = "hl_gauss"
     ranking_weight: Weight = 0.0  # Of the loss that orders a position's moves by their expected values.
     policy_weight: Weight = 0.0  # Of the same loss on the policy logits.
-    ranking_temperature: Positive = 0.03
+    ranking_temperature: Positive = 0.025
     mirror: bool = False  # Whether to swap left and right in half of the positions without castling rights.
+    from_visits: bool = False  # For self-play's data: moves count by their visits, which are also the policy's target.
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.minutes is None):
@@ -66,6 +67,16 @@ class TrainConfig(Settings, frozen=True):
     hardware: Hardware = Hardware()
     saving: Saving = Saving()
 
+    def __post_init__(self) -> None:
+        model = self.model
+        if self.recipe.from_visits and (
+            model.one_move_an_example or model.target != "action_value" or not model.policy
+        ):
+            raise OneplyError(
+                "Learning from self-play needs the shared form, with action values and a policy. "
+                "Use tiny, small or a -shared preset."
+            )
+
 
 _PAPER = Recipe(steps=10_000_000, batch_size=4096, learning_rate=1e-4, average_decay=0.99)
 
@@ -87,7 +98,8 @@ def _ours(steps: int, batch_size: int, learning_rate: float, warmup_steps: int) 
 
 RECIPES = {
     "tiny": _ours(2000, 64, 1.2e-2, 20),
-    "small": _ours(20_000, 128, 8e-3, 50),
+    "small": _ours(20_000, 128, 5e-3, 50),
+    "human": msgspec.structs.replace(_ours(20_000, 128, 3e-3, 50), mirror=False),
     "9M": _PAPER,
     "136M": _PAPER,
     "270M": _PAPER,

@@ -16,7 +16,7 @@ from oneply.train.sources import TrainingData
 def estimate_run(data: Sequence[Location], config: TrainConfig) -> dict[str, float | None]:
     """For this host's devices. Totals are None for a run timed in minutes."""
     model, recipe = config.model, config.recipe
-    sources, stepper = TrainingData(data, model), make_stepper(config)
+    sources, stepper = TrainingData(data, config), make_stepper(config)
     step_flops = training_flops(
         model, recipe.batch_size, recipe.batch_size * (1 if model.one_move_an_example else sources.moves_each)
     )

@@ -1,16 +1,20 @@
 """From stored positions to the arrays that a step consumes."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import chess
+import jax
 import numpy as np
 
 from oneply.core import encoding
+from oneply.core.context import CLOCK, PACE, RECENT_SQUARES, UNKNOWN
 from oneply.core.encoding import ACTION_MOVES, ALPHABET, MAX_MOVES, encode_moves
 from oneply.core.positions import Positions, pad_rows
 from oneply.core.values import to_values
 from oneply.model.config import ModelConfig
 
+_TIME_HIDDEN = 0.3
 _MIRRORED_ACTIONS = encode_moves(chess.Move(m.from_square ^ 7, m.to_square ^ 7, m.promotion) for m in ACTION_MOVES)
 _MIRRORED_FILES = np.array(
     [ALPHABET.translate(str.maketrans("abcdefgh", "hgfedcba")).index(c) for c in ALPHABET], np.uint8
@@ -25,6 +29,8 @@ class Batch(NamedTuple):
     values: Any  # [..., width]. For behavioural cloning, 1 marks a move to copy.
     counts: Any
     weights: Any
+    context: Any = None  # [..., fields], for a rated model
+    visits: Any = None  # [..., width], from self-play
 
 
 def row_width(config: ModelConfig) -> int:
@@ -39,7 +45,10 @@ def mirrored(positions: Positions, wanted: np.ndarray) -> Positions:
     flipped[:, encoding.EN_PASSANT.start] = _MIRRORED_FILES[flipped[:, encoding.EN_PASSANT.start]]
     boards[chosen] = flipped
     actions = np.where(np.repeat(chosen, positions.counts), _MIRRORED_ACTIONS[positions.actions], positions.actions)
-    return Positions(boards, positions.counts, actions, positions.scores)
+    if (context := positions.context) is not None:
+        context = context.copy()
+        context[chosen, RECENT_SQUARES] ^= np.where(context[chosen, RECENT_SQUARES] == UNKNOWN, 0, 7).astype(np.int16)
+    return dataclasses.replace(positions, boards=boards, actions=actions, context=context)
 
 
 def reduce_to_target(
@@ -47,6 +56,10 @@ def reduce_to_target(
 ) -> tuple[Positions, np.ndarray]:
     """Keeps what the model's target needs of each position, and gives each its weight in the loss."""
     ones, starts = np.ones(len(positions), np.uint8), positions.offsets[:-1]
+    if positions.context is not None:  # In play the time is not known, so it is hidden in some examples.
+        context = positions.context.copy()
+        context[np.ix_(rng.random(len(positions)) < _TIME_HIDDEN, np.array([CLOCK, PACE]))] = UNKNOWN
+        return dataclasses.replace(positions, context=context), ones
     if config.target == "state_value":
         best = np.maximum.reduceat(positions.scores, starts)
         return Positions(positions.boards, ones, np.zeros_like(best), best), ones
@@ -70,5 +83,7 @@ def make_batch(positions: Positions, weights: np.ndarray, config: ModelConfig, m
         pad_rows(values.astype(np.float32), positions.counts, row_width(config)),
         positions.counts.astype(np.int32),
         weights.astype(np.float32),
+        positions.context if config.rated else None,
+        None if positions.visits is None else pad_rows(positions.visits, positions.counts, row_width(config)),
     )
-    return Batch(*(array.reshape(microbatches, -1, *array.shape[1:]) for array in rows))
+    return jax.tree.map(lambda array: array.reshape(microbatches, -1, *array.shape[1:]), rows)

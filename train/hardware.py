@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.experimental import multihost_utils
 
-from oneply.core.encoding import SEQUENCE_TOKENS
+from oneply.core.encoding import MAX_MOVES, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError, log
 from oneply.model.config import ModelConfig
 from oneply.model.layers import attend
@@ -40,11 +40,14 @@ def make_stepper(config: TrainConfig) -> Stepper:
 
 def activation_bytes(model: ModelConfig, execution: Execution) -> int:
     """A rough count of what one example keeps for the backward pass."""
-    tokens = SEQUENCE_TOKENS if model.attention == "full" else 64
+    tokens = SEQUENCE_TOKENS if model.attention == "full" else model.squares
     layer = tokens * (model.width * (10 + 4 * model.widening) + 3 * model.heads * tokens)
     layers = model.layers * tokens * model.width + 2 * layer if execution.rematerialise else model.layers * layer
-    # The widest row of moves is as large as three more layers in the shared form, and 218 more sequences in the full.
-    total = layers if model.one_move_an_example else layers + 3 * layer if model.attention == "shared" else 218 * layers
+    # The widest row has 218 moves: more tokens in the shared form, and more sequences in the full.
+    widest = (
+        layers + model.move_layers * layer * MAX_MOVES // tokens if model.attention == "shared" else MAX_MOVES * layers
+    )
+    total = layers if model.one_move_an_example else widest
     return total * jnp.dtype(execution.dtype).itemsize
 
 
@@ -69,7 +72,7 @@ def _choose_fused_attention(config: TrainConfig, dtype: str) -> bool:
 
 def _attention_seconds(model: ModelConfig, *, fused: bool) -> float:
     """Forward and backward, for the shapes of the inner layers and of the last."""
-    keys, last_queries = (SEQUENCE_TOKENS, 1) if model.attention == "full" else (64, 218)
+    keys, last_queries = (SEQUENCE_TOKENS, 1) if model.attention == "full" else (model.squares, MAX_MOVES)
 
     def gradient_seconds(queries: int) -> float:
         query, key = (

@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import msgspec
+import numpy as np
 
 from oneply.core.errors import OneplyError, log
 from oneply.core.files import Location
@@ -19,8 +20,7 @@ from oneply.model.checkpoints import Record
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
 from oneply.model.network import count_parameters, weight_shapes
-from oneply.play.network_player import NetworkPlayer
-from oneply.play.spec import parse_model_spec
+from oneply.play.spec import model_of
 from oneply.train.config import TrainConfig, resolve_config
 from oneply.train.devices import gather, join_hosts
 from oneply.train.hardware import make_stepper
@@ -60,7 +60,13 @@ def train_model(
     resolved = resolve_config(preset, config, settings)
     if distributed:
         join_hosts()
-    sources = TrainingData([data] if isinstance(data, str | os.PathLike) else data, resolved.model)
+    return run_training([data] if isinstance(data, str | os.PathLike) else data, out, resolved, init_from)
+
+
+def run_training(
+    data: Sequence[Location], out: Location, resolved: TrainConfig, init_from: Location | None
+) -> TrainResult:
+    sources = TrainingData(data, resolved)
     stepper = make_stepper(resolved)
     pipeline = Pipeline(
         sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count()
@@ -90,7 +96,17 @@ def train_model(
 
 
 def _starting_model(source: Location, wanted: ModelConfig) -> Model:
-    model = NetworkPlayer.load(str(source), *parse_model_spec(str(source))).model
+    model = model_of(str(source))
+    if wanted.rated and not model.config.rated:
+        unheard = {
+            name: np.zeros(shape, np.float32) for name, shape in weight_shapes(wanted).items() if "context" in name
+        }
+        if weight_shapes(model.config) | {name: zeros.shape for name, zeros in unheard.items()} == weight_shapes(
+            wanted
+        ):
+            model = Model(
+                msgspec.structs.replace(model.config, target=wanted.target, rated=True), model.weights | unheard
+            )
     if weight_shapes(model.config) != weight_shapes(wanted) or model.config.heads != wanted.heads:
         theirs = msgspec.to_builtins(model.config).items()
         flags = [f"--set model.{name}={str(value).lower()}" for name, value in theirs if value != getattr(wanted, name)]

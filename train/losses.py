@@ -12,6 +12,7 @@ from oneply.train.config import Recipe
 from oneply.train.examples import Batch
 
 _SIGMA_IN_BINS = 0.75
+_COLDEST = 0.2
 
 
 def hl_gauss_targets(values: Float[Array, "*moves"], bins: int) -> Float[Array, "*moves bins"]:
@@ -52,12 +53,21 @@ def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Rec
     else:
         targets = (hl_gauss_targets if recipe.loss == "hl_gauss" else one_hot_targets)(batch.values, model.bins)
         by_move = -(targets * log_probabilities).sum(axis=-1)
+    if batch.visits is not None:
+        assert scores.policy_logits is not None
+        shares = batch.visits / batch.visits.sum(axis=-1, keepdims=True)
+        return (shares * by_move).sum(axis=-1) + recipe.policy_weight * choice_loss(scores.policy_logits, shares, real)
     losses = by_move.mean(axis=-1, where=real)
 
     # Play depends on the order of a position's values, which errors far smaller than the value loss minds can upset.
-    wanted = jax.nn.softmax(batch.values / recipe.ranking_temperature, where=real)
+    # As a game is decided its values crowd together, so the temperature falls, and the weight with it.
+    best = batch.values.max(axis=-1, where=real, initial=0, keepdims=True)
+    chance = (best - model.mate_share) / (1 - 2 * model.mate_share)
+    undecided = jnp.maximum(4 * chance * (1 - chance), _COLDEST)
+    temperature = recipe.ranking_temperature * undecided
+    wanted = jax.nn.softmax(batch.values / temperature, where=real)
     if recipe.ranking_weight:
-        losses += recipe.ranking_weight * choice_loss(expected / recipe.ranking_temperature, wanted, real)
+        losses += recipe.ranking_weight * undecided[:, 0] * choice_loss(expected / temperature, wanted, real)
     if recipe.policy_weight and scores.policy_logits is not None:
         losses += recipe.policy_weight * choice_loss(scores.policy_logits, wanted, real)
     return losses

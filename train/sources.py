@@ -10,7 +10,7 @@ from oneply.core.errors import OneplyError, log
 from oneply.core.files import Location
 from oneply.core.positions import Positions
 from oneply.eval.metrics import with_all_moves
-from oneply.model.config import ModelConfig
+from oneply.train.config import TrainConfig
 from oneply.train.run import DataUsed
 
 HELD_OUT_POSITIONS = 2048
@@ -18,10 +18,10 @@ _SAMPLE = 1024
 
 
 class TrainingData:
-    def __init__(self, locations: Sequence[Location], model: ModelConfig) -> None:
-        self._all = [open_data(location) for location in locations]
+    def __init__(self, locations: Sequence[Location], config: TrainConfig) -> None:
+        model, self._all = config.model, [open_data(location) for location in locations]
         for data in self._all:
-            _require_target(data, model)
+            _require_fit(data, config)
         self.parts: list[Part] = [part for data in self._all for part in data.parts("train") if len(part)]
         self.examples = sum(map(len, self.parts))
         if not self.examples:
@@ -48,8 +48,19 @@ class TrainingData:
         return with_all_moves(Positions.concatenate([part.read(0, HELD_OUT_POSITIONS) for part in parts[:1]]))
 
 
-def _require_target(data: Data, model: ModelConfig) -> None:
-    """Our datasets serve every target. A `.bag` serves only its own."""
+def _require_fit(data: Data, config: TrainConfig) -> None:
+    """Action values of ours serve every target. Other data serves only its own."""
+    model = config.model
+    if model.rated != (data.kind == "human_moves"):
+        raise OneplyError(
+            f"{data.location} holds {data.kind.replace('_', ' ')}. "
+            "--preset human takes the data of `oneply human prepare`, and nothing else does."
+        )
+    if config.recipe.from_visits != (data.kind == "self_play"):
+        raise OneplyError(
+            f"{data.location} holds {data.kind.replace('_', ' ')}. "
+            "--set recipe.from_visits=true takes the data of `oneply selfplay`, and nothing else does."
+        )
     if data.manifest is None and data.target != model.target:
         raise OneplyError(
             f"{data.location} holds {data.target} records, but the model's target is {model.target}. "

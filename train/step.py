@@ -11,6 +11,7 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
+from oneply.core.context import CONTEXT_FIELDS
 from oneply.core.encoding import BOARD_TOKENS, MAX_MOVES
 from oneply.model.config import ModelConfig
 from oneply.model.network import Execution, Weights, build, initial_weights, weight_shapes
@@ -81,6 +82,8 @@ class Stepper:
             rows(np.float32, width),
             rows(np.int32),
             rows(np.float32),
+            rows(np.int16, CONTEXT_FIELDS) if self.model.rated else None,
+            rows(np.int16, width) if self.recipe.from_visits else None,
         )
         signal = jax.ShapeDtypeStruct((1, self.devices.count), np.float32, sharding=self.devices.for_batch)
         rate = jax.ShapeDtypeStruct((), np.float32, sharding=self.devices.replicated)
@@ -127,12 +130,13 @@ class Stepper:
         Differentiating through that choice would keep every width's intermediate values. So each branch
         differentiates itself, and its gradient is then carried back through the board's part.
         """
-        view = build(self.model, weights, self.execution).view(batch.boards)
-        board, through_board = jax.vjp(lambda w: build(self.model, w, self.execution).read(view), weights)
+        inputs = build(self.model, weights, self.execution).prepare(batch.boards, batch.context)
+        board, through_board = jax.vjp(lambda w: build(self.model, w, self.execution).read(inputs), weights)
 
         def moves_loss(width: int, weights: Weights, board: Array) -> Array:
-            narrow = batch._replace(actions=batch.actions[:, :width], values=batch.values[:, :width])
-            scores = build(self.model, weights, self.execution).score(view, board, narrow.actions)
+            by_move = {"actions": batch.actions, "values": batch.values, "visits": batch.visits}
+            narrow = batch._replace(**jax.tree.map(lambda rows: rows[:, :width], by_move))
+            scores = build(self.model, weights, self.execution).score(inputs, board, narrow.actions)
             return example_losses(scores, narrow, self.model, self.recipe) @ batch.weights
 
         widths = (1,) if self.model.one_move_an_example else WIDTHS

@@ -9,7 +9,9 @@ import jax
 import numpy as np
 from etils import epath
 
+from oneply.core.positions import Positions
 from oneply.core.progress import Bar, console, progress
+from oneply.eval.human.guesses import guess_moves
 from oneply.eval.metrics import measure
 from oneply.model.arithmetic import forward_flops, training_flops
 from oneply.model.model import Model
@@ -24,6 +26,23 @@ _SECONDS_BETWEEN_ROWS = 5
 _HELD_OUT_SHARE = 0.03  # Of the arithmetic spent on training.
 _FREE_FLOPS = 1e11
 _FEWEST_HELD_OUT = 16
+_SHOWN = {
+    "action_accuracy": "action accuracy {:.1%}",
+    "regret": "regret {:.4f}",
+    "mean_absolute_error": "mean absolute error {:.4f}",
+    "move_matching": "move matching {:.1%}",
+}
+
+
+def _measure(model: Model, positions: Positions) -> dict[str, float]:
+    if model.config.rated:
+        guesses = guess_moves(model, positions)
+        return {
+            "move_matching": float(guesses.matched.mean()),
+            "log_loss": float(-guesses.log_probabilities.mean() / np.log(2)),
+        }
+    metrics = measure(NetworkPlayer("held out", model, NetworkOptions(rules="paper")), [positions])
+    return {name: value for name, value in vars(metrics).items() if isinstance(value, int | float)}
 
 
 class Watcher:
@@ -93,20 +112,10 @@ class Watcher:
             0, int(budget / forward_flops(model, 32 if model.one_move_an_example else 1, 32))
         )
         if weights and len(positions) >= _FEWEST_HELD_OUT:
-            metrics = measure(
-                NetworkPlayer("held out", Model(model, weights), NetworkOptions(rules="paper")), [positions]
-            )
-            figures = {name: value for name, value in vars(metrics).items() if isinstance(value, int | float)}
+            figures = _measure(Model(model, weights), positions)
             self._write(step, {f"held_out/{name}": value for name, value in figures.items()})
-            error = (
-                ""
-                if metrics.mean_absolute_error is None
-                else f", mean absolute error {metrics.mean_absolute_error:.4f}"
-            )
-            console.print(
-                f"Step {step:,}, held out: action accuracy {metrics.action_accuracy:.1%}, "
-                f"regret {metrics.regret:.4f}{error}"
-            )
+            shown = [form.format(figures[name]) for name, form in _SHOWN.items() if name in figures]
+            console.print(f"Step {step:,}, held out: {', '.join(shown)}")
         self._flops_since_checkpoint = 0
         self._journal.flush()
         if self._since is not None:

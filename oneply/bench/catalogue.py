@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 
-BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "convert"]
+BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "search", "convert"]
 
 
 def run_benchmarks(
@@ -18,5 +18,7 @@ def run_benchmarks(
     for each in [name] if name else [each for each in get_args(BenchName) if each != "convert"]:
         console.print(f"Running bench {each}")
         run = importlib.import_module(f"oneply.bench.{each}").run
-        results[each] = run(reference) if each == "generate" else run(player) if each in ("move", "convert") else run()
+        results[each] = (
+            run(reference) if each == "generate" else run(player) if each in ("move", "search", "convert") else run()
+        )
     return results

@@ -5,6 +5,7 @@ from collections import Counter
 
 import chess
 
+from oneply.core.endgames import random_endgame
 from oneply.core.progress import progress
 from oneply.eval.referee import Referee
 from oneply.eval.tournament import Game, play_games
@@ -16,18 +17,9 @@ _DEFENDER = "stockfish:depth=12"
 
 def won_positions(piece: chess.PieceType, count: int) -> list[chess.Board]:
     """King and `piece` against king. With the stronger side to move, every legal such position is won."""
-    rng, boards = random.Random(piece), list[chess.Board]()
-    pieces = (
-        chess.Piece(chess.KING, chess.WHITE),
-        chess.Piece(piece, chess.WHITE),
-        chess.Piece(chess.KING, chess.BLACK),
-    )
-    while len(boards) < count:
-        board = chess.Board.empty()
-        board.set_piece_map(dict(zip(rng.sample(range(64), 3), pieces, strict=True)))
-        if board.is_valid():
-            boards.append(board.mirror() if len(boards) % 2 else board)
-    return boards
+    rng = random.Random(piece)
+    boards = [random_endgame(rng, f"K{chess.piece_symbol(piece).upper()}k") for _ in range(count)]
+    return [board.mirror() if index % 2 else board for index, board in enumerate(boards)]
 
 
 def run(player: str) -> dict[str, object]:

@@ -23,7 +23,7 @@ from oneply.data_gen.labeller import Labeller, engine_name
 from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
 
 # As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
-_POSITIONS = {"fast": 1000, "standard": 1000, "deep": 250, "paper": 30}
+_POSITIONS = {"fast": 1000, "tactical": 1000, "standard": 1000, "deep": 250, "paper": 30}
 
 
 def run(reference: str | None = None) -> dict[str, object]:

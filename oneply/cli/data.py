@@ -11,12 +11,14 @@ from oneply.core.errors import OneplyError
 from oneply.core.pgn import Speed
 from oneply.data_gen.job import Filters, LabelPreset
 
-_DETAILS = ("settings", "failed_positions", "format_version")
+BeamOptions = Annotated[list[str] | None, Parameter(show=False, allow_leading_hyphen=True)]
+
+DETAILS = ("settings", "failed_positions", "format_version")
 
 
 def with_beam_options(arguments: list[str]) -> list[str]:
-    """Turns what follows `--` in a `generate` command into values of a hidden flag."""
-    if arguments[:1] != ["generate"] or "--" not in arguments:
+    """Turns what follows `--` in a Beam job's command into values of a hidden flag."""
+    if (arguments[:1] != ["generate"] and arguments[:2] != ["human", "prepare"]) or "--" not in arguments:
         return arguments
     split = arguments.index("--")
     return [*arguments[:split], *(f"--beam-option={option}" for option in arguments[split + 1 :])]
@@ -32,11 +34,12 @@ def generate(
     max_rating: int | None = None,
     speed: list[Speed] | None = None,
     no_bots: bool = False,
+    sharp: bool = False,
     exclude: list[str] | None = None,
     workers: int | None = None,
     stockfish: str | None = None,
     dry_run: bool = False,
-    beam_option: Annotated[list[str] | None, Parameter(show=False, allow_leading_hyphen=True)] = None,
+    beam_option: BeamOptions = None,
     json: Json = False,
 ) -> None:
     """Label every legal move of every position in some games. Options after `--` go to Beam.
@@ -51,12 +54,13 @@ def generate(
         max_rating: Both players must have at most this.
         speed: Keep only this time control. May be repeated.
         no_bots: Skip games in which an engine played.
+        sharp: Keep only the positions of a game from which the mover soon won material or mated.
         exclude: Keep this file's puzzles or positions out. May be repeated.
         workers: Engines on this machine. One a core by default.
         stockfish: The engine's path, on the workers.
         dry_run: Estimate the job's size and cost, and write nothing.
     """
-    filters = Filters(min_rating, max_rating, tuple(sorted(set(speed or ()))), not no_bots)
+    filters = Filters(min_rating, max_rating, tuple(sorted(set(speed or ()))), not no_bots, sharp)
     if dry_run:
         from oneply.data_gen.estimate import estimate_job
 
@@ -87,19 +91,19 @@ def generate(
         stockfish=stockfish,
         beam_options=beam_option or (),
     )
-    report(describe_data(Data(out, "action_value", manifest)), json, hide=_DETAILS)
+    report(describe_data(Data.of(out, manifest)), json, hide=DETAILS)
 
 
 def info(data: str, /, *, json: Json = False) -> None:
     """Show what a dataset or a .bag file holds."""
-    report(describe_data(oneply.open_data(data)), json, hide=_DETAILS)
+    report(describe_data(oneply.open_data(data)), json, hide=DETAILS)
 
 
 def verify(data: str, /, *, json: Json = False) -> None:
     """Read every shard, and name any that is missing or damaged."""
     opened = oneply.open_data(data)
     oneply.verify_data(opened)
-    report(describe_data(opened) | {"verified": True}, json, hide=_DETAILS)
+    report(describe_data(opened) | {"verified": True}, json, hide=DETAILS)
 
 
 def export(data: str, /, *, to: str, split: Split | None = None, json: Json = False) -> None:

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING
 
 import oneply
 from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, report
+from oneply.cli.tactics import RuleFile
+from oneply.core.errors import OneplyError
 from oneply.core.files import require_new, writing
-from oneply.eval.analysis import percent
+from oneply.eval.analysis import figure_column, percent
 from oneply.eval.plots import require_new_picture
+from oneply.eval.resumption import resumable
 
 if TYPE_CHECKING:
     from oneply.eval.puzzles import PuzzleReport, Tally
@@ -22,6 +25,8 @@ def analyse(
     svg: str | None = None,
     plot: str | None = None,
     annotate: str | None = None,
+    explain: bool = False,
+    rules: RuleFile = None,
     json: Json = False,
 ) -> None:
     """Show the win probability of every legal move, or mark a game's mistakes.
@@ -32,8 +37,11 @@ def analyse(
         svg: Draw the board, with arrows for the best moves, into this file.
         plot: Draw the best moves' distributions over the value bins into this file.
         annotate: Go through the whole game instead, and write it with its mistakes marked to this PGN file.
+        explain: Name the tactics that each move fits.
     """
     text = " ".join(position) if position else "startpos"
+    if annotate and (svg or plot or explain or rules):
+        raise OneplyError("--annotate is for a whole game, and the other outputs for one position. Ask for them apart.")
     if annotate:
         _annotate(text, player, game, annotate, json)
         return
@@ -42,19 +50,23 @@ def analyse(
     if plot:
         require_new_picture(plot)
     analysis = oneply.analyse(text, player, game=game)
+    tactics = oneply.explain_moves(analysis.board, rules) if explain or rules else {}
     if plot:
         analysis.plot_distributions(plot)
     if svg:
         with writing(svg) as file:
             file.write(analysis.svg().encode())
     if json:
-        print_json({"fen": analysis.board.fen(), "moves": analysis.moves, "player": analysis.player})
+        moves = [plain(move) | ({"tactics": tactics[move.uci]} if tactics else {}) for move in analysis.moves]
+        print_json({"fen": analysis.board.fen(), "moves": moves, "player": analysis.player})
         return
     ranks = [f"{8 - index}  {rank}" for index, rank in enumerate(str(analysis.board).splitlines())]
     print(*ranks, "   a b c d e f g h", f"\n{'White' if analysis.board.turn else 'Black'} to move\n", sep="\n")
-    print_table(
-        ["Move", "UCI", "Wins"], [(move.san, move.uci, percent(move.win_probability)) for move in analysis.moves]
-    )
+    title, figures = figure_column(analysis.moves)
+    columns = {"Move": [m.san for m in analysis.moves], "UCI": [m.uci for m in analysis.moves], title: figures}
+    if tactics:
+        columns["Tactics"] = ["\n".join(map(str, tactics[move.uci])) or "none" for move in analysis.moves]
+    print_table(list(columns), zip(*columns.values(), strict=True), text_columns=["Tactics"])
 
 
 def _annotate(text: str, spec: str, game: int, to: str, json: bool) -> None:
@@ -98,7 +110,7 @@ def puzzles(
         require_new_picture(plot)
     if outcomes:
         require_new(outcomes)
-    with contextlib.ExitStack() as stack:
+    with resumable("puzzles", file, player), contextlib.ExitStack() as stack:
         players = [stack.enter_context(oneply.load_player(spec, rules="paper")) for spec in player or ["default"]]
         reports = [oneply.solve_puzzles(each, file, limit=limit) for each in players]
     if plot:

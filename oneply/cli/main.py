@@ -8,10 +8,17 @@ from collections.abc import Callable, Sequence
 
 import cyclopts
 
-from oneply.cli import data, evaluate, games, tools, train, uci
+from oneply.cli import data, evaluate, games, human, tactics, tools, train, uci
 from oneply.core.errors import OneplyError, log
 
 _USER_ERROR = 2
+
+
+def _group(name: str, summary: str, *commands: Callable[..., None]) -> cyclopts.App:
+    group = cyclopts.App(name=name, help=summary)
+    for place, command in enumerate(commands):
+        group.command(command, sort_key=place)
+    return group
 
 
 def _app() -> cyclopts.App:
@@ -22,16 +29,18 @@ def _app() -> cyclopts.App:
         suppress_keyboard_interrupt=False,
         result_action="return_none",
     )
-    datasets = cyclopts.App(name="data", help="Inspect, check and export labelled data.")
-    datasets.command(data.info)
-    datasets.command(data.verify)
-    datasets.command(data.export)
-    stockfish = cyclopts.App(name="stockfish", help="Manage the teacher.")
-    stockfish.command(tools.install)
+    datasets = _group("data", "Inspect, check and export labelled data.", data.info, data.verify, data.export)
+    people = _group(
+        "human",
+        "Play like a person: by rating, or like one individual.",
+        *(human.fetch, human.prepare, human.match, human.personalise, human.identify),
+    )
+    rules = _group("tactics", "Explain moves with readable rules.", tactics.explain, tactics.measure, tactics.learn)
+    stockfish = _group("stockfish", "Manage the teacher.", tools.install)
     commands: tuple[Callable[..., None], ...] = (
         *(tools.demo, data.generate, datasets, train.train, train.export),
         *(evaluate.analyse, evaluate.puzzles, evaluate.metrics, games.tournament, games.ladder, games.elo),
-        *(uci.uci, tools.bench, stockfish),
+        *(people, train.selfplay, rules, uci.uci, tools.bench, stockfish),
     )
     for place, command in enumerate(commands):
         app.command(command)

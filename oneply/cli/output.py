@@ -22,10 +22,10 @@ def print_json(result: object) -> None:
     print(msgspec.json.encode(result).decode())
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: Sequence[str] = ()) -> None:
     table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index else "left", overflow="fold")
+        table.add_column(title, justify="right" if index and title not in text_columns else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(_text, row))
     console = rich.console.Console(markup=False, highlight=False, emoji=False)

@@ -48,9 +48,9 @@ def bench(
     """Measure speed on this machine. Close other programs first.
 
     Args:
-        name: One benchmark. By default all but `convert`, which can take over an hour.
+        name: One benchmark. By default all but `convert`, which takes an hour with a weak player.
         reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file.
-        player: For `move` and `convert`.
+        player: For `move`, `search` and `convert`.
     """
     results = run_benchmarks(name, reference, player)
     if json:

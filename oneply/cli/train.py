@@ -1,15 +1,15 @@
-"""`train` and `export`."""
+"""`train`, `export` and `selfplay`."""
 
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import oneply
-from oneply.cli.output import Json, plain, report
+from oneply.cli.output import Json, plain, print_json, print_table, report
 from oneply.core.errors import OneplyError, log
 from oneply.core.files import require_new
-from oneply.play.network_player import NetworkPlayer
-from oneply.play.spec import parse_model_spec
+from oneply.eval.analysis import percent
+from oneply.play.spec import model_of
 from oneply.train.config import resolve_config
 
 
@@ -32,7 +32,7 @@ def train(
 
     Args:
         data: Datasets, or ChessBench .bag files or shard sets.
-        preset: tiny, small, 9M, 136M, 270M, 9M-shared, 136M-shared or 270M-shared.
+        preset: tiny, small, human, 9M, 136M, 270M, 9M-shared, 136M-shared or 270M-shared.
         out: The run's folder. The same command continues it.
         steps: Train for this many steps.
         minutes: Train for this long instead.
@@ -74,6 +74,62 @@ def export(source: str, /, *, to: str, json: Json = False) -> None:
         to: The file to write, by convention NAME.oneply.
     """
     require_new(to)
-    model = NetworkPlayer.load(source, *parse_model_spec(source)).model
+    model = model_of(source)
     oneply.save_model(model, to)
     report({"file": to, "weights_sha256": model.sha256, "model": plain(model.config)}, json)
+
+
+def selfplay(
+    *,
+    out: str,
+    generations: int = 10,
+    games: int = 128,
+    search: int = 32,
+    window: int = 4,
+    match_games: int = 100,
+    starts: str | None = None,
+    preset: str = "tiny",
+    init_from: str | None = None,
+    seed: int = 0,
+    json: Json = False,
+) -> None:
+    """Learn from games against itself, as AlphaZero does, with no engine and no human games.
+
+    Args:
+        out: The folder for every generation. The same command continues, to more generations if asked.
+        generations: How many to train.
+        games: That each generation plays against itself.
+        search: Positions evaluated for each move of those games.
+        window: How many generations' games each one learns from.
+        match_games: Against the generation before, and against generation 0.
+        starts: A FEN, EPD or PGN file of starting positions, in place of the usual one.
+        preset: tiny, small or a -shared preset.
+        init_from: Start from this model, and not from random weights.
+        seed: For the first weights and the games.
+    """
+    result = oneply.self_play(
+        out,
+        generations=generations,
+        games=games,
+        search=search,
+        window=window,
+        match_games=match_games,
+        starts=starts,
+        preset=preset,
+        init_from=init_from,
+        seed=seed,
+    )
+    if json:
+        print_json(result)
+        return
+    rows = [
+        (
+            str(each.generation),
+            f"{each.elo:.0f} ± {each.margin:.0f}",
+            each.against_first and "+{} ={} -{}".format(*each.against_first),
+            percent(each.likelihood_of_superiority),
+        )
+        for each in result.generations
+    ]
+    print_table(["Generation", "Elo", "Against generation 0", "Likelihood of superiority"], rows)
+    print(f"\nThe last model is {result.generations[-1].model}, and the plot {result.plot}.")

@@ -20,7 +20,7 @@ import numpy as np
 
 from oneply.core.encoding import ACTION_IDS, encode_fens, encode_moves
 from oneply.core.errors import OneplyError
-from oneply.core.files import locate
+from oneply.core.files import open_stored
 from oneply.core.positions import Positions
 from oneply.core.values import to_scores
 
@@ -52,14 +52,10 @@ def bag_paths(location: str) -> list[str]:
     return [f"{match[1]}-{index:05}-of-{int(match[2]):05}{match[3]}" for index in range(int(match[2]))]
 
 
-def _open(path: str) -> IO[bytes]:
-    return locate(path).open("rb")
-
-
 class BagFile:
     """Reads ranges of records without loading the index."""
 
-    def __init__(self, path: str, open_file: Callable[[str], IO[bytes]] = _open) -> None:
+    def __init__(self, path: str, open_file: Callable[[str], IO[bytes]] = open_stored) -> None:
         self.path, self._open = path, open_file
         with open_file(path) as file:
             file.seek(0, 2)

@@ -4,24 +4,27 @@ import concurrent.futures
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 import msgspec
+import numpy as np
 from etils import epath
 
 from oneply.core.bag import BagFile, Target, bag_paths, is_bag
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location, locate
+from oneply.core.files import Location, locate, writing
 from oneply.core.positions import Positions
 from oneply.core.progress import progress
-from oneply.core.settings import decode_stored
-from oneply.core.shards import BLOCK_POSITIONS, DamagedShardError, Shard
+from oneply.core.settings import decode_stored, encode_stored
+from oneply.core.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+NO_ENGINE = "none"
 JOB_FILE = "job.json"  # Marks a folder that `generate` has not finished.
 _BAGS_OPENED_AT_ONCE = 32  # Hides an object store's latency.
 
+Kind = Literal["action_values", "human_moves", "self_play"]
 Split = Literal["train", "test"]
 SPLITS: tuple[Split, ...] = ("train", "test")
 
@@ -47,6 +50,7 @@ class Manifest(msgspec.Struct, frozen=True):
     positions_left_out: dict[str, int]
     failed_positions: list[str]
     shards: list[ShardEntry]
+    kind: Kind = "action_values"
 
 
 class Part(Protocol):
@@ -79,6 +83,21 @@ class Data:
     manifest: Manifest | None
     _bags: Sequence[BagFile] = ()
 
+    @classmethod
+    def of(cls, location: str, manifest: Manifest) -> Self:
+        return cls(location, "behavioral_cloning" if manifest.kind == "human_moves" else "action_value", manifest)
+
+    @property
+    def kind(self) -> Kind:
+        return self.manifest.kind if self.manifest else "action_values"
+
+    def require_action_values(self, purpose: str) -> None:
+        if self.kind != "action_values":
+            raise OneplyError(
+                f"{self.location} holds {self.kind.replace('_', ' ')}, and {purpose} needs a label for every move. "
+                "Use a dataset from `oneply generate`."
+            )
+
     def parts(self, split: Split | None = None) -> Sequence[Part]:
         if self.manifest is None:
             return self._bags
@@ -106,15 +125,35 @@ def open_data(location: Location) -> Data:
         return Data(location, targets.pop(), None, bags)
     folder = locate(location)
     if (folder / MANIFEST).exists():
-        return Data(location, "action_value", decode_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST))
+        return Data.of(location, decode_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST))
     if (folder / JOB_FILE).exists():
-        raise OneplyError(f"The dataset {location} is unfinished. Repeat its `oneply generate` command to continue it.")
+        raise OneplyError(f"The dataset {location} is unfinished. Repeat the command that began it.")
     problem = "is neither a dataset nor a .bag file" if folder.exists() else "does not exist"
     raise OneplyError(f"{location} {problem}. `oneply generate GAMES --out DIR` makes a dataset.")
 
 
 def decode_manifest(content: bytes, where: object) -> Manifest:
     return decode_stored(content, Manifest, version=FORMAT_VERSION, where=where)
+
+
+def add_shard(folder: Location, name: str, positions: Positions, rng: np.random.Generator) -> None:
+    """For data that one process makes. Training expects stored positions to be mixed."""
+    with writing(locate(folder) / name) as file:
+        write_shard(file, [positions.take(rng.permutation(len(positions)))])
+
+
+def finish_dataset(folder: Location, names: Sequence[str], kind: Kind, games: int) -> None:
+    """Makes a dataset, all for training, of shards that `add_shard` wrote."""
+    entries = []
+    for name in names:
+        with (locate(folder) / name).open("rb") as file:
+            summary = Shard(file, name).summary
+        entries.append(ShardEntry(name, "train", summary.positions, summary.action_values, summary.sha256))
+    positions, moves = sum(each.positions for each in entries), sum(each.action_values for each in entries)
+    with writing(locate(folder) / MANIFEST) as file:
+        file.write(
+            encode_stored(Manifest(FORMAT_VERSION, NO_ENGINE, {}, games, positions, moves, {}, {}, [], entries, kind))
+        )
 
 
 def describe_data(data: Data) -> dict[str, object]:

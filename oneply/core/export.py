@@ -20,6 +20,7 @@ from oneply.core.values import to_bins, win_probability
 def export_data(data: Data, to: Location, *, split: Split | None = None) -> int:
     """Writes a `.csv`, a `.bag` or a shard set (`name@8_data.bag`), and returns the number of records."""
     to = str(to)
+    data.require_action_values("an export")
     if not is_bag(to) and not to.lower().endswith(".csv"):
         raise OneplyError(f"Cannot tell what to write to {to}. End its name in .csv or .bag.")
     if data.manifest:

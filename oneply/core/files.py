@@ -6,7 +6,9 @@ import gzip
 import importlib.util
 import io
 import os
+import re
 import sys
+import tempfile
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
@@ -35,6 +37,15 @@ def lichess_url(path: str) -> str:
     return f"{os.environ.get('ONEPLY_LICHESS_URL', _LICHESS)}/{path}"
 
 
+def expand_month(name: str) -> str:
+    """Turns `lichess:2013-01` into the URL of that month's games, and leaves other names alone."""
+    if not name.startswith("lichess:"):
+        return name
+    if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", month := name.removeprefix("lichess:")):
+        raise OneplyError(f"{name} is not a month of Lichess games. Write it as in lichess:2013-01.")
+    return lichess_url(f"standard/lichess_db_standard_rated_{month}.pgn.zst")
+
+
 def chessbench_url(path: str) -> str:
     return f"{os.environ.get('ONEPLY_CHESSBENCH_URL', _CHESSBENCH)}/{path}"
 
@@ -61,8 +72,12 @@ def locate(location: Location) -> epath.Path:
     return epath.Path(location)
 
 
+def open_stored(location: str) -> IO[bytes]:
+    return locate(location).open("rb")
+
+
 def open_binary(location: str) -> IO[bytes]:
-    return io.BufferedReader(WebFile(location)) if is_url(location) else locate(location).open("rb")
+    return io.BufferedReader(WebFile(location)) if is_url(location) else open_stored(location)
 
 
 def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_binary) -> Iterator[str]:
@@ -83,8 +98,16 @@ def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_
 
 
 def require_new(location: Location) -> None:
-    if locate(location).exists():
+    """Call it before the work, so that none is done for a file that cannot be written."""
+    if (path := locate(location)).exists():
         raise OneplyError(f"{location} exists, and oneply overwrites nothing. Remove it, or choose another name.")
+    if "://" not in str(location):
+        try:
+            tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()
+        except OSError as error:
+            raise OneplyError(
+                f"Cannot write {location}: {error.strerror}. Check the path and its permissions."
+            ) from None
 
 
 def temporary_name(location: str) -> str:

@@ -28,6 +28,7 @@ _COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
 _NOT_A_MOVE = re.compile(
     r"\$\d+|\d+\s*[.…]+|\.{2,}|[!?]+|1-0|0-1|1/2-1/2|½-½|\*|e\.p\.|(?<!\S)[-+=/±∓∞]{1,3}(?<!--)(?!\S)"
 )
+_CLOCK = re.compile(r"\[%clk\s+(\d{1,4}):(\d\d?):(\d\d?)")
 _VARIATION = re.compile(r"\([^()]*\)")
 _SPEEDS: tuple[Speed, ...] = get_args(Speed)
 _SPEED_LIMITS = (30, 180, 480, 1500, 21_600)
@@ -62,14 +63,21 @@ class RawGame:
         return "*"
 
     @property
+    def pace(self) -> int | None:
+        """The seconds that the time control gives for 40 moves."""
+        match = re.fullmatch(r"(\d{1,9})(?:\+(\d{1,9}))?", self.tags.get("timecontrol", ""))
+        return int(match[1]) + 40 * int(match[2] or 0) if match else None
+
+    @property
     def speed(self) -> Speed | None:
-        """Lichess's name for the time control, from the time that 40 moves may take."""
-        control = self.tags.get("timecontrol", "")
-        if control == "-":
+        """Lichess's name for the time control."""
+        if self.tags.get("timecontrol") == "-":
             return "correspondence"
-        if not (match := re.fullmatch(r"(\d+)(?:\+(\d+))?", control)):
-            return None
-        return _SPEEDS[bisect.bisect(_SPEED_LIMITS, int(match[1]) + 40 * int(match[2] or 0))]
+        return None if (pace := self.pace) is None else _SPEEDS[bisect.bisect(_SPEED_LIMITS, pace)]
+
+    def clocks(self) -> list[int]:
+        """The seconds in each clock comment."""
+        return [3600 * int(h) + 60 * int(m) + int(s) for h, m, s in _CLOCK.findall(self.movetext)]
 
     @property
     def has_bot(self) -> bool:

@@ -8,31 +8,35 @@ from typing import Self
 import numpy as np
 from jaxtyping import Int16, UInt8
 
-from oneply.core.encoding import BOARD_TOKENS, Boards, identities
+from oneply.core.encoding import BOARD_TOKENS, Boards, identities, identity_hashes, scramble
+
+_BY_MOVE = ("actions", "scores", "visits")
 
 
 @dataclasses.dataclass(frozen=True)
 class Positions:
-    """Position i owns the next `counts[i]` entries of `actions` and `scores`."""
+    """Position i owns the next `counts[i]` entries of `actions`, `scores` and `visits`."""
 
     boards: Boards
     counts: UInt8[np.ndarray, " positions"]
     actions: Int16[np.ndarray, " action_values"]
     scores: Int16[np.ndarray, " action_values"]
+    context: Int16[np.ndarray, "positions fields"] | None = None  # Of people's moves: see `oneply.core.context`.
+    visits: Int16[np.ndarray, " action_values"] | None = None  # Of the search that chose a move in self-play.
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, np.ndarray]) -> Self:
-        return cls(*(columns[field.name] for field in dataclasses.fields(cls)))
+        return cls(**{field.name: columns[field.name] for field in dataclasses.fields(cls) if field.name in columns})
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        if not parts:
+        if not (columns := [part.columns() for part in parts if len(part)]):
             return cls(np.empty((0, BOARD_TOKENS), np.uint8), np.empty(0, np.uint8), *np.empty((2, 0), np.int16))
-        columns = zip(*(part.columns().values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls.from_columns({name: np.concatenate([each[name] for each in columns]) for name in columns[0]})
 
     def columns(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        every = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {name: column for name, column in every.items() if column is not None}
 
     def __len__(self) -> int:
         return len(self.boards)
@@ -47,16 +51,32 @@ class Positions:
 
     def between(self, start: int, stop: int) -> Self:
         stop = min(stop, len(self))
-        moves = slice(self.offsets[start], self.offsets[stop])
-        return type(self)(self.boards[start:stop], self.counts[start:stop], self.actions[moves], self.scores[moves])
+        return self._select(slice(start, stop), slice(self.offsets[start], self.offsets[stop]))
 
     def take(self, indices: np.ndarray) -> Self:
         counts = self.counts[indices].astype(np.int64)
         moves = np.repeat(self.offsets[indices] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        return type(self)(self.boards[indices], self.counts[indices], self.actions[moves], self.scores[moves])
+        return self._select(indices, moves)
+
+    def _select(self, rows: slice | np.ndarray, moves: slice | np.ndarray) -> Self:
+        return self.from_columns(
+            {name: column[moves if name in _BY_MOVE else rows] for name, column in self.columns().items()}
+        )
+
+    def hashes(self) -> np.ndarray:
+        """What orders and mixes stored positions. The context counts, so that the visits to an opening spread out."""
+        hashes = identity_hashes(self.boards)
+        for word in () if self.context is None else np.ascontiguousarray(self.context).view("<u8").T:
+            hashes = scramble(hashes ^ word)
+        return hashes
 
     def regrouped(self) -> Self:
-        """Each position once, in hash order, with the first clocks and each move's first score that it came with."""
+        """In hash order: each position once, with the first clocks and each move's first score that it came with.
+
+        People's moves all stay, as how often a move is played is what they teach.
+        """
+        if self.context is not None:
+            return self.take(np.argsort(self.hashes(), kind="stable"))
         _, first, group = np.unique(identities(self.boards), return_index=True, return_inverse=True)
         owners = np.repeat(group, self.counts)
         _, kept = np.unique(owners << 16 | self.actions, return_index=True)

@@ -44,8 +44,8 @@ def write_shard(file: IO[bytes], parts: Iterable[Positions], notes: Mapping[str,
     digest, positions, action_values = hashlib.sha256(), 0, 0
     with zipfile.ZipFile(file, "w") as archive:
         for index, block in enumerate(in_blocks(parts, BLOCK_POSITIONS)):
-            bins = to_bins(win_probability(block.scores)).astype(np.uint8)
-            content = safetensors.numpy.save(block.columns() | {"bins": bins})
+            bins = {"bins": to_bins(win_probability(block.scores)).astype(np.uint8)} if block.context is None else {}
+            content = safetensors.numpy.save(block.columns() | bins)
             archive.writestr(zipfile.ZipInfo(str(index)), zstd.compress(content))
             digest.update(content)
             positions += len(block)

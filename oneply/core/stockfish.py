@@ -13,13 +13,18 @@ from oneply.core.values import centipawn_score, mate_score
 
 TEACHER = "Stockfish 16"
 ALL_MOVES = {"MultiPV": 256}
+_BEST_MOVES = {"MultiPV": 3}
 
 
 class Search(Settings, frozen=True):
-    """One MultiPV search to `depth`, or else a search of `seconds_a_move` for each legal move on its own."""
+    """One MultiPV search to `depth`, or else a search of `seconds_a_move` for each legal move on its own.
+
+    With `best_depth` a second search goes that deep for the best three moves, and no other may score above them.
+    """
 
     depth: int | None = None
     seconds_a_move: float | None = None
+    best_depth: int | None = None
 
     @property
     def options(self) -> dict[str, int]:
@@ -54,6 +59,11 @@ def score_moves(engine: Engine, position: str, moves: Sequence[str], search: Sea
     if scores.keys() != set(moves):
         engine.close()
         raise EngineError(f"{engine.name} did not score every legal move of {position}.")
+    if search.best_depth:
+        engine.configure(_BEST_MOVES)
+        best = read_scores(engine.search(position, f"depth {search.best_depth}", timeout), search.best_depth)
+        engine.configure(search.options)
+        scores = {move: best.get(move, min([score, *best.values()])) for move, score in scores.items()}
     return [scores[move] for move in moves]
 
 

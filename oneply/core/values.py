@@ -14,6 +14,7 @@ BINS = 128
 MATE = 32_000
 UNKNOWN_MATE_DISTANCE = 999  # ChessBench says that a move mates, but not how soon.
 MAX_CENTIPAWNS = 20_000
+_FARTHEST_MATE = 20  # That a value tells from a farther one.
 _SLOPE = 0.00368208
 
 
@@ -71,10 +72,23 @@ def to_values(scores: Int[np.ndarray, "*moves"], mate_share: float) -> Float[np.
     Within those ends a nearer mate lies further out. A share of 0 gives the paper's plain win probability.
     """
     distance = np.maximum(MATE - np.abs(scores.astype(np.int32)), 1)
-    nearness = np.where(distance < UNKNOWN_MATE_DISTANCE, 4 / (3 + distance), 0)
+    nearness = np.where(
+        distance < UNKNOWN_MATE_DISTANCE,
+        0.25 / distance + 0.75 * np.maximum(_FARTHEST_MATE + 1 - distance, 0) / _FARTHEST_MATE,
+        0,
+    )
     return mate_share + (1 - 2 * mate_share) * win_probability(scores) + np.sign(scores) * mate_share * nearness
 
 
 def value_to_probability(values: Float[np.ndarray, "*moves"], mate_share: float) -> Float[np.ndarray, "*moves"]:
     """Undoes `to_values`; every mate becomes 1 or 0."""
     return np.clip((values - mate_share) / (1 - 2 * mate_share), 0, 1)
+
+
+def values_to_scores(values: Float[np.ndarray, "*moves"], mate_share: float) -> Int[np.ndarray, "*moves"]:
+    """Scores that `to_values` turns into about these values."""
+    mates = np.arange(1, _FARTHEST_MATE + 1)
+    nearest = np.abs(to_values(MATE - mates, mate_share) - np.maximum(values, 1 - values)[..., None]).argmin(axis=-1)
+    mating = np.sign(values - 0.5) * (MATE - mates[nearest])
+    is_mate = np.abs(values - 0.5) > 0.5 - mate_share
+    return np.where(is_mate, mating, to_scores(value_to_probability(values, mate_share))).astype(np.int16)

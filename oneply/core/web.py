@@ -15,7 +15,7 @@ from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
 
 RETRY_SECONDS = (0, 1, 4, 15, 45)
-_TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 60
 _CHUNK = 1 << 20
 
 
@@ -38,7 +38,7 @@ class WebFile(io.RawIOBase):
 
     def _connect(self) -> requests.Response:
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={self._position}-"} if self._position else {})
-        response = requests.get(self._url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+        response = requests.get(self._url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS)
         if 400 <= response.status_code < 500 and response.status_code != requests.codes.too_many_requests:
             raise OneplyError(f"Cannot fetch {self._url}: HTTP {response.status_code}. Check the name.")
         response.raise_for_status()

@@ -6,7 +6,7 @@ import pytest
 
 from oneply.cli.main import run
 from tests.eval.test_puzzles import HEADER, ROWS
-from tests.support import MATE_IN_ONE
+from tests.support import MATE_IN_ONE, write_rated_games
 from tests.train.support import command
 
 
@@ -36,7 +36,7 @@ def test_the_whole_path(call, games, tmp_path):
     analysis = call(
         "analyse", MATE_IN_ONE, "--player", model, "--svg", tmp_path / "a.svg", "--plot", tmp_path / "a.png"
     )
-    assert analysis["moves"][0] == {"uci": "a1a8", "san": "Ra8#", "win_probability": 1}
+    assert analysis["moves"][0] == {"uci": "a1a8", "san": "Ra8#", "win_probability": 1, "move_probability": None}
     assert call("analyse", "--player", "random")["moves"][0]["win_probability"] is None
     (tmp_path / "puzzles.csv").write_text(HEADER + ROWS + "bad,row\n")
     puzzles = call(
@@ -92,6 +92,12 @@ def test_output_for_people(arguments, shown, dataset, games, model_file, tmp_pat
         ("analyse --player {games}", "not a model file"),
         ("puzzles {tmp}/missing.csv --player random", "No such file"),
         ("puzzles {games} --player random --plot {tmp}/plot.gif", ".png"),
+        ("puzzles {tmp}/missing.csv --player random --outcomes {games}/below.csv", "Cannot write"),
+        ("human match {games} --player random", "no rating: 120"),
+        ("human personalise {games} --to {tmp}/me", "--name"),
+        ("tactics explain --move e5", "not one legal move"),
+        ("tactics measure {tmp} --player random", "no PGN file"),
+        ("selfplay --out {tmp}/s --search 1", "at least 2"),
         ("tournament random --games 2 --pgn {tmp}/g.pgn", "two players"),
         ("elo {games} --anchor 1500", "NAME=ELO"),
     ],
@@ -114,3 +120,21 @@ def test_a_mistake_exits_2_with_its_cause(arguments, cause, games, tmp_path, cap
 def test_each_stage_imports_only_what_it_needs(code, absent):
     script = f"{code}\nimport sys; print('loaded:', [name for name in {absent.split()} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("loaded: []\n")
+
+
+def test_people_and_tactics(call, games, tmp_path):
+    rated = write_rated_games(tmp_path / "rated.pgn", 5, lambda moves: moves[0])
+    assert call("human", "prepare", rated, "--out", tmp_path / "moves", "--workers", 1)["positions"] == 120
+    matched = call(
+        "human", "match", rated, "--player", "human", "--player", "human:elo=900", "--plot", tmp_path / "m.png"
+    )
+    assert (matched["positions"], list(matched["by_rating"]), 0 <= matched["accuracy"] < 0.5) == (70, ["1500"], True)
+    assert [each["player"]["elo"] for each in matched["players"]] == ["each mover's", 900]
+    moves = call("analyse", MATE_IN_ONE, "--player", "human", "--explain")["moves"]
+    assert sum(move["move_probability"] for move in moves) == pytest.approx(1)
+    assert [move["uci"] for move in moves if move["tactics"]] == ["a1a8"]
+    assert call("tactics", "explain", MATE_IN_ONE)["tactics"][-1]["name"] == "can_check"
+    measured = call("tactics", "measure", games, "--max-games", 1)["tactics"]
+    assert all({"name", "coverage", "divergence"} < each.keys() for each in measured)
+    learned = call("tactics", "learn", games, "--positions", 60, "--max-rules", 1, "--length", 1)
+    assert learned["rules"][0]["english"].startswith("Play a move that")

@@ -7,6 +7,7 @@ import pytest
 
 from oneply import Evaluation, OneplyError, Player, load_player, solve_puzzles
 from oneply.core.files import zstd
+from oneply.eval import puzzles
 from oneply.eval.puzzles import write_outcomes
 from oneply.eval.statistics import performance, wilson_interval
 
@@ -123,3 +124,22 @@ def test_real_files_are_read_whole(real_data, name):
     report = solve_puzzles(load_player("random"), path)
     assert (report.overall.total, report.bad_rows) == (path.read_text().count("lichess.org"), [])
     assert all(outcome.rating and outcome.themes for outcome in report.outcomes)
+
+
+def test_an_interrupted_evaluation_goes_on_and_a_finished_one_starts_afresh(tmp_path, monkeypatch):
+    (file := tmp_path / "puzzles.csv").write_text(HEADER + ROWS)
+    solve, calls = puzzles.solve, []
+
+    def interrupted_once(player, batch):
+        calls.append(batch[0].id)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return solve(player, batch)
+
+    monkeypatch.setattr(puzzles, "solve", interrupted_once)
+    with load_player("stockfish:depth=4") as player:
+        with pytest.raises(KeyboardInterrupt):
+            solve_puzzles(player, file)
+        continued, afresh = solve_puzzles(player, file), solve_puzzles(player, file)
+    first, second = (outcome.id for outcome in afresh.outcomes)
+    assert (calls, continued) == ([first, second, second, first, second], afresh)

@@ -7,7 +7,7 @@ import orbax.checkpoint as ocp
 import pytest
 
 from oneply import OneplyError, load_model, load_player
-from oneply.model import deepmind, features, model
+from oneply.model import deepmind, model, move_features
 from tests.support import random_model
 
 
@@ -33,7 +33,7 @@ def test_a_damaged_file_is_refused(model_file, tmp_path, damage, cause):
 
 
 def test_changed_code_is_noticed(model_file, monkeypatch):
-    monkeypatch.setattr(features, "_WORTH", features._WORTH * 1.5)
+    monkeypatch.setattr(move_features, "WORTH", move_features.WORTH * 1.5)
     model._predict.clear_cache()
     try:
         with pytest.raises(OneplyError, match="code has changed"):

@@ -5,13 +5,11 @@ import pytest
 from hypothesis import example, given, settings, strategies
 
 from oneply.core.encoding import encode_boards, encode_moves
-from oneply.model import features, geometry
 from oneply.model.config import PRESETS
 from oneply.model.network import build, count_parameters
 from tests.support import MOST_MOVES, boards, random_game, random_model
 
 PAPER = {"9M": 8_954_240, "136M": 136_479_872, "270M": 270_730_368}
-view_boards = jax.jit(features.view_boards)
 
 
 @pytest.mark.parametrize("name", PAPER)
@@ -51,16 +49,6 @@ def test_scoring_moves_together_equals_scoring_each_alone(scorer, board, seed):
     )
     np.testing.assert_allclose(predicted.values, alone @ ((np.arange(128) + 0.5) / 128), rtol=0, atol=1e-5)
     assert len(actions) == 1 or np.ptp(predicted.values) > 1e-4
-
-
-@given(boards)
-def test_the_shared_form_sees_attacks_and_pins_as_python_chess_does(board):
-    view, flip = view_boards(encode_boards([board])), 56 if board.turn == chess.WHITE else 0
-    attacks, squares = np.asarray(view.attacks[0]), np.asarray(features._in_the_way(view.pieces)[0])
-    for square in chess.SQUARES:
-        assert {target ^ flip for target in np.flatnonzero(attacks[square ^ flip])} == set(board.attacks(square))
-        if board.color_at(square) == board.turn and square != board.king(board.turn):
-            assert squares[square ^ flip, 8 + geometry.KING - 1] == board.is_pinned(board.turn, square)
 
 
 @settings(max_examples=10)

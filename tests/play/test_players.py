@@ -22,10 +22,13 @@ MODELS = {
     "state value": {"target": "state_value"},
     "full state value": {"attention": "full", "target": "state_value"},
     "cloning": {"target": "behavioral_cloning"},
+    "rated": {"target": "behavioral_cloning", "rated": True},
 }
 SPECS = [
     "default",
     "default:temperature=0.1",
+    "default:search=12",
+    "human:elo=1200",
     "random",
     "stockfish:depth=2",
     "stockfish:each=0.001",
@@ -148,6 +151,9 @@ def test_a_spec_may_hold_colons_and_commas():
     [
         ("default:temprature=1", "Did you mean 'temperature'"),
         ("default:rules=fide", "fide"),
+        ("default:elo=1500", "no rating to set"),
+        ("human:elo=90", ">= 400"),
+        ("default:search=-1", ">= 0"),
         ("stockfish:depth=0", ">= 1"),
         ("stockfish:elo=100", "UCI_Elo from"),
         ("stockfish:option.hsah=1", "Did you mean 'hash'"),

@@ -146,3 +146,29 @@ def test_a_whole_game_with_pondering_under_polyglot(tmp_path):
     assert " ponder" in "".join(
         line for line in (tmp_path / "log").read_text().splitlines() if "Adapter->Engine: go" in line
     )
+
+
+def test_search_is_off_until_asked_for_and_reports_its_line(host):
+    position = "position fen 8/8/8/8/8/p7/2K1N3/k7 w - - 0 1"
+    assert "depth 1 seldepth 1" in host.ask(f"{position}\ngo", "bestmove")[0]
+    info, answer = host.ask("setoption name Search value 3000\nsetoption name Ponder value true\ngo", "bestmove")
+    line = info.split(" pv ")[1].split()
+    assert ("score mate" in info, answer) == (True, f"bestmove {line[0]} ponder {line[1]}")
+    assert host.ask("position startpos\ngo nodes 20 searchmoves a2a3", "bestmove")[-1].startswith("bestmove a2a3")
+
+
+@pytest.mark.parametrize(
+    "go", ["go movetime 50", "go wtime 900 btime 99999999", "go\nstop", "go ponder wtime 90\nponderhit"]
+)
+def test_a_search_obeys_the_clock_and_stop(host, go):
+    info = host.ask(f"setoption name Search value 100000\nisready\n{go}", "bestmove")[-2]
+    assert int(info.split(" nodes ")[1].split()[0]) < 20_000
+
+
+def test_limited_strength_is_the_human_model(host):
+    host.send("setoption name VerboseMoveStats value true\n")
+    limited = host.ask("setoption name UCI_LimitStrength value true\nsetoption name UCI_Elo value 1100\ngo", "bestmove")
+    stronger = host.ask("setoption name UCI_Elo value 2300\ngo", "bestmove")
+    shares = [next(line for line in lines if "e2e4 is played" in line) for lines in (limited, stronger)]
+    assert shares[0] != shares[1]
+    assert " wins " in host.ask("setoption name UCI_LimitStrength value false\ngo", "bestmove")[0]

@@ -11,7 +11,7 @@ from oneply.core.encoding import encode_fens, encode_moves
 from oneply.core.positions import Positions
 from oneply.core.values import to_bins
 from oneply.model.network import build
-from oneply.train.examples import Batch, make_batch
+from oneply.train.examples import make_batch
 from oneply.train.hardware import make_stepper
 from oneply.train.losses import example_losses, hl_gauss_targets, one_hot_targets
 from oneply.train.optimizer import learning_rate
@@ -55,8 +55,8 @@ def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
             for count in counts
         ]
         batches.append(
-            Batch(
-                *(each[0] for each in make_batch(Positions.concatenate(parts), np.array([0.3, 0.7]), model.config, 1))
+            jax.tree.map(
+                lambda each: each[0], make_batch(Positions.concatenate(parts), np.array([0.3, 0.7]), model.config, 1)
             )
         )
     found = [careful(model.weights, batch) for batch in batches]

@@ -39,7 +39,7 @@ def test_an_epoch_has_every_position_with_all_its_labels(dataset):
         for tokens, actions, values, count in zip(*(each[0] for each in batch[:4]), strict=True):
             seen[fen := decode_fen(tokens)] += 1
             assert [ACTIONS[action] for action in actions[:count]] == list(labels[fen])
-            assert values[:count] == pytest.approx(to_values(np.array(list(labels[fen].values())), 1 / 16), abs=1e-6)
+            assert values[:count] == pytest.approx(to_values(np.array(list(labels[fen].values())), 1 / 8), abs=1e-6)
     assert seen.keys() == labels.keys()
     assert max(seen.values()) == 2
 

@@ -18,7 +18,7 @@ _GAME_END = re.compile(rb"(1-0|0-1|1/2-1/2)\n\n")
 GameKey = tuple[str, str, str]  # Round, White, Black
 
 
-class GameFile:
+class TournamentFile:
     """Opens for appending, after dropping a game that a kill cut short. `settings` identifies the tournament."""
 
     def __init__(self, location: Location, settings: str) -> None:

@@ -1,0 +1,1 @@
+"""How well players and models foresee the moves that people make."""

@@ -1,0 +1,78 @@
+"""Lets an interrupted evaluation go on: each batch's result waits in the cache until the whole task is finished."""
+
+import contextlib
+import contextvars
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from oneply.core.cache import cache_folder
+from oneply.core.progress import console
+from oneply.play.player import Player
+
+_SECONDS_BETWEEN_SAVES = 10
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, enc_hook=str)).hexdigest()[:24]
+
+
+class _Journal:
+    def __init__(self, task: object) -> None:
+        self.path = cache_folder() / "unfinished" / f"{_hash(task)}.jsonl"
+        self.known: dict[str, Any] = {}
+        self._unsaved: list[bytes] = []
+        self._saved_at = time.monotonic()
+        if self.path.exists():
+            console.print("Continuing an interrupted evaluation.")
+            for line in self.path.read_bytes().splitlines():
+                with contextlib.suppress(msgspec.DecodeError):  # A kill may cut a line short.
+                    self.known |= msgspec.json.decode(line)
+
+    def add(self, key: str, result: object) -> None:
+        self._unsaved.append(msgspec.json.encode({key: result}))
+        if time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def save(self) -> None:
+        if self._unsaved:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                file.write(b"\n" + b"\n".join(self._unsaved))
+        self._unsaved, self._saved_at = [], time.monotonic()
+
+
+_current = contextvars.ContextVar[_Journal | None]("journal", default=None)
+
+
+@contextlib.contextmanager
+def resumable(*task: object) -> Iterator[None]:
+    """Inside another task, it becomes part of that one."""
+    if _current.get():
+        yield
+        return
+    token = _current.set(journal := _Journal(task))
+    try:
+        yield
+    except KeyboardInterrupt:
+        journal.save()
+        raise
+    finally:
+        _current.reset(token)
+    if journal.path.exists():
+        journal.path.unlink()
+
+
+def remembered(players: Sequence[Player], batch: object, compute: Callable[[], Any]) -> Any:
+    """`compute()`, or what it gave before an interruption. That must be plain JSON, and depend on nothing else."""
+    journal, descriptions = _current.get(), [player.describe() for player in players]
+    # Only models and engines say enough of themselves for an earlier result to be theirs.
+    if not journal or not all("weights_sha256" in each or "engine" in each for each in descriptions):
+        return compute()
+    if (key := _hash([descriptions, batch])) in journal.known:
+        return journal.known[key]
+    journal.add(key, result := compute())
+    return result

@@ -1,0 +1,1 @@
+"""Tactics as logic rules: running them, scoring them and learning them."""

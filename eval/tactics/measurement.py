@@ -1,0 +1,95 @@
+"""Coverage and divergence, as Krishnan and Martens (2022) define them, and a divergence fair to more suggestions."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+import chess
+import numpy as np
+
+from oneply.core.errors import OneplyError, require_positive
+from oneply.core.files import Location
+from oneply.core.progress import progress
+from oneply.eval.resumption import resumable
+from oneply.eval.tactics.matching import Fits, fit_rules
+from oneply.eval.tactics.rules import Rules, load_rules
+from oneply.eval.tactics.samples import MAX_POSITIONS, Valued, sample_games, valued_by
+from oneply.play.player import Player
+
+_DISCOUNTS = 1 / np.log2(1 + np.arange(1, 4))
+
+
+@dataclasses.dataclass(frozen=True)
+class TacticScore:
+    """Divergences are means over the positions matched, and None if there are none."""
+
+    name: str
+    coverage: float
+    divergence: float | None  # The paper's: the discounted sum of what up to three suggestions give away.
+    centipawn_divergence: float | None  # The same in the paper's unit. None too from a player without values.
+    normalised_divergence: float | None  # What a suggestion gives away on average.
+    random_divergence: float | None  # What a legal move gives away on average, in the same positions.
+
+
+@dataclasses.dataclass(frozen=True)
+class TacticsReport:
+    tactics: list[TacticScore]  # With `random` last.
+    unit: str
+    positions: int
+    sampled_from: int
+    games: int
+    skipped: dict[str, int]
+    player: dict[str, object]
+
+
+def measure_tactics(
+    player: Player,
+    games: Sequence[Location] | Location,
+    *,
+    rules: Location | None = None,
+    positions: int = 5000,
+    max_games: int | None = None,
+    seed: int = 0,
+) -> TacticsReport:
+    """Scores the classic tactics, or those in `rules`, against `player` on a sample of the positions of `games`."""
+    require_sample(positions, max_games, seed)
+    loaded = load_rules(rules)
+    sample = sample_games(games, positions, max_games, seed)
+    with resumable("tactics measure", games, player.name):
+        fits, valued = fit_all(loaded, sample.boards), valued_by(player, sample.boards)
+    rng = np.random.default_rng(seed)
+    scores = [score_tactic(name, valued, [each.get(name, ()) for each in fits], rng) for name in loaded.names]
+    scores.append(score_tactic("random", valued, [[each.moves[rng.integers(len(each.moves))]] for each in valued], rng))
+    counts = len(valued), sample.positions, sample.games, sample.skipped
+    return TacticsReport(scores, valued[0].unit, *counts, player.describe())
+
+
+def require_sample(positions: int, max_games: int | None, seed: int = 0) -> None:
+    require_positive(positions=positions, max_games=max_games)
+    if positions > MAX_POSITIONS or seed < 0:
+        raise OneplyError(f"--positions may be at most {MAX_POSITIONS:,}, and --seed cannot be negative.")
+
+
+def fit_all(rules: Rules, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> list[Fits]:
+    fits = []
+    with progress("Running the rules", len(boards)) as bar:
+        for each in fit_rules(rules, boards, only):
+            fits.append(each)
+            bar.advance()
+    return fits
+
+
+def score_tactic(
+    name: str, valued: Sequence[Valued], suggested: Sequence[Collection[chess.Move]], rng: np.random.Generator
+) -> TacticScore:
+    """A rule does not rank its suggestions, so the paper's three are drawn at random."""
+    rows = []
+    for position, moves in zip(valued, suggested, strict=True):
+        if moves:
+            indices = [index for index, move in enumerate(position.moves) if move in moves]
+            regrets, centipawns = position.regrets, position.centipawn_regrets
+            drawn = rng.permutation(indices)[: len(_DISCOUNTS)]
+            discounts = _DISCOUNTS[: len(drawn)]
+            in_centipawns = np.nan if centipawns is None else centipawns[drawn] @ discounts
+            rows.append([regrets[drawn] @ discounts, in_centipawns, regrets[indices].mean(), regrets.mean()])
+    means = np.mean(rows, axis=0) if rows else np.full(4, np.nan)
+    return TacticScore(name, len(rows) / len(valued), *(None if np.isnan(each) else float(each) for each in means))

@@ -1,0 +1,219 @@
+"""`human fetch`, `prepare`, `match`, `personalise` and `identify`."""
+
+import contextlib
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
+
+import oneply
+from oneply.cli.data import DETAILS, BeamOptions
+from oneply.cli.output import Json, plain, print_json, print_table, report
+from oneply.core.dataset import Data, describe_data
+from oneply.core.pgn import Speed
+from oneply.data_gen.job import Filters
+from oneply.eval.analysis import percent
+from oneply.eval.plots import require_new_picture
+from oneply.eval.resumption import resumable
+from oneply.play.spec import split_spec
+
+if TYPE_CHECKING:
+    from oneply.eval.human.matching import Agreement, MatchReport
+
+_JUDGE = "stockfish:depth=6"
+
+
+def fetch(
+    name: str,
+    /,
+    *,
+    to: str | None = None,
+    max_games: int | None = None,
+    speed: list[Speed] | None = None,
+    json: Json = False,
+) -> None:
+    """Download an account's rated games from Lichess, at about 20 a second.
+
+    Args:
+        name: The account.
+        to: The PGN file to write, by default NAME.pgn. The same command continues.
+        max_games: Only the latest N games.
+        speed: Only this time control. May be repeated.
+    """
+    to = to or f"{name}.pgn"
+    report({"games": oneply.fetch_games(name, to, max_games=max_games, speeds=speed or ()), "file": to}, json)
+
+
+def prepare(
+    *games: str,
+    out: str,
+    max_games: int | None = None,
+    min_rating: int | None = None,
+    max_rating: int | None = None,
+    speed: list[Speed] | None = None,
+    workers: int | None = None,
+    beam_option: BeamOptions = None,
+    json: Json = False,
+) -> None:
+    """Turn games into a dataset of the moves played, for `train --preset human`. Options after `--` go to Beam.
+
+    Args:
+        games: PGN files, folders, patterns, URLs, or lichess:YYYY-MM.
+        out: The dataset's folder. The same command continues an interrupted job.
+        max_games: Stop after this many accepted games.
+        min_rating: Both players must have at least this.
+        max_rating: Both players must have at most this.
+        speed: Keep only this time control. May be repeated.
+        workers: On this machine. One a core by default.
+    """
+    filters = Filters(min_rating, max_rating, tuple(sorted(set(speed or ()))), bots=False)
+    manifest = oneply.prepare_human_moves(
+        games, out, max_games=max_games, filters=filters, workers=workers, beam_options=beam_option or ()
+    )
+    report(
+        describe_data(Data.of(out, manifest)), json, hide=[*DETAILS, "engine", "action_values", "positions_left_out"]
+    )
+
+
+def match(
+    *games: str,
+    player: list[str] | None = None,
+    judge: str | None = None,
+    min_rating: int | None = None,
+    max_rating: int | None = None,
+    max_games: int | None = None,
+    held_out: bool = False,
+    all_moves: bool = False,
+    plot: str | None = None,
+    json: Json = False,
+) -> None:
+    """Measure how often a player's first choice is the move that a person played, under Maia's protocol.
+
+    Args:
+        games: PGN files, folders or patterns.
+        player: NAME[:key=value,...], by default human. Without elo= it is told each mover's rating. May be repeated.
+        judge: Also group the moves by their quality for this player, such as stockfish:depth=6.
+        min_rating: Both players must have at least this.
+        max_rating: Both players must have at most this.
+        max_games: Stop after this many accepted games.
+        held_out: Only the games that every dataset keeps out of training.
+        all_moves: Keep bullet, openings, hurried moves and games between two rating bands.
+        plot: Draw the result into this file.
+    """
+    from oneply.eval.human.matching import plot_matching
+
+    if plot:
+        require_new_picture(plot)
+    with resumable("match", games, player), contextlib.ExitStack() as stack:
+        players = [stack.enter_context(oneply.load_player(spec, rules="paper")) for spec in player or ["human"]]
+        judging = stack.enter_context(oneply.load_player(judge)) if judge else None
+        reports = [
+            oneply.match_moves(
+                each,
+                games,
+                own_ratings="elo" not in split_spec(each.name)[1],
+                judge=judging,
+                min_rating=min_rating,
+                max_rating=max_rating,
+                max_games=max_games,
+                held_out=held_out,
+                all_moves=all_moves,
+            )
+            for each in players
+        ]
+    if plot:
+        plot_matching(reports, plot)
+    if json:
+        summaries = [plain(each.overall) | {k: v for k, v in vars(each).items() if k != "overall"} for each in reports]
+        print_json(summaries[0] | ({"players": summaries} if len(reports) > 1 else {}))
+    else:
+        _print_matching(reports)
+
+
+def _print_matching(reports: "list[MatchReport]") -> None:
+    def rows(groups: "list[dict[int, Agreement]] | list[dict[str, Agreement]]") -> list[list[object]]:
+        columns = zip(groups[0], *(each.values() for each in groups), strict=True)
+        return [[str(name), row[0].positions, *(percent(each.accuracy) for each in row)] for name, *row in columns]
+
+    first, names = reports[0], [str(each.player["name"]) for each in reports]
+    overall = rows([{"all": each.overall} for each in reports])
+    print_table(["Rating from", "Moves", *names], rows([each.by_rating for each in reports]) + overall)
+    if first.by_quality:
+        print()
+        print_table(["Move played", "Moves", *names], rows([each.by_quality for each in reports]))
+    print()
+    counts = {"games": first.games, "games skipped": first.skipped, "moves left out": first.moves_left_out}
+    report(counts | {"games kept with": first.unfiltered}, as_json=False)
+
+
+def personalise(
+    *games: str,
+    to: str,
+    name: str | None = None,
+    base: str = "human",
+    steps: int | None = None,
+    judge: str = _JUDGE,
+    json: Json = False,
+) -> None:
+    """Adapt the human model to one person, and test it on their latest games.
+
+    Args:
+        games: PGN files, folders or patterns.
+        to: The model file to write, by convention NAME.oneply. The same command continues.
+        name: The person, as the games spell it. By default the one who is in all of them.
+        base: The rated model to start from.
+        steps: Of 128 moves each. By default two passes, up to 500 steps.
+        judge: The player that finds the mistakes. `default` needs no engine.
+    """
+    with oneply.load_player(judge) as judging:
+        result = oneply.personalise(games, to, name=name, base=base, steps=steps, judge=judging)
+    if json:
+        print_json(plain(result) | {"file": to})
+        return
+    report(plain(result) | {"file": to}, as_json=False, hide=["all_moves", "middlegame", "mistakes"])
+    gains = {"All": result.all_moves, "From ply 10, unhurried": result.middlegame}
+    print()
+    print_table(
+        ["Later moves", "Moves", "Base", "Personal", "Gain in points"],
+        [
+            (title, g.positions, percent(g.base), percent(g.personal), f"{100 * g.gain:+.1f} ± {100 * g.margin:.1f}")
+            for title, g in gains.items()
+            if g
+        ],
+    )
+    print(f"\nMistakes that it expected{':' if result.mistakes else ': none among the moves that were judged.'}")
+    for each in result.mistakes:
+        print(
+            f"  {each.move} ({each.kind}, {each.times}x) gives away {each.loss:.0%}; {each.better} is better. "
+            f"Expected at {each.probability:.0%}, against {each.base_probability:.0%} for the rating.\n    {each.fen}"
+        )
+
+
+def identify(
+    *games: str,
+    models: Annotated[list[str], Parameter(consume_multiple=True)],
+    name: str | None = None,
+    from_ply: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    mistakes: bool = False,
+    judge: str = _JUDGE,
+    json: Json = False,
+) -> None:
+    """Say which of your personal models best explains some games. Style can unmask an anonymous account.
+
+    Args:
+        games: PGN files, folders or patterns, with one person's games.
+        models: Two or more files from `human personalise`.
+        name: Tells which side to look at. Without one that is in every game, either side may be the person's.
+        from_ply: Leave out the moves before this ply.
+        mistakes: Use only the moves that give away 5% or more.
+        judge: The player that finds those. `default` needs no engine.
+    """
+    with oneply.load_player(judge) if mistakes else contextlib.nullcontext() as judging:
+        result = oneply.identify_player(games, models, name=name, from_ply=from_ply, mistakes_judge=judging)
+    if json:
+        print_json({"best": result.candidates[0].name} | plain(result))
+        return
+    rows = [(each.name, each.model, f"{each.evidence:.0f}", each.games_won) for each in result.candidates]
+    print_table(["Person", "Model", "Evidence in bits", "Games explained best"], rows)
+    print()
+    report(plain(result), as_json=False, hide=["candidates"])
+    print("\nThis ranks these models only. The person may be none of them.")

@@ -1,0 +1,172 @@
+"""One position's search tree: PUCT, in which the network's value of a move stands as that move's first visit.
+
+Values are on the scale of `oneply.core.values.to_values`, for the side that plays the move.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import chess
+import numpy as np
+
+from oneply.core.encoding import snapshot
+from oneply.play.network_player import Answer, Question, softmax
+from oneply.play.rules import DRAW, WIN, settled_moves
+
+_EXPLORATION = 0.5
+_POLICY_TEMPERATURE = 2.0
+_VALUE_TEMPERATURE = 0.05  # For the priors of a model without a policy.
+_DOUBT = 0.06  # What a move loses in the final choice for having no visits.
+_A_PLY = 1e-4  # What a proven result fades by, so that nearer mates are better.
+_IDENTITY = slice(0, 10)  # A snapshot without its counters.
+
+Ask = Callable[[chess.Board, list[chess.Move]], Question]
+
+
+class Node:
+    """Arrays follow `moves`."""
+
+    __slots__ = ("children", "key", "means", "moves", "open", "priors", "proven", "visits")
+
+    def __init__(self, key: tuple[int, ...], moves: list[chess.Move], answer: Answer) -> None:
+        self.key, self.moves = key, moves
+        self.means = np.full(len(moves), DRAW) if answer.values is None else answer.values.astype(np.float64)
+        policy = answer.policy_logits
+        self.priors = softmax(self.means / _VALUE_TEMPERATURE if policy is None else policy / _POLICY_TEMPERATURE)
+        self.visits = np.ones(len(moves))
+        self.open = np.zeros(len(moves))  # Minus infinity while a move's evaluation is awaited, or if it is barred.
+        self.children: dict[int, Node] = {}
+        self.proven: set[int] = set()  # Moves whose mean is exact.
+
+    def select(self) -> int | None:
+        pull = _EXPLORATION * math.sqrt(self.visits.sum() - len(self.moves) + 1)
+        index = int((self.means + pull * self.priors / self.visits + self.open).argmax())
+        return None if self.open[index] else index
+
+    def prove(self, index: int, value: float) -> None:
+        self.means[index] = value
+        self.proven.add(index)
+
+    def result(self) -> float | None:
+        """The position's exact value, once one move is known to win or all are known."""
+        best = max((self.means[index] for index in self.proven), default=0.0)
+        return float(best) if best > DRAW or len(self.proven) == len(self.moves) else None
+
+
+class Leaf(NamedTuple):
+    path: list[tuple[Node, int]]
+    key: tuple[int, ...]
+    question: Question
+
+
+class Tree:
+    def __init__(self, board: chess.Board, question: Question, answer: Answer) -> None:
+        self._board = board.copy(stack=min(max(board.halfmove_clock, 2), len(board.move_stack)))
+        self.root = Node(snapshot(board)[_IDENTITY], question.moves, answer)
+        self.distributions = answer.distributions
+        self.simulations = self.evaluations = self.depth = 1
+        earlier, seen = self._board.copy(), Counter[tuple[int, ...]]()
+        while earlier.move_stack:
+            earlier.pop()
+            seen[snapshot(earlier)[_IDENTITY]] += 1
+        self._stood_twice = {key for key, count in seen.items() if count + (key == self.root.key) >= 2}
+        # Searchless play also takes a repetition that the opponent could claim for a draw. Here that is searched.
+        for index in settled_moves(board, question.moves, "full"):
+            self._look([(self.root, index)], lambda _, __: question)
+
+    @property
+    def is_decided(self) -> bool:
+        allowed = np.flatnonzero(self.root.open == 0).tolist()
+        proven = self.root.proven.intersection(allowed)
+        return len(proven) == len(allowed) or any(self.root.means[index] > DRAW for index in proven)
+
+    def descend(self, count: int, ask: Ask) -> list[Leaf]:
+        """Runs up to `count` simulations, and returns those that wait for the network."""
+        leaves = []
+        for _ in range(count):
+            path: list[tuple[Node, int]] = []
+            node: Node | None = self.root
+            while node and (index := node.select()) is not None:
+                path.append((node, index))
+                node = None if index in node.proven else node.children.get(index)
+            if node:  # Every move here is awaited already.
+                break
+            self.simulations, self.depth = self.simulations + 1, max(self.depth, len(path))
+            if leaf := self._reach(path, ask):
+                leaves.append(leaf)
+        return leaves
+
+    def _reach(self, path: list[tuple[Node, int]], ask: Ask) -> Leaf | None:
+        for node, index in path:
+            node.visits[index] += 1  # Now, so that the other simulations of this batch look elsewhere.
+        (parent, last), leaf = path[-1], None
+        if last not in parent.proven and (leaf := self._look(path, ask)):
+            parent.open[last] = -np.inf
+        if leaf is None:
+            _back_up(path, float(parent.means[last]))
+        return leaf
+
+    def _look(self, path: list[tuple[Node, int]], ask: Ask) -> Leaf | None:
+        """Proves the path's last move if the rules settle it, and otherwise returns the question for the network."""
+        board, (parent, last), leaf = self._board, path[-1], None
+        for node, index in path:
+            board.push(node.moves[index])
+        key, moves = snapshot(board)[_IDENTITY], list(board.generate_legal_moves())
+        if not moves:
+            parent.prove(last, WIN if board.is_check() else DRAW)
+        elif board.halfmove_clock >= 100 or board.is_insufficient_material() or self._repeats(key, path):
+            parent.prove(last, DRAW)
+        else:
+            leaf = Leaf(path, key, ask(board, moves))
+        for _ in path:
+            board.pop()
+        return leaf
+
+    def _repeats(self, key: tuple[int, ...], path: Sequence[tuple[Node, int]]) -> bool:
+        """A third time in the game, or a second in the tree: what was worth repeating once is worth it again."""
+        return key in self._stood_twice or any(node.key == key for node, _ in path[1:])
+
+    def expand(self, leaf: Leaf, answer: Answer) -> None:
+        parent, index = leaf.path[-1]
+        child = parent.children[index] = Node(leaf.key, leaf.question.moves, answer)
+        parent.open[index], self.evaluations = 0, self.evaluations + 1
+        _back_up(leaf.path, 1 - float(child.means.max()))
+
+    def preferences(self) -> np.ndarray:
+        """Each move's mean, less a doubt that shrinks with its visits. A proven win outranks any estimate."""
+        root = self.root
+        preferences = root.means - _DOUBT / np.sqrt(root.visits)
+        for index in root.proven:
+            preferences[index] = root.means[index] + np.sign(root.means[index] - DRAW)
+        return preferences + root.open
+
+    def line(self, index: int) -> list[chess.Move]:
+        """The root's move `index`, and the most visited answers."""
+        node, moves = self.root, [self.root.moves[index]]
+        while (child := node.children.get(index)) and child.visits.max() > 1:
+            won = [each for each in child.proven if child.means[each] > DRAW]
+            node, index = child, won[0] if won else int(child.visits.argmax())
+            moves.append(node.moves[index])
+        return moves
+
+    def mate_in(self, index: int) -> int | None:
+        """In moves, if the root's move `index` is proven to mate; negative if it is proven to get mated."""
+        value = self.root.means[index]
+        if index not in self.root.proven or value == DRAW:
+            return None
+        plies = round(min(value, 1 - value) / _A_PLY)
+        return plies // 2 + 1 if value > DRAW else -(plies + 1) // 2
+
+
+def _back_up(path: Sequence[tuple[Node, int]], value: float) -> None:
+    result = None
+    for node, index in reversed(path):
+        if result is not None:
+            node.prove(index, 1 - result + _A_PLY * np.sign(result - DRAW))
+        if index in node.proven:
+            value, result = node.means[index], node.result()
+        else:
+            node.means[index] += (value - node.means[index]) / node.visits[index]
+        value = 1 - value
