@@ -132,7 +132,7 @@ def test_people_and_tactics(call, games, tmp_path):
     assert [each["player"]["elo"] for each in matched["players"]] == ["each mover's", 900]
     moves = call("analyse", MATE_IN_ONE, "--player", "human", "--explain")["moves"]
     assert sum(move["move_probability"] for move in moves) == pytest.approx(1)
-    assert [move["uci"] for move in moves if move["tactics"]] == ["a1a8"]
+    assert {move["uci"] for move in moves if move["tactics"]} == {"a1a7", "a1a8"}
     assert call("tactics", "explain", MATE_IN_ONE)["tactics"][-1]["name"] == "can_check"
     measured = call("tactics", "measure", games, "--max-games", 1)["tactics"]
     assert all({"name", "coverage", "divergence"} < each.keys() for each in measured)
