@@ -36,7 +36,7 @@ ENOUGH_GAMES = 1000
 FEWEST_GAMES = 10
 TEST_GAMES = 300  # Or the latest fifth, if that is fewer.
 _BATCH, _PASSES, _LEARNING_RATE = 128, 2, 1.5e-3
-_MOST_STEPS = 500
+_MOST_STEPS = 600
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A personal model on its person's later games: what it gained, and which mistakes it saw coming."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
 
 import chess
@@ -13,8 +14,10 @@ from oneply.eval.human.guesses import Guesses
 from oneply.eval.mistakes import judge_move, numbered
 from oneply.eval.statistics import Z
 from oneply.play.player import Player
+from oneply.play.spec import load_player
 
-_JUDGED = 500
+_SCREENED, _SUSPECT_LOSS = 2000, 0.03
+_JUDGED = 60
 _LISTED = 10
 
 
@@ -54,10 +57,15 @@ def expected_mistakes(positions: Positions, base: Guesses, personal: Guesses, ju
     for index in np.flatnonzero(personal.matched):
         occasions[decode_fen(positions.boards[index]).rsplit(" ", 2)[0], played[index]].append(index)
     ranked = sorted(occasions.values(), key=lambda each: -(probability[each] - base_probability[each]).sum())
-    habits: list[Habit] = []
-    with progress("Looking for mistakes", min(len(ranked), _JUDGED)) as bar:
-        for indices in ranked[:_JUDGED]:
-            board, move = chess.Board(decode_fen(positions.boards[indices[0]])), ACTION_MOVES[played[indices[0]]]
+    # A shallow engine finds false mistakes and a deep one is slow, so the shipped model picks what to ask it about.
+    screen, habits = load_player(), list[Habit]()
+    moves = (
+        (indices, chess.Board(decode_fen(positions.boards[indices[0]])), ACTION_MOVES[played[indices[0]]])
+        for indices in ranked[:_SCREENED]
+    )
+    suspects = (each for each in moves if judge_move(screen, *each[1:]).loss >= _SUSPECT_LOSS)
+    with progress("Looking for mistakes", _JUDGED) as bar:
+        for indices, board, move in itertools.islice(suspects, _JUDGED):
             if (verdict := judge_move(judge, board, move)).mark:
                 odds = float(probability[indices].mean()), float(base_probability[indices].mean())
                 name, better = numbered(board, move), board.san(verdict.best)

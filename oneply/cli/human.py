@@ -19,8 +19,6 @@ from oneply.play.spec import split_spec
 if TYPE_CHECKING:
     from oneply.eval.human.matching import Agreement, MatchReport
 
-_JUDGE = "stockfish:depth=6"
-
 
 def fetch(
     name: str,
@@ -91,7 +89,7 @@ def match(
     Args:
         games: PGN files, folders or patterns.
         player: NAME[:key=value,...], by default human. Without elo= it is told each mover's rating. May be repeated.
-        judge: Also group the moves by their quality for this player, such as stockfish:depth=6.
+        judge: Also group the moves by their quality for this player, such as stockfish:depth=8.
         min_rating: Both players must have at least this.
         max_rating: Both players must have at most this.
         max_games: Stop after this many accepted games.
@@ -151,7 +149,7 @@ def personalise(
     name: str | None = None,
     base: str = "human",
     steps: int | None = None,
-    judge: str = _JUDGE,
+    judge: str = "stockfish:depth=10",
     json: Json = False,
 ) -> None:
     """Adapt the human model to one person, and test it on their latest games.
@@ -161,7 +159,7 @@ def personalise(
         to: The model file to write, by convention NAME.oneply. The same command continues.
         name: The person, as the games spell it. By default the one who is in all of them.
         base: The rated model to start from.
-        steps: Of 128 moves each. By default two passes, up to 500 steps.
+        steps: Of 128 moves each. By default two passes, up to 600 steps.
         judge: The player that finds the mistakes. `default` needs no engine.
     """
     with oneply.load_player(judge) as judging:
@@ -194,7 +192,7 @@ def identify(
     name: str | None = None,
     from_ply: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     mistakes: bool = False,
-    judge: str = _JUDGE,
+    judge: str = "stockfish:depth=8",
     json: Json = False,
 ) -> None:
     """Say which of your personal models best explains some games. Style can unmask an anonymous account.

@@ -43,7 +43,7 @@ def test_maias_protocol_accounts_for_every_game_and_move(tmp_path):
     ]
     (tmp_path / "games.pgn").write_text("".join(games))
     report = match_moves(FirstByName(), tmp_path)
-    assert (report.games, report.overall.positions, report.overall.accuracy) == (2, 7, 4 / 7)
+    assert (report.games, report.overall.positions, report.overall.accuracy) == (2, 7, 2 / 7)  # Only a3, in each.
     assert report.skipped == {"bullet": 2, "ratings in two bands": 1, "no rating": 1, "bot": 1, "variant": 1}
     assert report.moves_left_out == {"opening": 20, "hurried": 1}
     assert report.unfiltered == {"no clock": 1, "no time control": 1}

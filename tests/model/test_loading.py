@@ -65,7 +65,10 @@ def in_haiku_form(weights):
 
 @pytest.fixture
 def released(tmp_path):
-    models = [random_model(seed, attention="full", layers=1, heads=8, policy=False, mate_share=0.0) for seed in (1, 2)]
+    models = [
+        random_model(seed, attention="full", layers=1, heads=8, policy=False, mate_share=0.0, squares=64)
+        for seed in (1, 2)
+    ]
     for kind, each in zip(("params", "params_ema"), models, strict=True):
         weights = {name: np.asarray(weight) for name, weight in each.weights.items()}
         ocp.PyTreeCheckpointer().save(tmp_path / "zip/136M/6400000" / kind, in_haiku_form(weights))
