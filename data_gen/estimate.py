@@ -32,16 +32,17 @@ _BYTES_A_POSITION = 120  # Used only where there is no Stockfish to label a samp
 def estimate_job(
     inputs: Sequence[Location],
     *,
-    labels: LabelPreset = "standard",
+    labels: LabelPreset | None = None,
     depth: int | None = None,
     max_games: int | None = None,
     filters: Filters = Filters(),  # noqa: B008
+    sharp: bool = False,
     stockfish: str | None = None,
     beam_options: Sequence[str] = (),
 ) -> dict[str, float]:
     """A large input has more duplicates than its sample, so positions and all that follows from them run high."""
     Runner(beam_options, None)  # Gives the file systems their options.
-    job = define_job(inputs, labels, depth, max_games, filters)
+    job = define_job(inputs, labels, depth, max_games, filters, sharp=sharp)
     if job.search is None:
         games, positions = 0.0, sum(len(open_bag(source)) for source in job.sources) / MEAN_MOVES
         seconds, size = 0.0, float(_BYTES_A_POSITION)
@@ -88,7 +89,7 @@ def _sample_file(source: Source, job: Job, snapshots: list[Snapshot]) -> tuple[i
     entries, games = read_entries(source, job.filters, Counter(), open_file), 0
     for entry in itertools.islice(entries, _SAMPLE_GAMES):
         try:
-            snapshots += entry_positions(entry, sharp=job.filters.sharp).snapshots
+            snapshots += entry_positions(entry, sharp=job.sharp).snapshots
             games += 1
         except UnusableGameError:
             continue

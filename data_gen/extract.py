@@ -112,7 +112,7 @@ class Extract(Stage):
             assert not isinstance(entry, str)
             game = read_human_game(entry)
             return game.positions, game.held_out, 0
-        snapshots, held_out, not_sharp = entry_positions(entry, sharp=self.job.filters.sharp)
+        snapshots, held_out, not_sharp = entry_positions(entry, sharp=self.job.sharp)
         return unlabelled(encode_snapshots(snapshots)), held_out, not_sharp
 
     def _from_bag(self, source: Source, start: int, stop: int) -> list[Positions]:

@@ -7,11 +7,13 @@ import msgspec
 
 from oneply.core.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
 from oneply.core.errors import OneplyError, log, require_positive, unknown
-from oneply.core.files import Location
+from oneply.core.files import Location, Locations, names_of
 from oneply.core.puzzle_file import puzzle_location
-from oneply.core.settings import decode_stored, encode_stored, require_unchanged
+from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
 from oneply.core.shards import DamagedShardError, Summary
 from oneply.core.stockfish import TEACHER, Search
+from oneply.core.wording import list_reasons
+from oneply.core.workspace import occupied, sole_writer
 from oneply.data_gen import storage
 from oneply.data_gen.chunks import Cutter, has_begun
 from oneply.data_gen.deduplicate import Deduplicate, store_excluded
@@ -32,28 +34,29 @@ MAX_DEPTH = 30
 
 
 def generate(
-    inputs: Sequence[Location],
+    inputs: Locations,
     out: Location,
     *,
-    labels: LabelPreset = "standard",
+    labels: LabelPreset | None = None,
     depth: int | None = None,
     max_games: int | None = None,
     filters: Filters = Filters(),  # noqa: B008
-    exclude: Sequence[Location] = (),
+    sharp: bool = False,
+    exclude: Locations = (),
     workers: int | None = None,
     stockfish: str | None = None,
     beam_options: Sequence[str] = (),
 ) -> Manifest:
     """Labels every distinct position of `inputs`, and writes a dataset to `out`. Calling it again continues.
 
-    `depth` replaces the preset `labels` with a MultiPV search to that depth.
+    `labels` names a preset, by default `standard`. In its place, `depth` asks for a MultiPV search to that depth.
     """
     runner = Runner(beam_options, workers)
-    return _run_job(define_job(inputs, labels, depth, max_games, filters, exclude), out, runner, stockfish)
+    return _run_job(define_job(inputs, labels, depth, max_games, filters, exclude, sharp), out, runner, stockfish)
 
 
 def prepare_human_moves(
-    inputs: Sequence[Location],
+    inputs: Locations,
     out: Location,
     *,
     max_games: int | None = None,
@@ -66,8 +69,6 @@ def prepare_human_moves(
     runner, sources = Runner(beam_options, workers), find_sources(inputs)
     if others := [source.location for source in sources if source.kind != "pgn"]:
         raise OneplyError(f"{others[0]} holds no games, and so no moves that people played. Give PGN files.")
-    if filters.sharp:
-        raise OneplyError("People's moves are kept whole. Leave out `sharp`.")
     job = Job(FORMAT_VERSION, sources, None, filters, max_games, (), "human_moves")
     return _run_job(job, out, runner, None)
 
@@ -78,41 +79,49 @@ def _run_job(job: Job, out: Location, runner: Runner, stockfish: str | None) -> 
         engine = engine_name(stockfish) if runner.is_local else None
     else:
         engine = CHESSBENCH_ENGINE if job.regroups_bags else NO_ENGINE
-    if folder.exists(MANIFEST):
-        manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
-        require_unchanged(manifest.settings, job, where=out)
-        require_unchanged({"engine": manifest.engine}, {"engine": engine or manifest.engine}, where=out)
-    else:
-        _claim(folder, job)
-        engine = _agree_on_engine(folder, runner, engine, stockfish)
-        manifest = _run_stages(job, folder, runner, engine, stockfish)
-        folder.write(MANIFEST, encode_stored(manifest))
-    folder.delete(WORK)
-    folder.delete(JOB_FILE)
+    with sole_writer(folder.root):
+        if folder.exists(MANIFEST):
+            manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
+            if manifest.kind != job.kind:
+                raise occupied(out)
+            require_unchanged(convert_stored(manifest.settings, Job, where=out), job, where=out)
+            require_unchanged({"engine": manifest.engine}, {"engine": engine or manifest.engine}, where=out)
+        else:
+            _claim(folder, job)
+            engine = _agree_on_engine(folder, runner, engine, stockfish)
+            manifest = _run_stages(job, folder, runner, engine, stockfish)
+            folder.write(MANIFEST, encode_stored(manifest))
+        folder.delete(WORK)
+        folder.delete(JOB_FILE)
     return manifest
 
 
 def define_job(
-    inputs: Sequence[Location],
-    labels: LabelPreset,
+    inputs: Locations,
+    labels: LabelPreset | None,
     depth: int | None,
     max_games: int | None,
     filters: Filters,
-    exclude: Sequence[Location] = (),
+    exclude: Locations = (),
+    sharp: bool = False,
 ) -> Job:
     require_positive(max_games=max_games, depth=depth)
-    if labels not in LABEL_PRESETS:
+    if labels and depth:
+        raise OneplyError("--depth takes the place of --labels. Give one of them.")
+    if labels and labels not in LABEL_PRESETS:
         raise unknown("label preset", labels, LABEL_PRESETS)
     if depth and depth > MAX_DEPTH:
         raise OneplyError(f"--depth may be at most {MAX_DEPTH}. Each step doubles the cost.")
     sources = find_sources(inputs)
-    search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels]
+    search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels or "standard"]
+    if all(source.kind != "pgn" for source in sources) and (sharp or filters != Filters()):
+        raise OneplyError("This input holds positions, and no games to filter. Leave out the filters and --sharp.")
     if sources[0].kind == "bag":
-        if max_games or filters != Filters():
-            raise OneplyError("A .bag holds no games to count or filter. Leave out --max-games and the filters.")
+        if max_games:
+            raise OneplyError("A .bag holds no games to count. Leave out --max-games.")
         search = None
-    names = tuple(storage.absolute(puzzle_location(str(name))) for name in exclude)
-    return Job(FORMAT_VERSION, sources, search, filters, max_games, names)
+    names = tuple(storage.absolute(puzzle_location(name)) for name in names_of(exclude))
+    return Job(FORMAT_VERSION, sources, search, filters, max_games, names, sharp=sharp)
 
 
 def _claim(folder: Folder, job: Job) -> None:
@@ -123,7 +132,7 @@ def _claim(folder: Folder, job: Job) -> None:
             return
         folder.delete(WORK)  # Nothing was read yet, so a mistyped command may be corrected in place.
     elif storage.is_file(folder.root) or any(not name.startswith(storage.INCOMPLETE) for name in folder.names()):
-        raise OneplyError(f"{folder.root} already holds something else. Choose a new or empty folder for --out.")
+        raise occupied(folder.root)
     try:
         folder.write(JOB_FILE, encode_stored(job))
     except Exception as error:  # Each object store's client has errors of its own.
@@ -172,10 +181,8 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
     if not distinct:
         folder.delete(WORK)
         folder.delete(JOB_FILE)
-        reasons = ", ".join(f"{reason}: {count}" for reason, count in (skipped + Counter(excluded=excluded)).items())
-        raise OneplyError(
-            f"Found no usable games or positions ({reasons or 'none at all'}). Check the input and filters."
-        )
+        reasons = list_reasons(skipped + Counter(excluded=excluded))
+        raise OneplyError(f"Found no usable games or positions ({reasons}). Check the input and filters.")
     plan = Plan.of([bucket.notes for bucket in buckets], job.search)
     if job.search:
         runner.run(Label(folder, plan, job.search, stockfish, engine))
@@ -183,6 +190,11 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
 
     shards = [(name, split, _summary(folder, name)) for name, split, _ in plan.shards()]
     failed = [fen for _, _, summary in shards for fen in summary.notes["failed"]]
+    if (packed := sum(summary.positions for _, _, summary in shards)) + len(failed) != distinct:
+        raise OneplyError(
+            f"{folder.root} has {packed:,} of {distinct:,} positions, as if another version of oneply began it. "
+            "Start again in a new folder."
+        )
     if failed:
         log.warning(
             "%s kept failing on %d positions, which were left out. The manifest lists them.", engine, len(failed)
@@ -195,7 +207,7 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
         engine=engine,
         settings=msgspec.json.decode(msgspec.json.encode(job)),
         games=sum(chunk.notes["games"] for chunk in chunks),
-        positions=sum(summary.positions for _, _, summary in shards),
+        positions=packed,
         action_values=sum(summary.action_values for _, _, summary in shards),
         skipped=dict(sorted((+skipped).items())),
         positions_left_out={
@@ -203,7 +215,7 @@ def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish
             "excluded": excluded,
             "engine failed": len(failed),
         }
-        | ({"not sharp": sum(chunk.notes["not sharp"] for chunk in chunks)} if job.filters.sharp else {}),
+        | ({"not sharp": sum(chunk.notes["not sharp"] for chunk in chunks)} if job.sharp else {}),
         failed_positions=failed,
         shards=[ShardEntry(name, split, s.positions, s.action_values, s.sha256) for name, split, s in shards],
         kind=job.kind,

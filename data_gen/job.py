@@ -1,8 +1,11 @@
 """What a job is asked to do. Together with the engine's version, this decides every record."""
 
-from typing import Literal
+from typing import Literal, get_args
+
+import msgspec
 
 from oneply.core.dataset import Kind
+from oneply.core.errors import unknown
 from oneply.core.pgn import RawGame, Speed
 from oneply.core.settings import Settings
 from oneply.core.stockfish import Search
@@ -34,7 +37,12 @@ class Filters(Settings, frozen=True):
     max_rating: int | None = None
     speeds: tuple[Speed, ...] = ()
     bots: bool = True
-    sharp: bool = False  # Whether to keep, of an accepted game, only the positions where a tactic is likely.
+
+    def __post_init__(self) -> None:
+        speeds = (self.speeds,) if isinstance(self.speeds, str) else tuple(sorted(set(self.speeds)))
+        for speed in set(speeds) - set(get_args(Speed)):
+            raise unknown("speed", speed, get_args(Speed))
+        msgspec.structs.force_setattr(self, "speeds", speeds)
 
     def rejection(self, game: RawGame) -> str | None:
         if game.cut_off:
@@ -69,6 +77,7 @@ class Job(Settings, frozen=True):
     max_games: int | None
     exclude: tuple[str, ...]  # The files whose positions are kept out, as they were when the job began.
     kind: Kind = "action_values"
+    sharp: bool = False  # Whether to keep, of a game, only the positions where a tactic is likely.
 
     @property
     def regroups_bags(self) -> bool:

@@ -17,7 +17,7 @@ from apache_beam.runners.runner import PipelineResult
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import Bar, progress
 from oneply.core.shards import DamagedShardError
-from oneply.data_gen.stage import Stage, abandoned
+from oneply.data_gen.stage import AbandonedError, Stage, abandoned
 from oneply.data_gen.storage import WORK
 
 _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
@@ -54,8 +54,14 @@ def _report(stage: Stage, unit: int, error: BaseException) -> None:
     """Each runner wraps exceptions in its own way, so a message for the user goes to the driver as a file."""
     if isinstance(error, DamagedShardError):
         error = stage.folder.discard(error)
-    if isinstance(error, OneplyError):
-        stage.folder.write(f"{_ERRORS}/{unit}", str(error).encode())
+    if not isinstance(error, AbandonedError):
+        message = str(error) if isinstance(error, OneplyError) else _failure(stage, error)
+        stage.folder.write(f"{_ERRORS}/{unit}", message.encode())
+
+
+def _failure(stage: Stage, error: BaseException) -> str:
+    cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
+    return f"{stage.title} failed: {cause}\nRepeat the command to continue the job."
 
 
 class Runner:
@@ -134,11 +140,12 @@ class Runner:
             if launched and not outcome.done() and not self.is_local:
                 launched[0].cancel()
             thread.join(_SECONDS_TO_WIND_DOWN)
+            if launched and (client := getattr(launched[0], "client", None)):
+                client.close()  # Beam leaves its Dask client open, and after an error its other tasks running.
         if error := outcome.exception():
             if reports := sorted(stage.folder.names(_ERRORS)):
                 raise OneplyError(stage.folder.read(reports[0]).decode())
-            cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
-            raise OneplyError(f"{stage.title} failed: {cause}\nRepeat the command to continue the job.") from error
+            raise OneplyError(_failure(stage, error)) from error
 
 
 def _usable_cores() -> int:

@@ -1,14 +1,13 @@
 """From the inputs that a user names to a list of files, and from those to games and positions."""
 
-import glob
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import IO
 
 from oneply.core.bag import BagFile, bag_paths
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location, content_suffix, expand_month, read_lines
+from oneply.core.files import Locations, content_suffix, expand_month, keep_kinds, local_files, names_of, read_lines
 from oneply.core.pgn import RawGame, split_games
 from oneply.core.web import is_url
 from oneply.data_gen import storage
@@ -20,9 +19,9 @@ _ACCEPTED = "Give .pgn, .fen or .epd files (plain, .zst, .gz or .bz2), or ChessB
 Entry = RawGame | str  # A game, or a line that should hold a position.
 
 
-def find_sources(inputs: Sequence[Location]) -> tuple[Source, ...]:
+def find_sources(inputs: Locations) -> tuple[Source, ...]:
     """Inputs keep their order, and the files of a folder or a pattern are sorted. A file named twice counts once."""
-    sources = tuple(dict.fromkeys(source for name in inputs for source in _expand(str(name))))
+    sources = tuple(dict.fromkeys(source for name in names_of(inputs) for source in _expand(name)))
     if not sources:
         raise OneplyError(f"No input was given. {_ACCEPTED}.")
     bags = [source for source in sources if source.kind == "bag"]
@@ -43,25 +42,15 @@ def _expand(name: str) -> list[Source]:
     sizes = _files(location)
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
-    usable = [
-        Source(path, _KINDS[content_suffix(path)], sizes[path])
-        for path in sorted(sizes)
-        if content_suffix(path) in _KINDS
-    ]
-    if not usable:
+    if not (usable := keep_kinds(sizes, _KINDS, name)):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
-    if others := sorted(sizes.keys() - {source.location for source in usable}):
-        log.warning("Passing over %d files of other kinds in %s, such as %s.", len(others), name, others[0])
-    return usable
+    return [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in usable]
 
 
 def _files(location: str) -> dict[str, int]:
-    if not storage.is_local(location):
-        return storage.matching(location) or storage.files_under(location)
-    sizes: dict[str, int] = {}
-    for path in [location] if os.path.exists(location) else glob.glob(location, recursive=True):
-        sizes |= storage.files_under(path) if os.path.isdir(path) else {path: os.path.getsize(path)}
-    return sizes
+    if storage.is_local(location):
+        return {path: os.path.getsize(path) for path in local_files(location)}
+    return storage.matching(location) or storage.files_under(location)
 
 
 def open_bag(source: Source) -> BagFile:

@@ -1,25 +1,21 @@
 """A player's view of one position, for a terminal, a picture or a notebook."""
 
-import contextlib
 import dataclasses
 import html
-import itertools
-import os
-import re
 
 import chess
 import chess.pgn
 import chess.svg
 import numpy as np
 
-from oneply.core.encoding import parse_position
-from oneply.core.errors import OneplyError, require_positive
-from oneply.core.files import Location, content_suffix, read_lines
-from oneply.core.pgn import RawGame, UnusableGameError, played_board, split_games
+from oneply.core.errors import OneplyError
+from oneply.core.files import Location
 from oneply.core.values import bin_centres
+from oneply.core.wording import percent
 from oneply.eval.plots import new_figure, save_figure
-from oneply.play.player import Evaluation, Player
-from oneply.play.spec import load_player
+from oneply.eval.position_text import read_position
+from oneply.play.player import Evaluation
+from oneply.play.spec import AnyPlayer, playing
 
 _ARROW_COLOURS = ("#15781bcc", "#15781b77", "#15781b44")
 _PLOTTED_MOVES = 8
@@ -83,18 +79,14 @@ def figure_column(moves: list[MoveValue]) -> tuple[str, list[str]]:
     return "Played", [percent(move.move_probability) for move in moves]
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
-def analyse(position: str | chess.Board = "startpos", player: str | Player = "default", *, game: int = 1) -> Analysis:
+def analyse(position: Location | chess.Board = "startpos", player: AnyPlayer = "default", *, game: int = 1) -> Analysis:
     """Every legal move of a position, best first.
 
-    `position` is a board, a FEN, moves from the start in SAN or UCI, or PGN (text or a file), of which game number
-    `game` is taken at its end.
+    `position` is a board, a FEN with any moves after it, moves from the start in SAN or UCI, or PGN (text or a file),
+    of which game number `game` is taken at its end.
     """
-    board = read_position(position, game) if isinstance(position, str) else position.copy()
-    with load_player(player) if isinstance(player, str) else contextlib.nullcontext(player) as chosen:
+    board = read_position(position, game)
+    with playing(player) as chosen:
         (evaluation,) = chosen.evaluate([board])
         description = chosen.describe()
     figures = (evaluation.win_probabilities, evaluation.move_probabilities)
@@ -107,43 +99,3 @@ def analyse(position: str | chess.Board = "startpos", player: str | Player = "de
         for i in evaluation.ranking()
     ]
     return Analysis(board, moves, description, evaluation)
-
-
-def read_position(text: str, game: int = 1) -> chess.Board:
-    if not _names_a_file(text) and re.match(r'\s*"?\w+/\w', text):
-        fen, _, moves = text.partition(" moves ")
-        return _played(RawGame({"fen": parse_position(fen).fen()}, moves), text)
-    return read_game(text, game)[0]
-
-
-def read_move(board: chess.Board, text: str) -> chess.Move:
-    with contextlib.suppress(ValueError):
-        if move := board.parse_san(text.strip().rstrip("!?")):
-            return move
-    raise OneplyError(f"{text[:20]!r} is not one legal move in {board.fen()}. Write it as Nf3 or g1f3.")
-
-
-def _names_a_file(text: str) -> bool:
-    return os.path.isfile(text) or content_suffix(text) == ".pgn"
-
-
-def read_game(text: str, number: int = 1) -> tuple[chess.Board, RawGame]:
-    require_positive(game=number)
-    if _names_a_file(text) or text.lstrip().startswith("["):
-        lines = read_lines(text) if _names_a_file(text) else f"{text}\n".splitlines(keepends=True)
-        if not (game := next(itertools.islice(split_games(lines), number - 1, None), None)):
-            raise OneplyError(f"There is no game {number} in {text[:200]}. Is it PGN?")
-    elif not text.strip():
-        raise OneplyError("The position is empty. Give a FEN, moves such as 'e4 e5', a PGN file or startpos.")
-    else:
-        game = RawGame({}, re.sub(r"^\s*startpos(\s+moves)?|,", " ", text))
-    return _played(game, text), game
-
-
-def _played(game: RawGame, text: str) -> chess.Board:
-    try:
-        return played_board(game)
-    except UnusableGameError as error:
-        raise OneplyError(
-            f"Cannot play through {text[:200]!r}: {error.detail}. Give a FEN, moves such as 'e4 e5', or a PGN file."
-        ) from None

@@ -6,10 +6,13 @@ import re
 import chess
 import chess.pgn
 
+from oneply.core.files import Location
+from oneply.core.pgn import RawGame
 from oneply.core.progress import progress
-from oneply.eval.analysis import read_game
 from oneply.eval.mistakes import judge_move, numbered
+from oneply.eval.position_text import read_game
 from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, playing
 
 _KEPT_TAGS = ("Event", "Site", "Date", "Round", "White", "Black", "Result", "WhiteElo", "BlackElo", "TimeControl")
 
@@ -30,9 +33,14 @@ class Annotation:
     player: dict[str, object]
 
 
-def annotate_game(game: str, player: Player, *, number: int = 1) -> Annotation:
-    """`game` is a move list or PGN, as text or a file. Comments give the mover's win probability."""
-    final, raw = read_game(game, number)
+def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1) -> Annotation:
+    """`pgn` is a move list or PGN, as text or a file. Comments give the mover's win probability."""
+    final, raw = read_game(str(pgn), game)
+    with playing(player) as judge:
+        return _annotate(final, raw, judge)
+
+
+def _annotate(final: chess.Board, raw: RawGame, player: Player) -> Annotation:
     annotated = chess.pgn.Game.from_board(final)
     annotated.headers.update({name: raw.tags[name.lower()] for name in _KEPT_TAGS if name.lower() in raw.tags})
     annotated.headers.update(Result=raw.result, Annotator=re.sub(r"\s+", " ", f"oneply ({player.name})"))

@@ -10,6 +10,7 @@ import numpy as np
 from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.files import Location, read_lines
 from oneply.core.pgn import split_games
+from oneply.core.wording import list_reasons
 from oneply.eval import bayeselo
 from oneply.eval.statistics import Difference, difference
 
@@ -104,9 +105,9 @@ def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
                     white, black, _SCORES[game.result], game.tags.get("round", ""), game.tags.get("fen", ""), forfeit
                 )
             )
-    reasons = ", ".join(f"{reason}: {count}" for reason, count in skipped.items())
+    reasons = list_reasons(skipped)
     if not results:
-        raise OneplyError(f"{pgn} holds no finished game between named players ({reasons or 'no games'}). Is it PGN?")
+        raise OneplyError(f"{pgn} holds no finished game between named players ({reasons}). Is it PGN?")
     if skipped:
         log.warning("Skipped games of %s (%s).", pgn, reasons)
     return results, dict(skipped)

@@ -1,6 +1,5 @@
 """A rating on the scale of Stockfish's `UCI_Elo` levels."""
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 
@@ -8,8 +7,7 @@ from oneply.core.files import Location
 from oneply.eval.elo import EloReport
 from oneply.eval.statistics import Estimate, performance
 from oneply.eval.tournament import play_tournament
-from oneply.play.player import Player
-from oneply.play.spec import load_player
+from oneply.play.spec import AnyPlayer
 
 LEVELS = (1350, 1500, 1700, 1900)
 SCALE_LIMITS = (
@@ -27,15 +25,11 @@ class LadderReport:
 
 
 def climb_ladder(
-    player: Player, pgn: Location, *, games: int = 100, levels: Sequence[int] = LEVELS, seconds: float = 0.05
+    player: AnyPlayer, pgn: Location, *, games: int = 100, levels: Sequence[int] = LEVELS, seconds: float = 0.05
 ) -> LadderReport:
     """Plays `games` games to the end against each level, which gets `seconds` a move."""
-    with contextlib.ExitStack() as stack:
-        rungs = {
-            level: stack.enter_context(load_player(f"stockfish:elo={level},time={seconds}"))
-            for level in sorted(set(levels))
-        }
-        report = play_tournament([player, *rungs.values()], pgn, games=games, gauntlet=True)
+    rungs = {level: f"stockfish:elo={level},time={seconds}" for level in sorted(set(levels))}
+    report = play_tournament([player, *rungs.values()], pgn, games=games, gauntlet=True)
     own, *others = (str(each["name"]) for each in report.players)
     results = {level: report.cross_table[own][name] for level, name in zip(rungs, others, strict=True)}
     played = [

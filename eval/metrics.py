@@ -19,6 +19,7 @@ from oneply.core.values import to_bins, to_values, win_probability
 from oneply.core.web import download
 from oneply.eval.resumption import remembered, resumable
 from oneply.play.player import Evaluation, Player
+from oneply.play.spec import AnyPlayer, playing
 
 MAX_BAG_RECORDS = 20_000_000  # A .bag is regrouped in memory. ChessBench's test file has under two million.
 
@@ -33,7 +34,7 @@ class Metrics:
     kendall_tau: float | None  # Tau-b, averaged over the positions where it is defined.
     mean_absolute_error: float | None  # Of win probabilities, over action values.
     log_loss: float | None  # In bits, of the label's bin, over action values.
-    incomplete: int  # Positions left out because some legal move has no label.
+    skipped: dict[str, int]  # Positions, by reason.
     player: dict[str, object]
 
 
@@ -44,14 +45,14 @@ def kendall_tau(first: np.ndarray, second: np.ndarray) -> float | None:
     return float(one @ other / pairs) if pairs else None
 
 
-def measure_player(player: Player, data: Location, *, limit: int | None = None) -> Metrics:
+def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = None) -> Metrics:
     """Measures on a dataset's test split, a ChessBench action-value file, or DeepMind's own `chessbench:test`."""
     require_positive(limit=limit)
     if str(data) == "chessbench:test":
         data = epath.Path(download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag"))
     total, blocks = _test_positions(open_data(data))
-    with resumable("metrics", data, player.name):
-        return measure(player, blocks, min(total, limit or total))
+    with playing(player, "paper") as loaded, resumable("metrics", data, loaded.name):
+        return measure(loaded, blocks, min(total, limit or total))
 
 
 def _test_positions(data: Data) -> tuple[int, Iterable[Positions]]:
@@ -92,8 +93,9 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
         log.warning("%d positions lack a label for some legal move, and were left out.", incomplete)
     means = {name: float(each[0] / each[1]) for name, each in sums.items()}
     tau, error, log_loss = map(means.get, ("kendall_tau", "mean_absolute_error", "log_loss"))
+    skipped = {"unlabelled move": incomplete} if incomplete else {}
     return Metrics(
-        int(sums["regret"][1]), means["accuracy"], means["regret"], tau, error, log_loss, incomplete, player.describe()
+        int(sums["regret"][1]), means["accuracy"], means["regret"], tau, error, log_loss, skipped, player.describe()
     )
 
 

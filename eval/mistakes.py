@@ -15,11 +15,12 @@ class Mark(NamedTuple):
     nag: int
 
 
-BLUNDER, MISTAKE, INACCURACY = MARKS = (
+MARKS = (
     Mark(0.15, "blunder", chess.pgn.NAG_BLUNDER),
     Mark(0.10, "mistake", chess.pgn.NAG_MISTAKE),
     Mark(0.05, "inaccuracy", chess.pgn.NAG_DUBIOUS_MOVE),
 )
+INACCURACY = MARKS[-1]
 
 
 class Verdict(NamedTuple):

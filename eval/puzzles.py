@@ -18,6 +18,7 @@ from oneply.eval.plots import new_figure, plain_label, save_figure
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Estimate, performance, wilson_interval
 from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, playing
 
 BAND = 200
 _BAD_ROWS_SHOWN = 5
@@ -56,9 +57,14 @@ class PuzzleReport:
     outcomes: list[Outcome] = dataclasses.field(repr=False)
 
 
-def solve_puzzles(player: Player, file: Location, *, limit: int | None = None) -> PuzzleReport:
+def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None) -> PuzzleReport:
     """Scores the first `limit` good puzzles of a CSV file, of `lichess:puzzles` or of `chessbench:puzzles`."""
     require_positive(limit=limit)
+    with playing(player, "paper") as solver:
+        return _solve_file(solver, file, limit)
+
+
+def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleReport:
     bad_rows: list[BadRow] = []
     puzzles = itertools.islice(_good_puzzles(str(file), bad_rows), limit)
     outcomes: list[Outcome] = []

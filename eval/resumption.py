@@ -13,6 +13,7 @@ from oneply.core.cache import cache_folder
 from oneply.core.progress import console
 from oneply.play.player import Player
 
+_FORMAT_VERSION = 1  # Raise it when a remembered result changes its form or meaning.
 _SECONDS_BETWEEN_SAVES = 10
 
 
@@ -22,7 +23,7 @@ def _hash(value: object) -> str:
 
 class _Journal:
     def __init__(self, task: object) -> None:
-        self.path = cache_folder() / "unfinished" / f"{_hash(task)}.jsonl"
+        self.path = cache_folder() / "unfinished" / f"{_hash([_FORMAT_VERSION, task])}.jsonl"
         self.known: dict[str, Any] = {}
         self._unsaved: list[bytes] = []
         self._saved_at = time.monotonic()

@@ -2,14 +2,12 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import chess
-import msgspec
 
 from oneply.core.engine import EngineError
 from oneply.core.errors import OneplyError, log, require_positive
@@ -20,6 +18,7 @@ from oneply.eval.openings import load_openings
 from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
 from oneply.eval.tournament_file import TournamentFile
 from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, playing
 
 MAX_GAMES = 1_000_000
 _GAMES_AT_ONCE = 64  # A kill loses the games in progress, so no more than fill a network's batches.
@@ -38,7 +37,7 @@ class Game:
 
 
 def play_tournament(
-    players: Sequence[Player],
+    players: Sequence[AnyPlayer],
     pgn: Location,
     *,
     games: int,
@@ -52,22 +51,34 @@ def play_tournament(
     In a gauntlet the first player meets each of the others, and they do not meet.
     """
     require_positive(games=games)
-    if len(players) < 2 or games > MAX_GAMES:
+    if isinstance(players, str) or len(players) < 2 or games > MAX_GAMES:
         raise OneplyError(f"A tournament needs at least two players, and at most {MAX_GAMES:,} games for each pair.")
-    named = _uniquely_named(players)
-    names = list(named)
-    pairs = [(names[0], other) for other in names[1:]] if gauntlet else list(itertools.combinations(names, 2))
     book = load_openings(openings)
-    random.Random(seed).shuffle(book)
+    return play_from(book, players, pgn, games=games, gauntlet=gauntlet, adjudication=adjudication, seed=seed)
+
+
+def play_from(
+    book: Sequence[chess.Board],
+    players: Sequence[AnyPlayer],
+    pgn: Location,
+    *,
+    games: int,
+    gauntlet: bool,
+    adjudication: Adjudication = "off",
+    seed: int,
+) -> EloReport:
+    random.Random(seed).shuffle(book := list(book))
     if games > 2 * len(book):
         log.warning("%d openings are too few for %d games, so some games may repeat exactly.", len(book), games)
-    descriptions = {name: player.describe() | {"name": name} for name, player in named.items()}
-    settings = msgspec.json.encode([descriptions, pairs, adjudication, [board.epd() for board in book]])
-    with (
-        contextlib.closing(Referee(adjudication)) as referee,
-        contextlib.closing(TournamentFile(pgn, hashlib.sha256(settings).hexdigest()[:16])) as file,
-        progress("Games", games * len(pairs), done=len(file.finished)) as bar,
-    ):
+    with contextlib.ExitStack() as stack:
+        named = _uniquely_named([stack.enter_context(playing(player)) for player in players])
+        first, *others = named
+        pairs = [(first, other) for other in others] if gauntlet else list(itertools.combinations(named, 2))
+        descriptions = {name: player.describe() | {"name": name} for name, player in named.items()}
+        settings = [list(map(_identity, descriptions.values())), pairs, adjudication, [board.epd() for board in book]]
+        referee = stack.enter_context(contextlib.closing(Referee(adjudication)))
+        file = stack.enter_context(contextlib.closing(TournamentFile(pgn, settings)))
+        bar = stack.enter_context(progress("Games", games * len(pairs), done=len(file.finished)))
         waiting = (
             game for game in _schedule(pairs, games, book) if (game.round, game.white, game.black) not in file.finished
         )
@@ -80,6 +91,13 @@ def play_tournament(
             file.append(game.board, tags)
             bar.advance()
     return dataclasses.replace(rate_games(pgn), players=list(descriptions.values()))
+
+
+def _identity(description: dict[str, object]) -> object:
+    """Leaves out the defaults of a model or an engine, to which a release may add. The name has what the spec set."""
+    if description.keys().isdisjoint(("weights_sha256", "engine")):
+        return description
+    return [description.get(key) for key in ("name", "weights_sha256", "engine", "rules")]
 
 
 def _uniquely_named(players: Sequence[Player]) -> dict[str, Player]:

@@ -40,7 +40,7 @@ def restore_arrays(folder: epath.Path) -> Any:
     """As NumPy arrays, whatever devices they were saved from."""
     checkpointer = ocp.PyTreeCheckpointer()
     try:
-        tree = checkpointer.metadata(folder).item_metadata.tree
+        tree = checkpointer.handler.metadata(folder).tree  # The checkpointer's own would warn of a missing file.
         as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
         return checkpointer.restore(folder, restore_args=as_numpy)
     except Exception as error:  # Orbax and TensorStore raise plain Exception among others.
@@ -49,7 +49,10 @@ def restore_arrays(folder: epath.Path) -> Any:
 
 def damaged_checkpoint(folder: epath.Path, error: Exception) -> OneplyError:
     cause = (str(error).splitlines() or [""])[0][:150]
-    return OneplyError(f"The checkpoint {folder} cannot be read ({cause}). Copy it again, or use an earlier step.")
+    return OneplyError(
+        f"The checkpoint {folder} cannot be read ({cause}). "
+        "Copy it again, or take what can be read into a new run with --init-from RUN:step=N."
+    )
 
 
 def saved_steps(run: epath.Path) -> list[int]:

@@ -33,7 +33,8 @@ def load_model(source: Location = "default", *, step: int | None = None, average
         if name.upper() not in deepmind.RELEASED:
             raise OneplyError(
                 f"There is no model or player {name!r}. Give the path of a run or a model file, "
-                f"or one of {', '.join([*SHIPPED, *deepmind.RELEASED])}, random, stockfish, uci."
+                f"or one of {', '.join([*SHIPPED, *deepmind.RELEASED])}. "
+                "Other players are random, stockfish and uci."
             )
         path = deepmind.fetch_released(name.upper())
     return deepmind.read_deepmind(path, step=step, averaged=averaged)

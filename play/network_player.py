@@ -58,6 +58,7 @@ class NetworkPlayer(Player):
         elo = (options.elo or int(str(model.provenance.get("rating", _USUAL_RATING)))) if rated else None
         temperature = float(rated) if options.temperature is None else options.temperature
         self.name, self.model = name, model
+        self.takes_any_rating = rated and not options.elo and options.search < 2
         self.options = msgspec.structs.replace(options, elo=elo, temperature=temperature)
         self._rng = np.random.default_rng(options.seed)
 
@@ -133,7 +134,8 @@ class NetworkPlayer(Player):
             "weights": "averaged" if self.model.provenance.get("averaged") else "raw",
         }
         model = {"weights_sha256": self.model.sha256, "model": msgspec.to_builtins(self.model.config)}
-        return {"name": self.name} | msgspec.to_builtins(self.options) | step | model
+        rules = "full" if self.options.search > 1 else None if self.model.config.rated else self.options.rules
+        return {"name": self.name} | msgspec.to_builtins(self.options) | {"rules": rules} | step | model
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

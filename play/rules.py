@@ -25,7 +25,7 @@ def settled_moves(board: chess.Board, moves: Sequence[chess.Move], rules: Rules)
         board.push(move)
         if rules == "full" and not any(board.generate_legal_moves()):
             settled[index] = WIN if board.is_check() else DRAW
-        elif (rules == "full" and (board.halfmove_clock >= 100 or board.is_insufficient_material())) or (
+        elif (rules == "full" and is_dead_draw(board)) or (
             # The exact test is slow, and can hold only within one move of a position that has stood twice.
             any((board.occupied ^ occupied).bit_count() <= 2 for occupied in repeated)
             and board.can_claim_threefold_repetition()
@@ -33,6 +33,11 @@ def settled_moves(board: chess.Board, moves: Sequence[chess.Move], rules: Rules)
             settled[index] = DRAW
         board.pop()
     return settled
+
+
+def is_dead_draw(board: chess.Board) -> bool:
+    """By the fifty-move rule or for want of material. Checkmate comes first, and is for the caller to see."""
+    return board.halfmove_clock >= 100 or board.is_insufficient_material()
 
 
 def _repeated_occupancies(board: chess.Board) -> list[int]:

@@ -1,9 +1,13 @@
 """From a player's spec, `NAME[:key=value,...]`, to the player."""
 
+import contextlib
+import os
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from oneply.core.errors import OneplyError
+from oneply.core.files import Location
 from oneply.core.settings import parse_settings
 from oneply.play.engine_player import EnginePlayer, StockfishOptions, UciOptions
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
@@ -14,6 +18,8 @@ from oneply.play.search_player import SearchPlayer
 
 if TYPE_CHECKING:
     from oneply.model.model import Model
+
+AnyPlayer = Player | Location  # A player, or its spec.
 
 _KEY = r"[A-Za-z_][\w. ]*="
 
@@ -38,23 +44,27 @@ def parse_model_spec(spec: str, rules: Rules = "full") -> tuple[str, NetworkOpti
 
 
 def open_model(source: str, options: NetworkOptions) -> "Model":
+    if source.lower() in ("random", "stockfish", "uci") and not os.path.exists(source):
+        raise OneplyError(
+            f"{source} is a player without weights, and here a model is needed. Name one, such as default."
+        )
     from oneply.model.loading import load_model  # JAX takes seconds to import, which a UCI handshake cannot wait for.
 
     averaged = None if options.weights is None else options.weights == "averaged"
     return load_model(source, step=options.step, averaged=averaged)
 
 
-def model_of(spec: str) -> "Model":
-    return open_model(*parse_model_spec(spec))
+def model_of(spec: Location) -> "Model":
+    return open_model(*parse_model_spec(str(spec)))
 
 
 def model_player(name: str, model: "Model", options: NetworkOptions) -> NetworkPlayer:
     return (SearchPlayer if options.search > 1 else NetworkPlayer)(name, model, options)
 
 
-def load_player(spec: str = "default", *, rules: Rules = "full") -> Player:
+def load_player(spec: Location = "default", *, rules: Rules = "full") -> Player:
     """The player that `spec` names. `rules` applies to a model whose spec does not say."""
-    name, options = split_spec(spec)
+    name, options = split_spec(spec := str(spec))
     what = f"option of {name}"
     if name.lower() == "random":
         return RandomPlayer(spec, parse_settings(options, RandomOptions, what))
@@ -66,3 +76,13 @@ def load_player(spec: str = "default", *, rules: Rules = "full") -> Player:
         return EnginePlayer(spec, parse_settings(options, StockfishOptions, what), passed)
     source, chosen = parse_model_spec(spec, rules)
     return model_player(spec, open_model(source, chosen), chosen)
+
+
+@contextlib.contextmanager
+def playing(player: AnyPlayer, rules: Rules = "full") -> Iterator[Player]:
+    """A spec is loaded for the block and closed after it. A player is left as it came."""
+    if isinstance(player, str | os.PathLike):
+        with load_player(player, rules=rules) as loaded:
+            yield loaded
+    else:
+        yield player

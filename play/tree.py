@@ -13,7 +13,7 @@ import numpy as np
 
 from oneply.core.encoding import snapshot
 from oneply.play.network_player import Answer, Question, softmax
-from oneply.play.rules import DRAW, WIN, settled_moves
+from oneply.play.rules import DRAW, WIN, is_dead_draw, settled_moves
 
 _EXPLORATION = 0.5
 _POLICY_TEMPERATURE = 2.0
@@ -116,7 +116,7 @@ class Tree:
         key, moves = snapshot(board)[_IDENTITY], list(board.generate_legal_moves())
         if not moves:
             parent.prove(last, WIN if board.is_check() else DRAW)
-        elif board.halfmove_clock >= 100 or board.is_insufficient_material() or self._repeats(key, path):
+        elif is_dead_draw(board) or self._repeats(key, path):
             parent.prove(last, DRAW)
         else:
             leaf = Leaf(path, key, ask(board, moves))

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 import signal
 import threading
 import time
@@ -14,8 +13,9 @@ import msgspec
 import numpy as np
 
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location
+from oneply.core.files import Location, Locations, locate, names_of
 from oneply.core.progress import console
+from oneply.core.workspace import sole_writer
 from oneply.model.checkpoints import Record
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
@@ -40,11 +40,10 @@ class TrainResult:
     action_values: int
     seconds: float
     finished: bool  # False if a signal stopped the run early.
-    host: int
 
 
 def train_model(
-    data: Location | Sequence[Location],
+    data: Locations,
     out: Location,
     *,
     preset: str = "small",
@@ -60,7 +59,7 @@ def train_model(
     resolved = resolve_config(preset, config, settings)
     if distributed:
         join_hosts()
-    return run_training([data] if isinstance(data, str | os.PathLike) else data, out, resolved, init_from)
+    return run_training(names_of(data), out, resolved, init_from)
 
 
 def run_training(
@@ -72,7 +71,10 @@ def run_training(
         sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count()
     )
     start = _starting_model(init_from, resolved.model) if init_from else None
-    with contextlib.closing(Run(out, resolved, sources.used(), start.sha256 if start else None)) as run:
+    with (
+        sole_writer(locate(out)) if jax.process_index() == 0 else contextlib.nullcontext(),
+        contextlib.closing(Run(out, resolved, sources.used(), start.sha256 if start else None)) as run,
+    ):
         record = run.record()
         if not record or not record.finished:
             state = (
@@ -84,29 +86,18 @@ def run_training(
             record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources)
     assert run.saved_step is not None
     parameters = count_parameters(resolved.model)
-    return TrainResult(
-        run.saved_step,
-        record.loss,
-        parameters,
-        record.action_values,
-        record.seconds,
-        record.finished,
-        jax.process_index(),
-    )
+    return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
 
 
 def _starting_model(source: Location, wanted: ModelConfig) -> Model:
-    model = model_of(str(source))
+    model = model_of(source)
     if wanted.rated and not model.config.rated:
-        unheard = {
-            name: np.zeros(shape, np.float32) for name, shape in weight_shapes(wanted).items() if "context" in name
-        }
-        if weight_shapes(model.config) | {name: zeros.shape for name, zeros in unheard.items()} == weight_shapes(
-            wanted
-        ):
-            model = Model(
-                msgspec.structs.replace(model.config, target=wanted.target, rated=True), model.weights | unheard
-            )
+        shapes = weight_shapes(wanted)
+        unheard = {name: shape for name, shape in shapes.items() if "context" in name}
+        if weight_shapes(model.config) | unheard == shapes:
+            zeros = {name: np.zeros(shape, np.float32) for name, shape in unheard.items()}
+            rated = msgspec.structs.replace(model.config, target=wanted.target, rated=True)
+            model = Model(rated, model.weights | zeros)
     if weight_shapes(model.config) != weight_shapes(wanted) or model.config.heads != wanted.heads:
         theirs = msgspec.to_builtins(model.config).items()
         flags = [f"--set model.{name}={str(value).lower()}" for name, value in theirs if value != getattr(wanted, name)]

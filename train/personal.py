@@ -14,11 +14,12 @@ from etils import epath
 from oneply.core.context import CLOCK, RATING, RATINGS
 from oneply.core.dataset import MANIFEST, add_shard, finish_dataset, open_data
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.core.files import Location, locate, require_new
+from oneply.core.files import Location, Locations, locate, require_new
 from oneply.core.human_moves import OPENING_PLIES, is_hurried, read_human_game
 from oneply.core.pgn import UnusableGameError
 from oneply.core.positions import Positions
 from oneply.core.progress import progress
+from oneply.core.settings import Settings
 from oneply.core.workspace import claim_folder
 from oneply.eval.game_files import no_usable_games
 from oneply.eval.human.account import OwnGame, load_games, own_games
@@ -29,6 +30,7 @@ from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
 from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, model_of, playing
 from oneply.train.config import RECIPES, Saving, TrainConfig
 from oneply.train.loop import run_training
 
@@ -52,6 +54,13 @@ class Personalisation:
     skipped: dict[str, int]
 
 
+class _Asked(Settings, frozen=True):
+    name: str
+    games: int
+    base: str
+    steps: int | None
+
+
 @dataclasses.dataclass(frozen=True)
 class _Moves:
     """One person's, in one game."""
@@ -62,13 +71,13 @@ class _Moves:
 
 
 def personalise(
-    games: Sequence[Location] | Location,
+    games: Locations,
     to: Location,
     *,
     name: str | None = None,
     base: Location = "human",
     steps: int | None = None,
-    judge: Player | None = None,
+    judge: AnyPlayer = "stockfish:depth=10",
 ) -> Personalisation:
     """Writes a model file that plays like `name`. `judge` finds the mistakes. Calling it again continues.
 
@@ -78,10 +87,10 @@ def personalise(
     require_new(to)
     skipped = Counter[str]()
     name, own = own_games(load_games(games), name, skipped)
-    if not (start := load_model(base)).config.rated:
+    if not (start := model_of(base)).config.rated:
         raise OneplyError(f"{base} is not a model of people's moves. Leave out --base, or train --preset human.")
-    if judge:
-        judge_move(judge, chess.Board(), chess.Move.from_uci("e2e4"))  # A judge without values fails now, not later.
+    with playing(judge) as judging:  # One without values fails now, not later.
+        judge_move(judging, chess.Board(), chess.Move.from_uci("e2e4"))
 
     latest_first, not_own = _usable(reversed(own), skipped), skipped.total()
     read = _until(latest_first, (steps or _MOST_STEPS) * _BATCH, spare_games=TEST_GAMES)
@@ -94,12 +103,13 @@ def personalise(
     skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
 
     work = locate(f"{to}.work")
-    claim_folder(work, {"name": name, "games": len(own), "base": start.sha256, "steps": steps})
+    claim_folder(work, "personalise", _Asked(name, len(own), start.sha256, steps))
     steps = _train(work, earlier, start, base, steps)
     rating = _recent_rating(earlier)
     personal = load_model(work / "run")
     provenance = {"person": name, "rating": rating, "games": len(earlier), "base": start.sha256}
-    result = _assess(start, personal, later, judge)
+    with playing(judge) as judging:
+        result = _assess(start, personal, later, judging)
     save_model(Model(personal.config, personal.weights, provenance), to)
     work.rmtree()
     return Personalisation(name, rating, len(earlier), len(later), steps, *result, dict(+skipped))
@@ -160,11 +170,11 @@ def _recent_rating(latest_first: Sequence[_Moves]) -> int:
 
 
 def _assess(
-    base: Model, personal: Model, games: Sequence[_Moves], judge: Player | None
+    base: Model, personal: Model, games: Sequence[_Moves], judge: Player
 ) -> tuple[Gain | None, Gain | None, list[Habit]]:
     positions, plies = Positions.concatenate([g.positions for g in games]), np.concatenate([g.plies for g in games])
     assert positions.context is not None
     guesses = guess_moves(base, positions), guess_moves(personal, positions)
     calm = (plies >= OPENING_PLIES) & ~is_hurried(positions.context[:, CLOCK])
-    habits = expected_mistakes(positions, *guesses, judge) if judge else []
+    habits = expected_mistakes(positions, *guesses, judge)
     return measure_gain(*guesses, plies >= 0), measure_gain(*guesses, calm), habits

@@ -6,9 +6,9 @@ import jax
 import msgspec
 import orbax.checkpoint as ocp
 
-from oneply.core.errors import OneplyError
 from oneply.core.files import Location, locate, writing
 from oneply.core.settings import decode_stored, encode_stored, require_unchanged
+from oneply.core.workspace import require_unused
 from oneply.model.checkpoints import (
     CHECKPOINTS,
     FORMAT_VERSION,
@@ -59,10 +59,8 @@ class Run:
             stored = decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path)
             if not is_new:
                 require_unchanged(msgspec.structs.replace(stored, hardware=wanted.hardware), wanted, where=self.folder)
-        elif self.folder.exists() and (
-            not self.folder.is_dir() or any(not each.name.startswith(RUN_FILE) for each in self.folder.iterdir())
-        ):
-            raise OneplyError(f"{self.folder} already holds something else. Choose a new or empty folder for --out.")
+        else:
+            require_unused(self.folder, RUN_FILE)
         wait_for_hosts("checked")
         if is_new and jax.process_index() == 0:
             with writing(path) as file:

@@ -6,7 +6,6 @@ Each generation's folder has its `games` (a dataset), the `run` that learned fro
 import dataclasses
 import hashlib
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import chess
 import msgspec
@@ -15,14 +14,15 @@ from etils import epath
 
 from oneply.core.dataset import MANIFEST, add_shard, finish_dataset, open_data
 from oneply.core.errors import OneplyError, require_positive
-from oneply.core.files import Location, locate, writing
+from oneply.core.files import Location, appendable, locate, writing
 from oneply.core.progress import console, progress
-from oneply.core.settings import parse_settings
+from oneply.core.settings import Settings, parse_settings
 from oneply.core.workspace import claim_folder
 from oneply.eval.elo import EloReport, rate_games
 from oneply.eval.openings import load_openings
 from oneply.eval.plots import new_figure, save_figure
-from oneply.eval.tournament import play_tournament
+from oneply.eval.statistics import difference
+from oneply.eval.tournament import play_from
 from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
@@ -30,7 +30,7 @@ from oneply.model.network import initial_weights
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.search_player import SearchPlayer
 from oneply.play.spec import model_of
-from oneply.train.config import Saving, TrainConfig, resolve_config
+from oneply.train.config import Recipe, Saving, TrainConfig, resolve_config
 from oneply.train.loop import run_training
 from oneply.train.self_play_games import play_itself
 
@@ -46,7 +46,7 @@ class Generation:
     elo: float  # Above generation 0, without search.
     margin: float
     against_first: list[int] | None  # Wins, draws and losses against generation 0.
-    likelihood_of_superiority: float | None  # Over generation 0, from those wins and losses.
+    likelihood_of_superiority: float | None  # Over generation 0, from those games.
     model: str
 
 
@@ -54,6 +54,16 @@ class Generation:
 class SelfPlayResult:
     generations: list[Generation]
     plot: str
+
+
+class _Asked(Settings, frozen=True):
+    games: int
+    search: int
+    window: int
+    match_games: int
+    starts: str
+    first: str
+    recipe: Recipe
 
 
 def self_play(
@@ -75,22 +85,21 @@ def self_play(
     Generation 0 has the random weights of `preset`, or is the model `init_from`, whose size then replaces the preset's.
     """
     require_positive(generations=generations, games=games, window=window, match_games=match_games)
-    if "://" in str(out):
-        raise OneplyError("Games are appended as they end, so --out must be a local folder.")
+    folder = locate(appendable(out, "--out"))
     if search < 2:
         raise OneplyError("Self-play learns from a search, so --search must be at least 2.")
     options = parse_settings({"search": search, "seed": seed}, NetworkOptions, "option")
     config = resolve_config(preset, settings={"recipe.seed": seed})
-    first = model_of(str(init_from)) if init_from else Model(config.model, initial_weights(config.model, seed))
+    first = model_of(init_from) if init_from else Model(config.model, initial_weights(config.model, seed))
     rate = config.recipe.learning_rate * (_DISTILLED_RATE if init_from else 0.5)
     recipe = msgspec.structs.replace(config.recipe, from_visits=True, learning_rate=rate, warmup_steps=10)
     TrainConfig(first.config, recipe)  # Refuses a model that cannot learn this way, before any game is played.
-    boards = load_openings(starts) if starts else [chess.Board()]
+    book = load_openings(starts)
+    boards = book if starts else [chess.Board()]
     # Play without search repeats itself, so each start is played once with each colour and no more.
-    match_games = min(match_games, 2 * len(boards if starts else load_openings()))
-    folder, settings = locate(out), {"games": games, "search": search, "window": window, "match_games": match_games}
+    match_games = min(match_games, 2 * len(book))
     starts_hash = hashlib.sha256(" ".join(board.fen() for board in boards).encode()).hexdigest()[:16]
-    claim_folder(folder, settings | {"starts": starts_hash, "first": first.sha256, "recipe": recipe})
+    claim_folder(folder, "selfplay", _Asked(games, search, window, match_games, starts_hash, first.sha256, recipe))
 
     homes = [folder / f"generation-{number}" for number in range(generations + 1)]
     if not (homes[0] / _MODEL).exists():
@@ -101,7 +110,7 @@ def self_play(
             _play(home / "games", SearchPlayer("", load_model(parent), options), boards, games, number)
             _learn(homes[max(number - window + 1, 1) : number + 1], parent, TrainConfig(first.config, recipe))
         rivals = [_player(homes[each]) for each in dict.fromkeys([number, number - 1, 0])]
-        play_tournament(rivals, home / _MATCH, games=match_games, gauntlet=True, openings=starts, seed=seed + number)
+        play_from(book, rivals, home / _MATCH, games=match_games, gauntlet=True, seed=seed + number)
         rated = _rate(folder, homes[: number + 1])
         _plot(rated, folder / "elo.png")
         console.print(f"Generation {number}: {rated[-1].elo:+.0f} ± {rated[-1].margin:.0f} Elo")
@@ -146,8 +155,7 @@ def _rate(folder: epath.Path, homes: Sequence[epath.Path]) -> list[Generation]:
 def _generation(report: EloReport, number: int, home: epath.Path, first: str) -> Generation:
     rating = next(rating for rating in report.ratings if rating.name == home.name)
     counts = report.cross_table[home.name].get(first)
-    wins, _, losses = counts or (0, 0, 0)
-    superiority = NormalDist().cdf((wins - losses) / (wins + losses) ** 0.5) if wins + losses else None
+    superiority = difference(counts[::-1]).likelihood_of_superiority if counts else None
     return Generation(number, rating.elo, rating.plus, counts, superiority, str(home / _MODEL))
 
 

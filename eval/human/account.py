@@ -8,7 +8,7 @@ from typing import NamedTuple
 import chess
 
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location
+from oneply.core.files import Locations
 from oneply.core.pgn import RawGame
 from oneply.core.progress import progress
 from oneply.eval.game_files import no_usable_games, read_games
@@ -27,7 +27,7 @@ def names_in(game: RawGame) -> tuple[str, str]:
     return game.tags.get("black", ""), game.tags.get("white", "")
 
 
-def load_games(inputs: Sequence[Location] | Location) -> list[RawGame]:
+def load_games(inputs: Locations) -> list[RawGame]:
     games = []
     with progress("Reading games", None) as bar:
         for game in read_games(inputs):

@@ -1,5 +1,6 @@
 """Which of several personal models best explains some games."""
 
+import contextlib
 import dataclasses
 import functools
 from collections import Counter
@@ -11,7 +12,7 @@ from jaxtyping import Float
 
 from oneply.core.context import CLOCK, OPPONENT_RATING, PACE, RATING, UNKNOWN
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location
+from oneply.core.files import Location, Locations
 from oneply.core.human_moves import HumanGame, read_human_game
 from oneply.core.pgn import RawGame, UnusableGameError
 from oneply.core.positions import Positions
@@ -24,7 +25,9 @@ from oneply.eval.resumption import remembered, resumable
 from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, playing
 
+_JUDGE = "stockfish:depth=8"
 ENOUGH_GAMES = 30
 _HIDDEN_RATINGS = (1, 1)
 
@@ -46,28 +49,35 @@ class Identification:
 
 
 def identify_player(
-    games: Sequence[Location] | Location,
+    games: Locations,
     models: Sequence[Location],
     *,
     name: str | None = None,
     from_ply: int = 0,
-    mistakes_judge: Player | None = None,
+    mistakes: bool = False,
+    judge: AnyPlayer | None = None,
 ) -> Identification:
     """Ranks personal `models` by the probability that they give to the moves in `games`.
 
     `name` only tells which side to look at. If it is left out, and no one name is in every game, either side may be
-    the player's. Ratings and clocks are never used. With `mistakes_judge`, only the moves that it faults count.
+    the player's. Ratings and clocks are never used. With `mistakes`, only the moves that `judge` faults count.
     """
     if len(set(map(str, models))) < 2:
         raise OneplyError("Give at least two personal models to choose between.")
+    if judge and not mistakes:
+        raise OneplyError("The judge only finds mistakes. Add --mistakes, or leave out --judge.")
     loaded, raw, skipped = list(map(_personal_model, models)), load_games(games), Counter[str]()
     sided = own_games(raw, name, skipped)[1] if name or only_regular(raw) else [(game, None) for game in raw]
     rows, moves = [], 0
-    weights, judges = [model.sha256 for model in loaded], [mistakes_judge] if mistakes_judge else []
-    with resumable("identify", games, models), progress("Comparing games", len(sided)) as bar:
+    with (
+        playing(judge or _JUDGE) if mistakes else contextlib.nullcontext() as judging,
+        resumable("identify", games, models),
+        progress("Comparing games", len(sided)) as bar,
+    ):
+        weights, judges = [model.sha256 for model in loaded], [judging] if judging else []
         for game, side in sided:
             try:
-                weigh = functools.partial(_weigh, loaded, game, side, from_ply, mistakes_judge)
+                weigh = functools.partial(_weigh, loaded, game, side, from_ply, judging)
                 evidence, counted = remembered(judges, [weights, game, side, from_ply], weigh)
                 rows.append(evidence)
                 moves += counted

@@ -1,5 +1,6 @@
 """Move matching: how often a player's first choice is the move that a person played, under Maia's protocol."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -12,7 +13,7 @@ import numpy as np
 
 from oneply.core.context import UNKNOWN, Situation
 from oneply.core.errors import OneplyError, require_positive
-from oneply.core.files import Location
+from oneply.core.files import Location, Locations
 from oneply.core.human_moves import OPENING_PLIES, is_hurried, ratings_of, situations
 from oneply.core.pgn import RawGame, UnusableGameError, is_test_game, played_board
 from oneply.core.progress import Bar, progress
@@ -23,6 +24,7 @@ from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import wilson_interval
 from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import Player, choose_move
+from oneply.play.spec import AnyPlayer, playing
 
 BAND = 100
 _QUALITIES = ("best", "good", *(mark.name for mark in reversed(MARKS)))
@@ -117,24 +119,30 @@ def _is_bullet(game: RawGame) -> bool:
 
 
 def match_moves(
-    player: Player,
-    games: Sequence[Location] | Location,
+    player: AnyPlayer,
+    games: Locations,
     *,
-    own_ratings: bool = False,
-    judge: Player | None = None,
+    judge: AnyPlayer | None = None,
     min_rating: int | None = None,
     max_rating: int | None = None,
     max_games: int | None = None,
     held_out: bool = False,
     all_moves: bool = False,
 ) -> MatchReport:
-    """With `own_ratings` a rated model is told each mover's rating, the opponent's and the clock.
+    """A rated model without `elo=` is told each mover's rating, the opponent's and the clock.
 
     `held_out` keeps only the games that every dataset leaves out of training. `all_moves` lifts Maia's filters.
     """
     require_positive(max_games=max_games)
-    own_ratings = own_ratings and type(player) is NetworkPlayer and player.model.config.rated
     protocol = _Protocol(range(min_rating or 0, (max_rating or 10**6) + 1), held_out, all_moves)
+    with playing(player, "paper") as guesser, playing(judge) if judge else contextlib.nullcontext() as judging:
+        return _match_games(guesser, games, judging, protocol, max_games)
+
+
+def _match_games(
+    player: Player, games: Locations, judge: Player | None, protocol: _Protocol, max_games: int | None
+) -> MatchReport:
+    own_ratings = isinstance(player, NetworkPlayer) and player.takes_any_rating
     by_band, by_quality, involved = defaultdict(list), defaultdict(list), [player, judge] if judge else [player]
     with resumable("match", games, player.name), progress("Games", None) as bar:
         moves = protocol.moves(read_games(games), max_games, bar)

@@ -5,7 +5,7 @@ import dataclasses
 import chess
 
 from oneply.core.files import Location
-from oneply.eval.analysis import read_position
+from oneply.eval.position_text import read_position
 from oneply.eval.tactics.matching import fit_rules
 from oneply.eval.tactics.rules import load_rules
 from oneply.play.player import legal_moves
@@ -20,9 +20,9 @@ class Tactic:
         return f"{self.name} ({', '.join(self.pieces)})" if self.pieces else self.name
 
 
-def explain_moves(position: str | chess.Board, rules: Location | None = None) -> dict[str, list[Tactic]]:
+def explain_moves(position: Location | chess.Board, *, rules: Location | None = None) -> dict[str, list[Tactic]]:
     """For every legal move, by its UCI name, the tactics that it fits: the classic seven, or those in `rules`."""
-    board = read_position(position) if isinstance(position, str) else position
+    board = read_position(position)
     moves, loaded = legal_moves(board), load_rules(rules)
     (fits,) = fit_rules(loaded, [board])
     return {

@@ -1,7 +1,7 @@
 """Learning rules from labels or from a player's values, and scoring them on held-out positions."""
 
+import contextlib
 import dataclasses
-import os
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ import numpy as np
 from oneply.core.bag import is_bag
 from oneply.core.dataset import JOB_FILE, MANIFEST, open_data
 from oneply.core.errors import OneplyError, require_positive
-from oneply.core.files import Location, locate, require_new, writing
+from oneply.core.files import Location, Locations, locate, names_of, require_new, writing
 from oneply.core.progress import progress
 from oneply.core.web import is_url
 from oneply.eval.resumption import resumable
@@ -21,7 +21,7 @@ from oneply.eval.tactics.measurement import TacticScore, fit_all, require_sample
 from oneply.eval.tactics.rules import parse_rules
 from oneply.eval.tactics.samples import Valued, labelled, sample_games, valued_by
 from oneply.play.player import Player
-from oneply.play.spec import load_player
+from oneply.play.spec import AnyPlayer, load_player, playing
 
 MAX_POSITIONS = 50_000  # The search holds every condition of every move in memory.
 _FEWEST = 20
@@ -47,10 +47,10 @@ class LearnedTactics:
 
 
 def learn_tactics(
-    source: Sequence[Location] | Location,
+    source: Locations,
     to: Location | None = None,
     *,
-    player: Player | None = None,
+    player: AnyPlayer | None = None,
     max_rules: int = 10,
     length: int = 3,
     coverage: float = 0.4,
@@ -70,8 +70,11 @@ def learn_tactics(
         )
     if to:
         require_new(to)
-    with resumable("tactics learn", source):
-        result = _learn(*_positions(source, player, positions, max_games), max_rules, length, coverage)
+    with (
+        playing(player, "paper") if player else contextlib.nullcontext() as teacher,
+        resumable("tactics learn", source),
+    ):
+        result = _learn(*_positions(source, teacher, positions, max_games), max_rules, length, coverage)
     if to:
         with writing(to) as file:
             file.write("\n".join(f"% {rule.english}\n{rule.logic}\n" for rule in result.rules).encode())
@@ -104,9 +107,9 @@ def _learn(
 
 
 def _positions(
-    source: Sequence[Location] | Location, player: Player | None, size: int, max_games: int | None
+    source: Locations, player: Player | None, size: int, max_games: int | None
 ) -> tuple[list[Valued], list[Valued], dict[str, int]]:
-    names = [str(name) for name in ([source] if isinstance(source, str | os.PathLike) else source)]
+    names = names_of(source)
     if any(map(is_bag, names)):
         raise OneplyError("A .bag has no test split. Make a dataset of it with `oneply generate` first.")
     if any(map(_is_dataset, names)):

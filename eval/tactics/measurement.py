@@ -7,13 +7,13 @@ import chess
 import numpy as np
 
 from oneply.core.errors import OneplyError, require_positive
-from oneply.core.files import Location
+from oneply.core.files import Location, Locations
 from oneply.core.progress import progress
 from oneply.eval.resumption import resumable
 from oneply.eval.tactics.matching import Fits, fit_rules
 from oneply.eval.tactics.rules import Rules, load_rules
 from oneply.eval.tactics.samples import MAX_POSITIONS, Valued, sample_games, valued_by
-from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, playing
 
 _DISCOUNTS = 1 / np.log2(1 + np.arange(1, 4))
 
@@ -42,8 +42,8 @@ class TacticsReport:
 
 
 def measure_tactics(
-    player: Player,
-    games: Sequence[Location] | Location,
+    player: AnyPlayer,
+    games: Locations,
     *,
     rules: Location | None = None,
     positions: int = 5000,
@@ -53,14 +53,15 @@ def measure_tactics(
     """Scores the classic tactics, or those in `rules`, against `player` on a sample of the positions of `games`."""
     require_sample(positions, max_games, seed)
     loaded = load_rules(rules)
-    sample = sample_games(games, positions, max_games, seed)
-    with resumable("tactics measure", games, player.name):
-        fits, valued = fit_all(loaded, sample.boards), valued_by(player, sample.boards)
+    with playing(player, "paper") as reference, resumable("tactics measure", games, reference.name):
+        sample = sample_games(games, positions, max_games, seed)
+        fits, valued = fit_all(loaded, sample.boards), valued_by(reference, sample.boards)
+        description = reference.describe()
     rng = np.random.default_rng(seed)
     scores = [score_tactic(name, valued, [each.get(name, ()) for each in fits], rng) for name in loaded.names]
     scores.append(score_tactic("random", valued, [[each.moves[rng.integers(len(each.moves))]] for each in valued], rng))
     counts = len(valued), sample.positions, sample.games, sample.skipped
-    return TacticsReport(scores, valued[0].unit, *counts, player.describe())
+    return TacticsReport(scores, valued[0].unit, *counts, description)
 
 
 def require_sample(positions: int, max_games: int | None, seed: int = 0) -> None:

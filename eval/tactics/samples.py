@@ -12,7 +12,7 @@ import numpy as np
 
 from oneply.core.dataset import Data, Split
 from oneply.core.encoding import ACTION_MOVES, Snapshot, decode_fen, encode_snapshots, snapshot
-from oneply.core.files import Location
+from oneply.core.files import Locations
 from oneply.core.pgn import UnusableGameError, replay
 from oneply.core.progress import progress
 from oneply.core.values import to_scores, win_probability
@@ -52,7 +52,7 @@ class GameSample:
     skipped: dict[str, int]
 
 
-def sample_games(games: Sequence[Location] | Location, size: int, max_games: int | None, seed: int) -> GameSample:
+def sample_games(games: Locations, size: int, max_games: int | None, seed: int) -> GameSample:
     """A uniform draw from the positions before each move."""
     kept: list[tuple[Snapshot, int]] = []
     rng, skipped, accepted, seen = random.Random(seed), Counter[str](), 0, 0
@@ -70,7 +70,7 @@ def sample_games(games: Sequence[Location] | Location, size: int, max_games: int
     return GameSample(boards, [number for _, number in kept], accepted, seen, dict(skipped))
 
 
-def _replayed(games: Sequence[Location] | Location, skipped: Counter[str]) -> Iterator[list[Snapshot]]:
+def _replayed(games: Locations, skipped: Counter[str]) -> Iterator[list[Snapshot]]:
     for game in read_games(games):
         try:
             if not (played := replay(game, snapshot)).observed:

@@ -8,17 +8,21 @@ from oneply.core.progress import console
 
 BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "search", "convert"]
 
+_OF_A_PLAYER = ("move", "search", "convert")
+
 
 def run_benchmarks(
-    name: BenchName | None = None, reference: str | None = None, player: str = "default"
+    name: BenchName | None = None, reference: str | None = None, player: str | None = None
 ) -> dict[str, dict[str, Any]]:
     if reference and name not in (None, "generate"):
         raise OneplyError("Only `bench generate` takes a reference file.")
+    if player and name not in (None, *_OF_A_PLAYER):
+        raise OneplyError(f"`bench {name}` takes no --player. Only {', '.join(_OF_A_PLAYER)} do.")
     results = {}
     for each in [name] if name else [each for each in get_args(BenchName) if each != "convert"]:
         console.print(f"Running bench {each}")
         run = importlib.import_module(f"oneply.bench.{each}").run
         results[each] = (
-            run(reference) if each == "generate" else run(player) if each in ("move", "search", "convert") else run()
+            run(reference) if each == "generate" else run(player or "default") if each in _OF_A_PLAYER else run()
         )
     return results

@@ -41,11 +41,14 @@ def run(reference: str | None = None) -> dict[str, object]:
             seconds = time.perf_counter() - started
         if failed:
             raise OneplyError(f"{engine} keeps failing on {failed[0]}. Remove it from the reference.")
-        speed = {"positions_a_second": len(labels) / seconds, "action_values_a_second": len(labels.actions) / seconds}
+        speed = {
+            "positions_per_second": len(labels) / seconds,
+            "action_values_per_second": len(labels.actions) / seconds,
+        }
         results[preset] = {"positions": len(labels)} | speed | (_agreement(labels, truth) if truth else {})
     for figures in results.values():
         figures["times_cheaper_than_paper"] = (
-            figures["action_values_a_second"] / results["paper"]["action_values_a_second"]
+            figures["action_values_per_second"] / results["paper"]["action_values_per_second"]
         )
     return {"engine": engine, **results}
 

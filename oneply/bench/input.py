@@ -29,4 +29,4 @@ def run() -> dict[str, object]:
         with Pipeline([shard], config.model, config.recipe).batches(0) as batches:
             positions = sum(batch.counts.size for batch in itertools.islice(batches, _BATCHES))
             seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-    return {"positions_a_second": positions / seconds, "positions_a_cpu_second": positions / cpu_seconds}
+    return {"positions_per_second": positions / seconds, "positions_per_cpu_second": positions / cpu_seconds}

@@ -23,7 +23,7 @@ def untrained_player(preset: str, seed: int = 0) -> NetworkPlayer:
 def run() -> dict[str, object]:
     boards = sample_boards(128 if on_cpu() else 2048)
     shared, full = _measure("9M-shared", boards), _measure("9M", boards[: len(boards) // 16])
-    speedup = shared["action_values_a_second"] / full["action_values_a_second"]
+    speedup = shared["action_values_per_second"] / full["action_values_per_second"]
     return {"speedup": speedup, "shared": shared, "full": full}
 
 
@@ -32,7 +32,7 @@ def _measure(preset: str, boards: Sequence[chess.Board]) -> dict[str, float]:
     player, moves = untrained_player(preset), sum(board.legal_moves.count() for board in boards)
     seconds = best_seconds(lambda: player.play(boards), repeats=2)
     return {
-        "action_values_a_second": moves / seconds,
+        "action_values_per_second": moves / seconds,
         "gflops": forward_flops(PRESETS[preset], len(boards), moves) / seconds / 1e9,
         "moves_a_position": moves / len(boards),
     }

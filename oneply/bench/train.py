@@ -13,7 +13,7 @@ from oneply.train.step import Signals
 
 def run() -> dict[str, object]:
     shared, full = measure_step("9M-shared", 256 if on_cpu() else 4096), measure_step("9M", 128 if on_cpu() else 4096)
-    speedup = shared["action_values_a_second"] / full["action_values_a_second"]
+    speedup = shared["action_values_per_second"] / full["action_values_per_second"]
     return {"speedup": speedup, "shared": shared, "full": full}
 
 
@@ -35,8 +35,8 @@ def measure_step(preset: str, batch_size: int, settings: dict[str, object] | Non
     flops = training_flops(config.model, batch_size, len(positions.actions)) / seconds
     peak = matmul_flops(stepper.execution.dtype) * stepper.devices.count
     return {
-        "action_values_a_second": len(positions.actions) / seconds,
-        "examples_a_second": batch_size / seconds,
+        "action_values_per_second": len(positions.actions) / seconds,
+        "examples_per_second": batch_size / seconds,
         "gflops": flops / 1e9,
         "matmul_gflops": peak / 1e9,
         "matmul_fraction": flops / peak,

@@ -27,7 +27,7 @@ def with_beam_options(arguments: list[str]) -> list[str]:
 def generate(
     *inputs: str,
     out: str | None = None,
-    labels: LabelPreset = "standard",
+    labels: LabelPreset | None = None,
     depth: int | None = None,
     max_games: int | None = None,
     min_rating: int | None = None,
@@ -47,7 +47,7 @@ def generate(
     Args:
         inputs: PGN, FEN, EPD or .bag files, folders, patterns, URLs, or lichess:YYYY-MM.
         out: The dataset's folder. The same command continues an interrupted job.
-        labels: How hard Stockfish looks.
+        labels: How hard Stockfish looks. By default standard.
         depth: A MultiPV depth of your own, in place of --labels.
         max_games: Stop after this many accepted games.
         min_rating: Both players must have at least this.
@@ -60,7 +60,7 @@ def generate(
         stockfish: The engine's path, on the workers.
         dry_run: Estimate the job's size and cost, and write nothing.
     """
-    filters = Filters(min_rating, max_rating, tuple(sorted(set(speed or ()))), not no_bots, sharp)
+    filters = Filters(min_rating, max_rating, tuple(speed or ()), not no_bots)
     if dry_run:
         from oneply.data_gen.estimate import estimate_job
 
@@ -71,6 +71,7 @@ def generate(
                 depth=depth,
                 max_games=max_games,
                 filters=filters,
+                sharp=sharp,
                 stockfish=stockfish,
                 beam_options=beam_option or (),
             ),
@@ -86,6 +87,7 @@ def generate(
         depth=depth,
         max_games=max_games,
         filters=filters,
+        sharp=sharp,
         exclude=exclude or (),
         workers=workers,
         stockfish=stockfish,
@@ -101,9 +103,7 @@ def info(data: str, /, *, json: Json = False) -> None:
 
 def verify(data: str, /, *, json: Json = False) -> None:
     """Read every shard, and name any that is missing or damaged."""
-    opened = oneply.open_data(data)
-    oneply.verify_data(opened)
-    report(describe_data(opened) | {"verified": True}, json, hide=DETAILS)
+    report(describe_data(oneply.verify_data(data)) | {"verified": True}, json, hide=DETAILS)
 
 
 def export(data: str, /, *, to: str, split: Split | None = None, json: Json = False) -> None:
@@ -114,4 +114,4 @@ def export(data: str, /, *, to: str, split: Split | None = None, json: Json = Fa
         to: A .csv file, a .bag file, or a set of N shards named as in name@N_data.bag.
         split: Only this split.
     """
-    report({"records": oneply.export_data(oneply.open_data(data), to, split=split), "file": to}, json)
+    report({"records": oneply.export_data(data, to, split=split), "file": to}, json)

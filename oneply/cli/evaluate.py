@@ -8,7 +8,8 @@ from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, 
 from oneply.cli.tactics import RuleFile
 from oneply.core.errors import OneplyError
 from oneply.core.files import require_new, writing
-from oneply.eval.analysis import figure_column, percent
+from oneply.core.wording import percent
+from oneply.eval.analysis import figure_column
 from oneply.eval.plots import require_new_picture
 from oneply.eval.resumption import resumable
 
@@ -32,7 +33,7 @@ def analyse(
     """Show the win probability of every legal move, or mark a game's mistakes.
 
     Args:
-        position: A FEN, moves from the start, a PGN file, or startpos.
+        position: A FEN with any moves after it, moves from the start, a PGN file, or startpos.
         game: Which game of a PGN file.
         svg: Draw the board, with arrows for the best moves, into this file.
         plot: Draw the best moves' distributions over the value bins into this file.
@@ -50,7 +51,7 @@ def analyse(
     if plot:
         require_new_picture(plot)
     analysis = oneply.analyse(text, player, game=game)
-    tactics = oneply.explain_moves(analysis.board, rules) if explain or rules else {}
+    tactics = oneply.explain_moves(analysis.board, rules=rules) if explain or rules else {}
     if plot:
         analysis.plot_distributions(plot)
     if svg:
@@ -71,8 +72,7 @@ def analyse(
 
 def _annotate(text: str, spec: str, game: int, to: str, json: bool) -> None:
     require_new(to)
-    with oneply.load_player(spec) as player:
-        annotation = oneply.annotate_game(text, player, number=game)
+    annotation = oneply.annotate_game(text, spec, game=game)
     with writing(to) as file:
         file.write(annotation.pgn.encode())
     if json:
@@ -119,7 +119,7 @@ def puzzles(
         write_outcomes(reports, outcomes)
     if json:
         summaries = list(map(_puzzle_summary, reports))
-        print_json(summaries[0] | ({"players": summaries} if len(reports) > 1 else {}))
+        print_json(summaries[0] | ({"results": summaries} if len(reports) > 1 else {}))
         return
     for each in reports:
         _print_puzzles(each)
@@ -154,5 +154,4 @@ def metrics(data: str, /, *, player: PlayerSpec = "default", limit: int | None =
         data: A dataset (its test split), an action-value .bag file, or chessbench:test.
         limit: Only the first N positions.
     """
-    with oneply.load_player(player, rules="paper") as chosen:
-        report(plain(oneply.measure_player(chosen, data, limit=limit)), json, hide=["player"])
+    report(plain(oneply.measure_player(player, data, limit=limit)), json, hide=["player"])

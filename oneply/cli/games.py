@@ -38,11 +38,9 @@ def tournament(
         adjudication: `paper` ends a game once Stockfish at 10 ms sees a mate or over 1,300 centipawns.
         seed: For the order of the openings.
     """
-    with contextlib.ExitStack() as stack:
-        loaded = [stack.enter_context(oneply.load_player(spec)) for spec in players]
-        result = oneply.play_tournament(
-            loaded, pgn, games=games, gauntlet=gauntlet, openings=openings, adjudication=adjudication, seed=seed
-        )
+    result = oneply.play_tournament(
+        players, pgn, games=games, gauntlet=gauntlet, openings=openings, adjudication=adjudication, seed=seed
+    )
     _print_ratings(result, json)
 
 
@@ -65,8 +63,7 @@ def ladder(
     """
     from oneply.eval.ladder import LEVELS
 
-    with oneply.load_player(player) as chosen:
-        result = oneply.climb_ladder(chosen, pgn, games=games, levels=levels or LEVELS, seconds=seconds)
+    result = oneply.climb_ladder(player, pgn, games=games, levels=levels or LEVELS, seconds=seconds)
     if json:
         print_json(result)
         return

@@ -10,11 +10,10 @@ from oneply.cli.data import DETAILS, BeamOptions
 from oneply.cli.output import Json, plain, print_json, print_table, report
 from oneply.core.dataset import Data, describe_data
 from oneply.core.pgn import Speed
+from oneply.core.wording import percent
 from oneply.data_gen.job import Filters
-from oneply.eval.analysis import percent
 from oneply.eval.plots import require_new_picture
 from oneply.eval.resumption import resumable
-from oneply.play.spec import split_spec
 
 if TYPE_CHECKING:
     from oneply.eval.human.matching import Agreement, MatchReport
@@ -63,7 +62,7 @@ def prepare(
         speed: Keep only this time control. May be repeated.
         workers: On this machine. One a core by default.
     """
-    filters = Filters(min_rating, max_rating, tuple(sorted(set(speed or ()))), bots=False)
+    filters = Filters(min_rating, max_rating, tuple(speed or ()), bots=False)
     manifest = oneply.prepare_human_moves(
         games, out, max_games=max_games, filters=filters, workers=workers, beam_options=beam_option or ()
     )
@@ -103,13 +102,11 @@ def match(
         require_new_picture(plot)
     with resumable("match", games, player), contextlib.ExitStack() as stack:
         players = [stack.enter_context(oneply.load_player(spec, rules="paper")) for spec in player or ["human"]]
-        judging = stack.enter_context(oneply.load_player(judge)) if judge else None
         reports = [
             oneply.match_moves(
                 each,
                 games,
-                own_ratings="elo" not in split_spec(each.name)[1],
-                judge=judging,
+                judge=judge,
                 min_rating=min_rating,
                 max_rating=max_rating,
                 max_games=max_games,
@@ -122,7 +119,7 @@ def match(
         plot_matching(reports, plot)
     if json:
         summaries = [plain(each.overall) | {k: v for k, v in vars(each).items() if k != "overall"} for each in reports]
-        print_json(summaries[0] | ({"players": summaries} if len(reports) > 1 else {}))
+        print_json(summaries[0] | ({"results": summaries} if len(reports) > 1 else {}))
     else:
         _print_matching(reports)
 
@@ -162,8 +159,7 @@ def personalise(
         steps: Of 128 moves each. By default two passes, up to 600 steps.
         judge: The player that finds the mistakes. `default` needs no engine.
     """
-    with oneply.load_player(judge) as judging:
-        result = oneply.personalise(games, to, name=name, base=base, steps=steps, judge=judging)
+    result = oneply.personalise(games, to, name=name, base=base, steps=steps, judge=judge)
     if json:
         print_json(plain(result) | {"file": to})
         return
@@ -192,7 +188,7 @@ def identify(
     name: str | None = None,
     from_ply: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     mistakes: bool = False,
-    judge: str = "stockfish:depth=8",
+    judge: str | None = None,
     json: Json = False,
 ) -> None:
     """Say which of your personal models best explains some games. Style can unmask an anonymous account.
@@ -203,10 +199,9 @@ def identify(
         name: Tells which side to look at. Without one that is in every game, either side may be the person's.
         from_ply: Leave out the moves before this ply.
         mistakes: Use only the moves that give away 5% or more.
-        judge: The player that finds those. `default` needs no engine.
+        judge: The player that finds those, by default stockfish:depth=8. `default` needs no engine.
     """
-    with oneply.load_player(judge) if mistakes else contextlib.nullcontext() as judging:
-        result = oneply.identify_player(games, models, name=name, from_ply=from_ply, mistakes_judge=judging)
+    result = oneply.identify_player(games, models, name=name, from_ply=from_ply, mistakes=mistakes, judge=judge)
     if json:
         print_json({"best": result.candidates[0].name} | plain(result))
         return

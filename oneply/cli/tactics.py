@@ -1,6 +1,5 @@
 """`tactics explain`, `measure` and `learn`."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,8 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, report
-from oneply.eval.analysis import percent, read_move, read_position
+from oneply.core.wording import percent
+from oneply.eval.position_text import read_move, read_position
 
 if TYPE_CHECKING:
     from oneply.eval.tactics.measurement import TacticScore
@@ -22,11 +22,11 @@ def explain(
     """Name the tactics that a move fits, and the pieces involved.
 
     Args:
-        position: A FEN, moves from the start, a PGN file, or startpos.
+        position: A FEN with any moves after it, moves from the start, a PGN file, or startpos.
         move: In SAN or UCI. By default the player's first choice.
     """
     board = read_position(" ".join(position) if position else "startpos")
-    explained = oneply.explain_moves(board, rules)
+    explained = oneply.explain_moves(board, rules=rules)
     chosen = read_move(board, move or oneply.analyse(board, player).moves[0].uci)
     tactics = explained[chosen.uci()]
     if json:
@@ -52,10 +52,7 @@ def measure(
         max_games: Stop after this many accepted games.
         seed: For that draw, and for the random baseline.
     """
-    with oneply.load_player(player, rules="paper") as reference:
-        result = oneply.measure_tactics(
-            reference, games, rules=rules, positions=positions, max_games=max_games, seed=seed
-        )
+    result = oneply.measure_tactics(player, games, rules=rules, positions=positions, max_games=max_games, seed=seed)
     if json:
         print_json(result)
         return
@@ -86,17 +83,16 @@ def learn(
         positions: To learn from. Half as many again are held out.
         max_games: Stop after this many accepted games.
     """
-    with oneply.load_player(player, rules="paper") if player else contextlib.nullcontext() as teacher:
-        result = oneply.learn_tactics(
-            source,
-            to,
-            player=teacher,
-            max_rules=max_rules,
-            length=length,
-            coverage=coverage,
-            positions=positions,
-            max_games=max_games,
-        )
+    result = oneply.learn_tactics(
+        source,
+        to,
+        player=player,
+        max_rules=max_rules,
+        length=length,
+        coverage=coverage,
+        positions=positions,
+        max_games=max_games,
+    )
     if json:
         print_json(result)
         return

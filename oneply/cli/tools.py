@@ -43,14 +43,14 @@ def demo(
 
 
 def bench(
-    name: BenchName | None = None, reference: str | None = None, *, player: str = "default", json: Json = False
+    name: BenchName | None = None, reference: str | None = None, /, *, player: str | None = None, json: Json = False
 ) -> None:
     """Measure speed on this machine. Close other programs first.
 
     Args:
         name: One benchmark. By default all but `convert`, which takes an hour with a weak player.
         reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file.
-        player: For `move`, `search` and `convert`.
+        player: For `move`, `search` and `convert`. By default the shipped model.
     """
     results = run_benchmarks(name, reference, player)
     if json:

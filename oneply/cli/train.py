@@ -6,9 +6,9 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.cli.output import Json, plain, print_json, print_table, report
-from oneply.core.errors import OneplyError, log
+from oneply.core.errors import OneplyError
 from oneply.core.files import require_new
-from oneply.eval.analysis import percent
+from oneply.core.wording import percent
 from oneply.play.spec import model_of
 from oneply.train.config import resolve_config
 
@@ -60,10 +60,12 @@ def train(
     result = oneply.train_model(
         data, out, preset=preset, config=config, settings=settings, init_from=init_from, distributed=distributed
     )
-    if result.host == 0:
-        report(plain(result), json, hide=["host"])
-        if not result.finished:
-            log.warning("Stopped at step %d. Repeat the command to continue.", result.step)
+    import jax
+
+    if jax.process_index() == 0:
+        report(plain(result), json)
+    if not result.finished:  # So that no script takes the run for a finished one.
+        raise KeyboardInterrupt
 
 
 def export(source: str, /, *, to: str, json: Json = False) -> None:

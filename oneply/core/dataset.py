@@ -167,13 +167,14 @@ def describe_data(data: Data) -> dict[str, object]:
     return msgspec.structs.asdict(data.manifest) | splits | {"shards": len(data.manifest.shards)}
 
 
-def verify_data(data: Data) -> None:
+def verify_data(location: Location) -> Data:
     """Reads everything, and names each shard that is missing or damaged."""
+    data = open_data(location)
     if data.manifest is None:
         with progress("Verifying", data.count()) as bar:
             for block in data.blocks():
                 bar.advance(len(block))
-        return
+        return data
     problems = []
     with progress("Verifying", len(data.manifest.shards)) as bar:
         for entry in data.manifest.shards:
@@ -186,6 +187,7 @@ def verify_data(data: Data) -> None:
             bar.advance()
     if problems:
         raise OneplyError(f"{' '.join(problems)}\nRestore from a copy, or generate the dataset again.")
+    return data
 
 
 def _verify_shard(path: epath.Path, entry: ShardEntry) -> None:

@@ -34,7 +34,7 @@ _LARGEST_COUNTER = 999
 _NO_TOKEN = 255
 _TO_TOKEN = bytes(ALPHABET.index(chr(byte)) if chr(byte) in ALPHABET else _NO_TOKEN for byte in range(256))
 _TO_CHARACTER = ALPHABET.encode().ljust(256, b"?")
-_PLAIN_DASHES = str.maketrans("\u2013\u2014\u2212", "---")  # Word processors change a FEN's hyphens.
+PLAIN_DASHES = str.maketrans("\u2013\u2014\u2212", "---")  # Word processors change a FEN's hyphens.
 _EXPAND_RANKS = str.maketrans({"/": ""} | {str(run): "." * run for run in range(1, 9)})
 
 
@@ -62,7 +62,7 @@ _MOVE_IDS = {(move.from_square, move.to_square, move.promotion): action for acti
 def parse_fen(fen: str) -> chess.Board:
     """A legal position of standard chess, or an error that says what is wrong with it."""
     try:
-        board = chess.Board(fen.strip().translate(_PLAIN_DASHES))
+        board = chess.Board(fen.strip().translate(PLAIN_DASHES))
     except ValueError as error:
         raise OneplyError(f"Not a FEN: {error}. The starting position is {chess.STARTING_FEN!r}.") from None
     board.castling_rights = board.clean_castling_rights()
@@ -75,11 +75,16 @@ def parse_fen(fen: str) -> chess.Board:
     return board
 
 
-def parse_position(line: str) -> chess.Board:
-    """A line of FEN or EPD. What follows the position, such as EPD operations, is ignored."""
+def split_position(line: str) -> tuple[chess.Board, str]:
+    """The position that a line of FEN or EPD starts with, and the rest of the line."""
     fields = line.replace(";", " ").strip().strip('"').split()
-    counters = itertools.takewhile(str.isdecimal, fields[4:6])
-    return parse_fen(" ".join([*fields[:4], *counters]))
+    length = 4 + len(list(itertools.takewhile(str.isdecimal, fields[4:6])))
+    return parse_fen(" ".join(fields[:length])), " ".join(fields[length:])
+
+
+def parse_position(line: str) -> chess.Board:
+    """What follows the position, such as EPD operations, is ignored."""
+    return split_position(line)[0]
 
 
 def encode_moves(moves: Iterable[chess.Move]) -> Int16[np.ndarray, " moves"]:
@@ -177,6 +182,8 @@ def encode_example(fen: str, move: str, win_probability: float) -> Int16[np.ndar
     [317, 63]
     """
     board = parse_fen(fen)
+    if not 0 <= win_probability <= 1:
+        raise OneplyError(f"A win probability lies between 0 and 1, and {win_probability} does not.")
     if move not in {legal.uci() for legal in board.legal_moves}:
         raise OneplyError(f"{move!r} is not a legal move in {fen!r}. Write moves in UCI, such as e2e4 or a7a8q.")
     return np.array([*encode_boards([board])[0], ACTION_IDS[move], to_bins(np.array(win_probability))], np.int16)

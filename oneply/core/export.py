@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oneply.core.bag import BagFile, Record, bag_paths, is_bag, write_bag
-from oneply.core.dataset import Data, Split
+from oneply.core.dataset import Data, Split, open_data
 from oneply.core.encoding import ACTIONS, decode_fen
 from oneply.core.errors import OneplyError
 from oneply.core.files import Location, locate, require_new, writing
@@ -17,9 +17,9 @@ from oneply.core.shards import BLOCK_POSITIONS
 from oneply.core.values import to_bins, win_probability
 
 
-def export_data(data: Data, to: Location, *, split: Split | None = None) -> int:
+def export_data(location: Location, to: Location, *, split: Split | None = None) -> int:
     """Writes a `.csv`, a `.bag` or a shard set (`name@8_data.bag`), and returns the number of records."""
-    to = str(to)
+    data, to = open_data(location), str(to)
     data.require_action_values("an export")
     if not is_bag(to) and not to.lower().endswith(".csv"):
         raise OneplyError(f"Cannot tell what to write to {to}. End its name in .csv or .bag.")

@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import glob
 import gzip
 import importlib.util
 import io
@@ -11,12 +12,13 @@ import sys
 import tempfile
 import uuid
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 from etils import epath
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.core.web import WebFile, is_url
 
 if sys.version_info >= (3, 14):
@@ -25,12 +27,17 @@ else:
     from backports import zstd
 
 Location = str | os.PathLike[str]
+Locations = Location | Sequence[Location]
 
 MAX_LINE = 1_000_000
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".zst": zstd.open, ".gz": gzip.open, ".bz2": bz2.open}
 _STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws")}  # The library for each, and the extra that brings it.
 _LICHESS = "https://database.lichess.org"
 _CHESSBENCH = "https://storage.googleapis.com/searchless_chess"
+
+
+def names_of(locations: Locations) -> list[str]:
+    return [str(each) for each in ([locations] if isinstance(locations, str | os.PathLike) else locations)]
 
 
 def lichess_url(path: str) -> str:
@@ -108,6 +115,32 @@ def require_new(location: Location) -> None:
             raise OneplyError(
                 f"Cannot write {location}: {error.strerror}. Check the path and its permissions."
             ) from None
+
+
+def appendable(location: Location, flag: str) -> Path:
+    """A place where games can be added one by one."""
+    if "://" in str(location) or _suffix(str(location)) in _DECOMPRESSORS:
+        raise OneplyError(f"Games are appended one by one, so {flag} must be local and uncompressed, not {location}.")
+    return Path(location).expanduser()
+
+
+def local_files(name: str) -> list[str]:
+    """In order, the files at a path or matching a pattern, with all that lies under any folder among them."""
+    name = os.path.abspath(os.path.expanduser(name))
+    files = []
+    for path in [name] if os.path.exists(name) else glob.glob(name, recursive=True):
+        below = [os.path.join(parent, each) for parent, _, names in os.walk(path) for each in names]
+        files += below if os.path.isdir(path) else [path]
+    return sorted(set(files))
+
+
+def keep_kinds(files: Iterable[str], suffixes: Container[str], name: str) -> list[str]:
+    """The files with one of `suffixes` under any compression. A warning counts the others that `name` gave."""
+    files = sorted(files)
+    kept = [path for path in files if content_suffix(path) in suffixes]
+    if kept and (others := sorted(set(files) - set(kept))):
+        log.warning("Passing over %d files of other kinds in %s, such as %s.", len(others), name, others[0])
+    return kept
 
 
 def temporary_name(location: str) -> str:

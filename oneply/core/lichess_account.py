@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import fcntl
 import itertools
 import os
 import re
@@ -16,13 +15,13 @@ import requests
 from oneply.core import web
 from oneply.core.cache import cache_folder
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.core.files import Location, content_suffix, require_new
-from oneply.core.pgn import RESULTS, RawGame, Speed, split_games
+from oneply.core.files import Location, appendable, require_new
+from oneply.core.pgn import RawGame, Speed, parse_game, whole_games
 from oneply.core.progress import Bar, progress
+from oneply.core.workspace import lock
 
 REST_SECONDS = 60.0
 _API = "https://lichess.org"
-_GAME_END = re.compile(rb"(?:^|\s)(?:%s)[ \r]*\n\r?\n" % b"|".join(re.escape(each.encode()) for each in RESULTS))
 
 
 def fetch_games(name: str, to: Location, *, max_games: int | None = None, speeds: Sequence[Speed] = ()) -> int:
@@ -33,10 +32,9 @@ def fetch_games(name: str, to: Location, *, max_games: int | None = None, speeds
     require_positive(max_games=max_games)
     if not re.fullmatch(r"[A-Za-z0-9_-]{2,30}", name):
         raise OneplyError(f"{name!r} is not a Lichess name, which has 2 to 30 letters, digits, hyphens or underscores.")
-    if "://" in str(to) or content_suffix(str(to)) != Path(to).suffix.lower():
-        raise OneplyError(f"Games are appended as they arrive, so --to must be a plain local file, not {to}.")
-    require_new(to)
-    partial = Path(f"{to}.part")
+    path = appendable(to, "--to")
+    require_new(path)
+    partial = Path(f"{path}.part")
     partial.parent.mkdir(parents=True, exist_ok=True)
     try:
         with _only_request(), partial.open("a+b") as file:
@@ -46,39 +44,27 @@ def fetch_games(name: str, to: Location, *, max_games: int | None = None, speeds
             partial.unlink()
     if not count:
         raise OneplyError(f"{name} has no rated games{' at those speeds' if speeds else ''}. Check the name.")
-    partial.replace(to)
+    partial.replace(path)
     return count
 
 
 @contextlib.contextmanager
 def _only_request() -> Iterator[None]:
     cache_folder().mkdir(parents=True, exist_ok=True)
-    with (cache_folder() / "lichess.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise OneplyError("Another fetch is running, and Lichess allows one at a time. Wait for it.") from None
+    with (cache_folder() / "lichess.lock").open("w") as file:
+        lock(file.fileno(), "Another fetch is running, and Lichess allows one at a time. Wait for it.")
         yield
-
-
-def _whole_games(content: bytes) -> tuple[list[bytes], bytes]:
-    ends = [0, *(match.end() for match in _GAME_END.finditer(content))]
-    return [content[start:end] for start, end in itertools.pairwise(ends)], content[ends[-1] :]
-
-
-def _parsed(text: bytes) -> RawGame:
-    return next(split_games(text.decode(errors="replace").splitlines(keepends=True)), RawGame({}, ""))
 
 
 class _Download:
     def __init__(self, name: str, file: IO[bytes], max_games: int | None, speeds: Sequence[Speed]) -> None:
         self._name, self._file, self._max_games, self._speeds = name, file, max_games, speeds
         file.seek(0)
-        games, cut_off = _whole_games(file.read())
+        games, cut_off = whole_games(file.read())
         if (
             cut_off.lstrip()[:1] not in b"["
             or len(games) > (max_games or len(games))
-            or not all(self._is_wanted(_parsed(game)) for game in games)
+            or not all(self._is_wanted(parse_game(game)) for game in games)
         ):
             raise OneplyError(f"{file.name} was begun for other games. Repeat that command, or remove the file.")
         file.truncate(file.tell() - len(cut_off))
@@ -114,7 +100,7 @@ class _Download:
     def _parameters(self) -> dict[str, str | int | None]:
         kinds = ",".join(self._speeds).replace("ultrabullet", "ultraBullet")
         parameters: dict[str, str | int | None] = {"rated": "true", "clocks": "true", "perfType": kinds or None}
-        tags = _parsed(self._oldest).tags
+        tags = parse_game(self._oldest).tags
         with contextlib.suppress(KeyError, ValueError):
             began = datetime.datetime.strptime(f"{tags['utcdate']} {tags['utctime']} Z", "%Y.%m.%d %H:%M:%S %z")
             parameters["until"] = 1000 * round(began.timestamp()) + 999  # Tags are cut to the second.
@@ -129,7 +115,7 @@ class _Download:
             reply.raise_for_status()
             rest = b""
             for chunk in itertools.chain(reply.iter_content(4096), [b"\n\n"]):
-                games, rest = _whole_games(rest + chunk)
+                games, rest = whole_games(rest + chunk)
                 for game in games:
                     if game.strip() not in self._seen:
                         self._keep(game)

@@ -3,6 +3,7 @@
 import bisect
 import dataclasses
 import hashlib
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, Literal, TypeVar, get_args
@@ -10,7 +11,7 @@ from typing import Generic, Literal, TypeVar, get_args
 import chess
 import chess.pgn
 
-from oneply.core.encoding import parse_fen
+from oneply.core.encoding import PLAIN_DASHES, parse_fen
 from oneply.core.errors import OneplyError
 
 T = TypeVar("T")
@@ -26,10 +27,11 @@ _ESCAPE = re.compile(r'\\(["\\])')
 _FIRST_MOVE = re.compile(r"(1\s*\.+\s*[a-hN][a-h1-8]|([a-h]2|[bg]1)?N?[a-h][34]\b)")
 _COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
 _NOT_A_MOVE = re.compile(
-    r"\$\d+|\d+\s*[.…]+|\.{2,}|[!?]+|1-0|0-1|1/2-1/2|½-½|\*|e\.p\.|(?<!\S)[-+=/±∓∞]{1,3}(?<!--)(?!\S)"
+    r"\$\d+|(?<![a-h])\d+\s*[.…]+|\.{2,}|…|[!?]+|1-0|0-1|1/2-1/2|½-½|\*|e\.p\.|(?<!\S)[-+=/±∓∞]{1,3}(?<!--)(?!\S)"
 )
 _CLOCK = re.compile(r"\[%clk\s+(\d{1,4}):(\d\d?):(\d\d?)")
 _VARIATION = re.compile(r"\([^()]*\)")
+_GAME_END = re.compile(rb"(?:^|\s)(?:%s)[ \r]*\n\r?\n" % b"|".join(re.escape(each.encode()) for each in RESULTS))
 _SPEEDS: tuple[Speed, ...] = get_args(Speed)
 _SPEED_LIMITS = (30, 180, 480, 1500, 21_600)
 _STANDARD_VARIANTS = {"", "standard", "chess", "normal", "from position"}
@@ -128,6 +130,16 @@ def split_games(lines: Iterable[str]) -> Iterator[RawGame]:
         yield RawGame({}, "", cut_off=True)
 
 
+def whole_games(content: bytes) -> tuple[list[bytes], bytes]:
+    """For a file that is appended to: the games that an empty line closes, and what a kill left of another."""
+    ends = [0, *(match.end() for match in _GAME_END.finditer(content))]
+    return [content[start:end] for start, end in itertools.pairwise(ends)], content[ends[-1] :]
+
+
+def parse_game(text: bytes) -> RawGame:
+    return next(split_games(text.decode(errors="replace").splitlines(keepends=True)), RawGame({}, ""))
+
+
 @dataclasses.dataclass(frozen=True)
 class Replay(Generic[T]):
     final: chess.Board  # Holds the whole game in its move stack.
@@ -164,7 +176,7 @@ def _start(game: RawGame) -> chess.Board:
         board = parse_fen(game.tags["fen"])
     except OneplyError:
         raise UnusableGameError("illegal set-up") from None
-    if chess.Board(game.tags["fen"], chess960=True).has_chess960_castling_rights():
+    if chess.Board(game.tags["fen"].translate(PLAIN_DASHES), chess960=True).has_chess960_castling_rights():
         raise UnusableGameError("variant")
     return board
 

@@ -34,9 +34,19 @@ def decode_stored(content: bytes | str, kind: type[S], *, version: int, where: o
                 f"{where} has format version {record['format_version']}, and this oneply reads up to {version}. "
                 "Upgrade oneply."
             )
-        return msgspec.convert(record, kind)
     except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise OneplyError(f"{where} is damaged or was not written by oneply ({error}).") from None
+    return convert_stored(record, kind, where=where)
+
+
+def convert_stored(record: object, kind: type[S], *, where: object) -> S:
+    """Settings that were added since the record was stored take their defaults."""
+    try:
+        return msgspec.convert(record, kind)
+    except msgspec.ValidationError as error:
+        raise OneplyError(
+            f"{where} is damaged, or a newer oneply wrote it ({error}). Upgrade oneply, or copy it again."
+        ) from None
 
 
 def encode_stored(record: object) -> bytes:

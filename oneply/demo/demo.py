@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import oneply
-from oneply.core.errors import OneplyError
-from oneply.core.files import Location
+from oneply.core.files import Location, appendable, locate
 from oneply.core.progress import console
+from oneply.core.settings import Settings
 from oneply.core.stockfish import find_stockfish
+from oneply.core.workspace import claim_folder
 from oneply.data_gen.sources import find_sources
 from oneply.demo.material import write_games, write_puzzles
-
-_MARKER = "README.txt"
-_ABOUT = "Made by `oneply demo`. Its puzzles are generated, and so are its games unless --games named real ones.\n"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,11 +35,16 @@ class DemoResult:
     model: str
 
 
+class _Asked(Settings, frozen=True):
+    real_games: bool
+
+
 def run_demo(out: Location, *, games: Sequence[Location] = (), size: Size = Size()) -> DemoResult:
+    folder = appendable(out, "--out")
     find_stockfish()
     if games:
         find_sources(games)
-    folder = _claim(Path(out))
+    claim_folder(locate(folder), "demo", _Asked(real_games=bool(games)))
     console.print(f"The demo takes about three minutes on two cores, and writes to {folder}.")
 
     console.print("1/5 " + ("Reading games" if games else "Generating games by randomised Stockfish play"))
@@ -65,14 +68,13 @@ def run_demo(out: Location, *, games: Sequence[Location] = (), size: Size = Size
         write_puzzles(puzzles, oneply.open_data(folder / "data"), games)
     count = len(puzzles.read_text().splitlines()) - 1
     ours, chance = (
-        oneply.solve_puzzles(oneply.load_player(spec, rules="paper"), puzzles).overall.accuracy if count else None
-        for spec in (str(model), "random")
+        oneply.solve_puzzles(spec, puzzles).overall.accuracy if count else None for spec in (str(model), "random")
     )
 
     console.print("5/5 Playing against random moves")
     player = oneply.load_player(str(model))
     player.name = "demo"
-    match = oneply.play_tournament([player, oneply.load_player("random")], folder / "match.pgn", games=size.match_games)
+    match = oneply.play_tournament([player, "random"], folder / "match.pgn", games=size.match_games)
     score = next(rating.score for rating in match.ratings if rating.name == player.name)
     return DemoResult(
         manifest.games,
@@ -86,13 +88,3 @@ def run_demo(out: Location, *, games: Sequence[Location] = (), size: Size = Size
         score,
         str(model),
     )
-
-
-def _claim(folder: Path) -> Path:
-    marker = folder / _MARKER
-    if not (marker.is_file() and marker.read_bytes() == _ABOUT.encode()):
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise OneplyError(f"{folder} already holds something else. Choose a new or empty folder for --out.")
-        folder.mkdir(parents=True, exist_ok=True)
-        marker.write_text(_ABOUT)
-    return folder

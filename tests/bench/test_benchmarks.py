@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from oneply import export_data, open_data
+from oneply import export_data
 from oneply.bench import convert, generate
 from oneply.bench.workload import sample_positions
 from oneply.model.arithmetic import forward_flops
@@ -30,7 +30,7 @@ def test_counted_arithmetic_is_a_little_less_than_xla_counts(preset):
 @pytest.mark.parametrize("name", ["labels.csv", "labels.bag"])
 def test_a_preset_agrees_with_its_own_labels(dataset, tmp_path, monkeypatch, name):
     monkeypatch.setattr(generate, "_POSITIONS", {"fast": 20, "tactical": 1, "standard": 5, "deep": 1, "paper": 1})
-    export_data(open_data(dataset), tmp_path / name, split="test")
+    export_data(dataset, tmp_path / name, split="test")
     results = generate.run(str(tmp_path / name))
     assert results["fast"]["mean_absolute_error"] < 0.01 < results["standard"]["mean_absolute_error"]
     assert results["fast"]["kendall_tau"] > 0.9

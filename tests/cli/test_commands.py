@@ -43,7 +43,7 @@ def test_the_whole_path(call, games, tmp_path):
         "puzzles", tmp_path / "puzzles.csv", "--player", folder, "--player", "random", "--plot", tmp_path / "p.png"
     )
     assert (puzzles["total"], puzzles["skipped"], puzzles["accuracy"]) == (2, 1, puzzles["solved"] / 2)
-    assert (puzzles["player"]["rules"], puzzles["player"]["weights_sha256"], len(puzzles["players"])) == (
+    assert (puzzles["player"]["rules"], puzzles["player"]["weights_sha256"], len(puzzles["results"])) == (
         "paper",
         weights,
         2,
@@ -99,6 +99,10 @@ def test_output_for_people(arguments, shown, dataset, games, model_file, tmp_pat
         ("tactics measure {tmp} --player random", "no PGN file"),
         ("selfplay --out {tmp}/s --search 1", "at least 2"),
         ("tournament random --games 2 --pgn {tmp}/g.pgn", "two players"),
+        ("generate {games} --out {tmp}/d --labels fast --depth 3", "one of them"),
+        ("human identify {games} --models a b --judge default", "--mistakes"),
+        ("export random --to {tmp}/m.oneply", "without weights"),
+        ("bench input --player human", "no --player"),
         ("elo {games} --anchor 1500", "NAME=ELO"),
     ],
 )
@@ -129,7 +133,7 @@ def test_people_and_tactics(call, games, tmp_path):
         "human", "match", rated, "--player", "human", "--player", "human:elo=900", "--plot", tmp_path / "m.png"
     )
     assert (matched["positions"], list(matched["by_rating"]), 0 <= matched["accuracy"] < 0.5) == (70, ["1500"], True)
-    assert [each["player"]["elo"] for each in matched["players"]] == ["each mover's", 900]
+    assert [each["player"]["elo"] for each in matched["results"]] == ["each mover's", 900]
     moves = call("analyse", MATE_IN_ONE, "--player", "human", "--explain")["moves"]
     assert sum(move["move_probability"] for move in moves) == pytest.approx(1)
     assert {move["uci"] for move in moves if move["tactics"]} == {"a1a7", "a1a8"}

@@ -104,3 +104,12 @@ def test_files_that_are_not_text_are_refused(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(OneplyError, match=cause):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("text", ["1. e4 ... e5", "1. e4 {good} ... e5", "1.e4 1…e5", "1. e4 … e5"])
+def test_dots_before_blacks_move(text):
+    assert [move.uci() for move in played_board(RawGame({}, text)).move_stack] == ["e2e4", "e7e5"]
+
+
+def test_a_set_up_with_typeset_dashes():
+    assert played_board(RawGame({"fen": "k7/8/8/8/8/8/8/K6R w \u2013 \u2013 0 1"}, "Rh8+")).is_check()

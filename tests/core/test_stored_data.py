@@ -43,17 +43,17 @@ def test_regrouping_gathers_the_moves_of_each_position():
 
 def test_verify_names_each_damaged_or_missing_shard(dataset, tmp_path):
     copy = shutil.copytree(dataset, tmp_path / "copy")
-    verify_data(open_data(copy))
+    verify_data(copy)
     test, train = sorted(copy.glob("*.shard"))
     content = bytearray(train.read_bytes())
     content[500] ^= 1
     train.write_bytes(content)
     test.rename(tmp_path / "moved")
     with pytest.raises(OneplyError, match=f"{train.name} is damaged.*{test.name} is missing"):
-        verify_data(open_data(copy))
+        verify_data(copy)
     shutil.copy(tmp_path / "moved", train)
     with pytest.raises(OneplyError, match="not the one that the manifest lists"):
-        verify_data(open_data(copy))
+        verify_data(copy)
 
 
 def test_a_newer_format_is_refused(dataset, tmp_path):
@@ -64,7 +64,7 @@ def test_a_newer_format_is_refused(dataset, tmp_path):
 
 
 def test_csv_export_has_every_action_value_and_overwrites_nothing(dataset, tmp_path):
-    export_data(open_data(dataset), tmp_path / "test.csv", split="test")
+    export_data(dataset, tmp_path / "test.csv", split="test")
     rows = list(csv.reader((tmp_path / "test.csv").read_text().splitlines()))
     labels = labels_of(dataset, "test").items()
     chances = [(fen, move, win_probability(np.array(score))) for fen, moves in labels for move, score in moves.items()]
@@ -73,18 +73,18 @@ def test_csv_export_has_every_action_value_and_overwrites_nothing(dataset, tmp_p
         *([f, m, repr(float(c)), str(to_bins(c))] for f, m, c in chances),
     ]
     with pytest.raises(OneplyError, match="overwrites nothing"):
-        export_data(open_data(dataset), tmp_path / "test.csv")
+        export_data(dataset, tmp_path / "test.csv")
 
 
 def test_an_interrupted_shard_set_is_continued(dataset, tmp_path):
-    count = export_data(open_data(dataset), tmp_path / "set@3_data.bag")
+    count = export_data(dataset, tmp_path / "set@3_data.bag")
     assert count == open_data(tmp_path / "set@3_data.bag").count() == open_data(dataset).manifest.action_values
     last = tmp_path / "set-00002-of-00003_data.bag"
     content = last.read_bytes()
     last.unlink()
     with pytest.raises(OneplyError, match="other records"):
-        export_data(open_data(dataset), tmp_path / "set@3_data.bag", split="test")
-    export_data(open_data(dataset), tmp_path / "set@3_data.bag")
+        export_data(dataset, tmp_path / "set@3_data.bag", split="test")
+    export_data(dataset, tmp_path / "set@3_data.bag")
     assert last.read_bytes() == content
 
 
@@ -109,8 +109,8 @@ def test_each_kind_of_bag_reads_back_and_a_cut_one_is_refused(tmp_path, target, 
 @pytest.mark.parametrize("target", ["action_value", "state_value", "behavioral_cloning"])
 def test_deepminds_bags_export_unchanged(real_data, tmp_path, target):
     original = real_data / f"chessbench/{target}_data.bag"
-    verify_data(data := open_data(original))
-    export_data(data, tmp_path / "copy.bag")
+    data = verify_data(original)
+    export_data(original, tmp_path / "copy.bag")
     assert (data.target, (tmp_path / "copy.bag").read_bytes()) == (target, original.read_bytes())
 
 
@@ -120,6 +120,6 @@ def test_a_dataset_in_an_object_store(dataset, monkeypatch):
     monkeypatch.setattr(type(epath.backend.fsspec_backend), "_get_filesystem", lambda *_: store)
     for path in dataset.iterdir():
         store.pipe(f"gs://bucket/data/{path.name}", path.read_bytes())
-    verify_data(open_data("gs://bucket/data"))
+    verify_data("gs://bucket/data")
     assert labels_of("gs://bucket/data") == labels_of(dataset)
     assert str(locate("gs://bucket/run") / "checkpoints") == "gs://bucket/run/checkpoints"

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import shutil
 
@@ -12,6 +13,7 @@ from oneply.core.files import zstd
 from oneply.core.pgn import format_game, is_test_game
 from oneply.core.stockfish import Search
 from oneply.core.values import win_probability
+from oneply.core.workspace import sole_writer
 from oneply.data_gen import plan
 from oneply.data_gen.estimate import estimate_job
 from tests.support import MATE_IN_ONE, faulty_stockfish, labels_of, random_game
@@ -126,7 +128,7 @@ def test_a_cut_off_file_gives_its_whole_games_and_a_warning(tmp_path, caplog):
 
 
 def test_bags_regroup_into_the_same_labels_without_an_engine(dataset, tmp_path):
-    export_data(open_data(dataset), tmp_path / "set@3_data.bag")
+    export_data(dataset, tmp_path / "set@3_data.bag")
     generate([tmp_path / "set@3_data.bag"], tmp_path / "data", stockfish="/no/such/engine")
 
     def chances(data):
@@ -174,3 +176,17 @@ def test_a_dry_run_is_close(games, dataset):
     estimate, manifest = estimate_job([games], labels="fast"), open_data(dataset).manifest
     assert (estimate["games"], estimate["positions"], estimate["files"]) == (120, manifest.positions, 3)
     assert estimate["bytes"] == pytest.approx(sum(path.stat().st_size for path in dataset.iterdir()), rel=0.2)
+
+
+def test_a_folder_takes_one_job_at_a_time(games, tmp_path):
+    with sole_writer(tmp_path), pytest.raises(OneplyError, match="Another command"):
+        generate(games, tmp_path, labels="fast")
+    assert generate(str(games), tmp_path, labels="fast", max_games=1, workers=1).games == 1
+
+
+def test_a_dataset_from_before_a_setting_existed_counts_as_finished(games, dataset, tmp_path):
+    copy = shutil.copytree(dataset, tmp_path / "data")
+    manifest = json.loads((copy / "manifest.json").read_text())
+    del manifest["settings"]["sharp"]
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    assert generate(games, copy, labels="fast").positions == manifest["positions"]

@@ -4,7 +4,7 @@ import chess
 import numpy as np
 import pytest
 
-from oneply import OneplyError, export_data, generate, open_data, prepare_human_moves, verify_data
+from oneply import OneplyError, export_data, generate, prepare_human_moves, verify_data
 from oneply.core.encoding import ACTIONS, decode_fen
 from oneply.core.human_moves import read_human_game
 from oneply.core.pgn import RawGame
@@ -45,7 +45,7 @@ def test_every_move_is_kept_with_no_engine_and_split_as_labels_are(tmp_path, mon
     manifest = prepare_human_moves([games], tmp_path / "moves", workers=1)
     assert (manifest.games, manifest.positions, manifest.skipped) == (150, 1200, {"no rating": 1})
     assert prepare_human_moves([games], tmp_path / "moves") == manifest
-    verify_data(data := open_data(tmp_path / "moves"))
+    data = verify_data(tmp_path / "moves")
     stored = Positions.concatenate(list(data.blocks()))
     assert Counter(map(decode_fen, stored.boards))[chess.STARTING_FEN] == 150
     assert (np.add.reduceat(stored.scores, stored.offsets[:-1]) == 1).all()
@@ -55,4 +55,4 @@ def test_every_move_is_kept_with_no_engine_and_split_as_labels_are(tmp_path, mon
     assert held_out
     assert held_out <= labels_of(tmp_path / "moves", "test").keys() - labels_of(tmp_path / "moves", "train").keys()
     with pytest.raises(OneplyError, match="holds human moves"):
-        export_data(data, tmp_path / "moves.csv")
+        export_data(tmp_path / "moves", tmp_path / "moves.csv")

@@ -3,7 +3,7 @@
 import chess
 import pytest
 
-from oneply import Filters, generate
+from oneply import generate
 from oneply.core.values import mate_score
 from tests.support import labels_of
 
@@ -24,7 +24,7 @@ def test_sharp_keeps_what_led_to_a_gain_or_a_mate_and_no_trade(tmp_path):
         "1. e4 e5 2. Nf3 Nc6 3. Bb5 a6 4. Bxc6 dxc6 5. h3 h6",
     ]
     (tmp_path / "games.pgn").write_text("".join(f'[Result "1-0"]\n\n{game} 1-0\n\n' for game in games))
-    manifest = generate([tmp_path / "games.pgn"], tmp_path / "data", labels="fast", filters=Filters(sharp=True))
+    manifest = generate([tmp_path / "games.pgn"], tmp_path / "data", labels="fast", sharp=True)
     kept = labels_of(tmp_path / "data").keys()
     assert manifest.positions + sum(manifest.positions_left_out.values()) == 13 + 10 + 11
     assert {after("e4 e5 Nf3 d6 Bc4 Bg4 Nc3 g6"), after("e4 e5 Nf3 Qh4")} <= kept

@@ -45,3 +45,8 @@ def test_annotation_marks_the_blunder():
     ]
     node = list(chess.pgn.read_game(io.StringIO(annotation.pgn)).mainline())[5]
     assert (node.nags, len(node.parent.variations)) == ({chess.pgn.NAG_BLUNDER}, 2)
+
+
+@pytest.mark.parametrize(("rest", "plies"), [("0 1 Kf1 h6", 2), ("e1f1", 1), ('bm Ra8#; id "a"', 0), ("0 1 c0 x", 0)])
+def test_moves_after_a_fen_are_played_and_epd_operations_are_not(rest, plies):
+    assert len(analyse(f"6k1/5ppp/8/8/8/8/8/R3K3 w - - {rest}", "random").board.move_stack) == plies

@@ -72,7 +72,7 @@ def test_a_model_is_told_in_play_what_it_is_told_in_training(rated_file, tmp_pat
         board.push(move)
     guesses = guess_moves(player.model, Positions.concatenate([read.positions]))
     np.testing.assert_allclose(logs, guesses.log_probabilities, atol=1e-4)
-    assert match_moves(player, games, own_ratings=True, all_moves=True).overall.accuracy == guesses.matched.mean()
+    assert match_moves(player, games, all_moves=True).overall.accuracy == guesses.matched.mean()
 
 
 def test_the_shipped_human_varies_its_openings_by_rating():

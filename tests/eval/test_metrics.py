@@ -44,7 +44,12 @@ def test_figures_worked_out_by_hand(tmp_path):
     metrics = measure_player(
         Fixed(), bag(tmp_path / "a.bag", [0, 300, -300], [Record(chess.STARTING_FEN, "e2e4", 0.5)])
     )
-    assert (metrics.positions, metrics.incomplete, metrics.action_accuracy, metrics.log_loss) == (1, 1, 0, 3)
+    assert (metrics.positions, metrics.skipped["unlabelled move"], metrics.action_accuracy, metrics.log_loss) == (
+        1,
+        1,
+        0,
+        3,
+    )
     assert (metrics.regret, metrics.kendall_tau) == pytest.approx((0.2511255, 1 / 3))
     assert metrics.mean_absolute_error == pytest.approx((0.4 + 0.2511255 + 0.1488745) / 3)
     assert measure_player(Fixed(), bag(tmp_path / "tie.bag", [300, 300, 0])).action_accuracy == 1
@@ -56,7 +61,7 @@ def test_a_file_with_one_move_a_position_is_refused(tmp_path):
 
 
 def test_the_teacher_beats_chance_on_the_test_split_and_on_its_export(dataset, server):
-    export_data(open_data(dataset), server.folder / "data/test/action_value_data.bag", split="test")
+    export_data(dataset, server.folder / "data/test/action_value_data.bag", split="test")
     with load_player("stockfish:depth=1") as teacher:
         metrics = measure_player(teacher, dataset)
         assert measure_player(teacher, "chessbench:test") == metrics

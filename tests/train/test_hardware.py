@@ -33,9 +33,9 @@ def one_device(dataset, tmp_path_factory):
     return train(dataset, folder := tmp_path_factory.mktemp("one device"), STEPS), load_model(folder)
 
 
-def finish(process):
+def finish(process, code=0):
     output = process.communicate(timeout=600)[0]
-    assert process.returncode == 0
+    assert process.returncode == code
     lines = [line for line in output.splitlines() if line.startswith("{")]
     return json.loads(lines[0]) if lines else None
 
@@ -86,7 +86,7 @@ def test_sigterm_to_one_process_stops_both_and_one_device_continues(two_hosts, d
     processes = two_hosts(command(dataset, tmp_path, 1500, {"hardware.layout": "sharded"}))
     wait_until((tmp_path / "metrics.jsonl").exists, processes[0])
     processes[1].send_signal(signal.SIGTERM)
-    stopped, _ = map(finish, processes)
+    stopped, _ = (finish(process, 130) for process in processes)
     assert (stopped["finished"], saved_steps(tmp_path)) == (False, [stopped["step"]])
     assert train(dataset, tmp_path, 1500).action_values == train(dataset, tmp_path / "unbroken", 1500).action_values
 

@@ -36,7 +36,7 @@ def test_two_people_are_learned_and_told_apart(rated_file, tmp_path, monkeypatch
         hidden = identify_player(new, models, from_ply=10)
         assert (hidden.candidates[0].name, hidden.candidates[1].evidence < 0, hidden.moves) == (name, True, 4 * 14)
     with load_player("stockfish:depth=1") as judge:
-        assert 0 < identify_player(new, models, mistakes_judge=judge).moves < 4 * 24
+        assert 0 < identify_player(new, models, mistakes=True, judge=judge).moves < 4 * 24
     with pytest.raises(OneplyError, match="not a personal model"):
         identify_player(new, [models[0], rated_file])
 

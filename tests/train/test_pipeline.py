@@ -71,7 +71,7 @@ def test_mirroring_keeps_moves_legal_and_spares_castling(board):
 
 
 def test_2148_shards_under_a_limit_of_1024_open_files(dataset, tmp_path):
-    total = export_data(open_data(dataset), shards := tmp_path / "train@2148_data.bag")
+    total = export_data(dataset, shards := tmp_path / "train@2148_data.bag")
     before = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, before[1]))
     try:

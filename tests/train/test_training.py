@@ -6,8 +6,9 @@ import jax
 import numpy as np
 import pytest
 
-from oneply import OneplyError, export_data, load_model, load_player, open_data, train_model
+from oneply import OneplyError, export_data, load_model, load_player, train_model
 from oneply.core.bag import Record, write_bag
+from oneply.core.workspace import sole_writer
 from oneply.train import loop
 from oneply.train.config import resolve_config
 from oneply.train.estimate import estimate_run
@@ -120,7 +121,7 @@ def test_each_target_and_loss_learns_from_a_bag(tmp_path, changes, records, capl
 
 
 def test_a_bag_of_another_target_is_refused(dataset, tmp_path):
-    export_data(open_data(dataset), tmp_path / "values.bag", split="test")
+    export_data(dataset, tmp_path / "values.bag", split="test")
     with pytest.raises(OneplyError, match=r"model\.target=action_value"):
         train(tmp_path / "values.bag", tmp_path / "run", 1, {"model.target": "state_value"})
 
@@ -151,3 +152,9 @@ def test_a_dry_run_allocates_nothing_large(dataset):
     assert estimate["flops_a_step"] == pytest.approx(6 * 270e6 * 79 * 4096, rel=0.1)
     assert estimate["bytes_a_device"] > 16 * estimate["parameters"] == 16 * 270_730_368
     assert max((array.size for array in jax.live_arrays()), default=0) < 10**7
+
+
+def test_a_run_takes_one_command_at_a_time(dataset, tmp_path):
+    with sole_writer(tmp_path), pytest.raises(OneplyError, match="Another command"):
+        train(dataset, tmp_path, 1)
+    assert not any(tmp_path.iterdir())
