@@ -45,6 +45,8 @@ def estimate_job(
     job = define_job(inputs, labels, depth, max_games, filters, sharp=sharp)
     if job.search is None:
         games, positions = 0.0, sum(len(open_bag(source)) for source in job.sources) / MEAN_MOVES
+        if not positions:
+            raise OneplyError("The input holds no records. Fetch it again.")
         seconds, size = 0.0, float(_BYTES_A_POSITION)
     else:
         games, positions_a_game, sample = _sample(job)

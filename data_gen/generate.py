@@ -30,7 +30,7 @@ from oneply.data_gen.stage import Stage
 from oneply.data_gen.storage import WORK, Folder
 
 CHESSBENCH_ENGINE = "Stockfish 16 (ChessBench)"
-MAX_DEPTH = 30
+MAX_DEPTH = 30  # Each step doubles the cost.
 
 
 def generate(
@@ -105,13 +105,12 @@ def define_job(
     exclude: Locations = (),
     sharp: bool = False,
 ) -> Job:
-    require_positive(max_games=max_games, depth=depth)
+    require_positive(max_games=max_games)
+    require_positive(MAX_DEPTH, depth=depth)
     if labels and depth:
         raise OneplyError("--depth takes the place of --labels. Give one of them.")
     if labels and labels not in LABEL_PRESETS:
         raise unknown("label preset", labels, LABEL_PRESETS)
-    if depth and depth > MAX_DEPTH:
-        raise OneplyError(f"--depth may be at most {MAX_DEPTH}. Each step doubles the cost.")
     sources = find_sources(inputs)
     search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels or "standard"]
     if all(source.kind != "pgn" for source in sources) and (sharp or filters != Filters()):

@@ -24,6 +24,7 @@ _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _UNITS_A_PIPELINE = 50_000  # `Create` embeds its elements in the job, whose size services limit.
 _SECONDS_TO_WIND_DOWN = 5
+_MAX_WORKERS = 1024
 _ERRORS = f"{WORK}/errors"
 
 
@@ -66,7 +67,7 @@ def _failure(stage: Stage, error: BaseException) -> str:
 
 class Runner:
     def __init__(self, beam_options: Sequence[str], workers: int | None) -> None:
-        require_positive(workers=workers)
+        require_positive(_MAX_WORKERS, workers=workers)
         self._flags = list(beam_options)
         try:
             runner = self.options().view_as(StandardOptions).runner

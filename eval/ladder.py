@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+from oneply.core.errors import require_positive
 from oneply.core.files import Location
 from oneply.eval.elo import EloReport
 from oneply.eval.statistics import Estimate, performance
@@ -28,6 +29,7 @@ def climb_ladder(
     player: AnyPlayer, pgn: Location, *, games: int = 100, levels: Sequence[int] = LEVELS, seconds: float = 0.05
 ) -> LadderReport:
     """Plays `games` games to the end against each level, which gets `seconds` a move."""
+    require_positive(3600, seconds=seconds)
     rungs = {level: f"stockfish:elo={level},time={seconds}" for level in sorted(set(levels))}
     report = play_tournament([player, *rungs.values()], pgn, games=games, gauntlet=True)
     own, *others = (str(each["name"]) for each in report.players)

@@ -50,9 +50,9 @@ def play_tournament(
 
     In a gauntlet the first player meets each of the others, and they do not meet.
     """
-    require_positive(games=games)
-    if isinstance(players, str) or len(players) < 2 or games > MAX_GAMES:
-        raise OneplyError(f"A tournament needs at least two players, and at most {MAX_GAMES:,} games for each pair.")
+    require_positive(MAX_GAMES, games=games)
+    if isinstance(players, str) or len(players) < 2:
+        raise OneplyError("A tournament needs at least two players.")
     book = load_openings(openings)
     return play_from(book, players, pgn, games=games, gauntlet=gauntlet, adjudication=adjudication, seed=seed)
 

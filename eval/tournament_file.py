@@ -8,7 +8,7 @@ import chess
 import msgspec
 
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location, appendable
+from oneply.core.files import Location, appendable, require_new
 from oneply.core.pgn import format_game, parse_game, whole_games
 from oneply.core.workspace import lock
 
@@ -25,6 +25,8 @@ class TournamentFile:
     def __init__(self, location: Location, settings: object) -> None:
         path = appendable(location, "--pgn")
         self._settings = f"{_FORMAT_VERSION}:{hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]}"
+        if not path.exists():
+            require_new(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("a+b")
         try:

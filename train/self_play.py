@@ -22,7 +22,7 @@ from oneply.eval.elo import EloReport, rate_games
 from oneply.eval.openings import load_openings
 from oneply.eval.plots import new_figure, save_figure
 from oneply.eval.statistics import difference
-from oneply.eval.tournament import play_from
+from oneply.eval.tournament import MAX_GAMES, play_from
 from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
@@ -84,7 +84,7 @@ def self_play(
     Each plays `games` games with `search` evaluations a move, and learns from the last `window` generations' games.
     Generation 0 has the random weights of `preset`, or is the model `init_from`, whose size then replaces the preset's.
     """
-    require_positive(generations=generations, games=games, window=window, match_games=match_games)
+    require_positive(MAX_GAMES, generations=generations, games=games, window=window, match_games=match_games)
     folder = locate(appendable(out, "--out"))
     if search < 2:
         raise OneplyError("Self-play learns from a search, so --search must be at least 2.")

@@ -17,7 +17,7 @@ from oneply.eval.resumption import resumable
 from oneply.eval.tactics.conditions import CONDITIONS, Clause, as_english, as_logic, probing_rules
 from oneply.eval.tactics.induction import Examples, induce
 from oneply.eval.tactics.matching import fit_rules
-from oneply.eval.tactics.measurement import TacticScore, fit_all, require_sample, score_tactic
+from oneply.eval.tactics.measurement import TacticScore, fit_all, score_tactic
 from oneply.eval.tactics.rules import parse_rules
 from oneply.eval.tactics.samples import Valued, labelled, sample_games, valued_by
 from oneply.play.player import Player
@@ -62,12 +62,11 @@ def learn_tactics(
     `source` is a dataset, whose labels serve unless there is a `player`; or games, valued by `player` or `default`.
     Half as many positions again are held out. The rules are written to `to`.
     """
-    require_sample(positions, max_games)
-    require_positive(max_rules=max_rules, length=length, coverage=coverage)
-    if coverage > 1 or positions > MAX_POSITIONS or max_rules > 100 or length > 10:
-        raise OneplyError(
-            f"The most allowed is --coverage 1, --positions {MAX_POSITIONS}, --max-rules 100 and --length 10."
-        )
+    require_positive(max_games=max_games)
+    require_positive(MAX_POSITIONS, positions=positions)
+    require_positive(100, max_rules=max_rules)
+    require_positive(10, length=length)
+    require_positive(1, coverage=coverage)
     if to:
         require_new(to)
     with (

@@ -51,7 +51,10 @@ def measure_tactics(
     seed: int = 0,
 ) -> TacticsReport:
     """Scores the classic tactics, or those in `rules`, against `player` on a sample of the positions of `games`."""
-    require_sample(positions, max_games, seed)
+    require_positive(max_games=max_games)
+    require_positive(MAX_POSITIONS, positions=positions)
+    if seed < 0:
+        raise OneplyError("--seed cannot be negative.")
     loaded = load_rules(rules)
     with playing(player, "paper") as reference, resumable("tactics measure", games, reference.name):
         sample = sample_games(games, positions, max_games, seed)
@@ -62,12 +65,6 @@ def measure_tactics(
     scores.append(score_tactic("random", valued, [[each.moves[rng.integers(len(each.moves))]] for each in valued], rng))
     counts = len(valued), sample.positions, sample.games, sample.skipped
     return TacticsReport(scores, valued[0].unit, *counts, description)
-
-
-def require_sample(positions: int, max_games: int | None, seed: int = 0) -> None:
-    require_positive(positions=positions, max_games=max_games)
-    if positions > MAX_POSITIONS or seed < 0:
-        raise OneplyError(f"--positions may be at most {MAX_POSITIONS:,}, and --seed cannot be negative.")
 
 
 def fit_all(rules: Rules, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> list[Fits]:

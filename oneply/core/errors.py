@@ -19,7 +19,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> OneplyError:
     return OneplyError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(known) or '(none)'}.")
 
 
-def require_positive(**numbers: float | None) -> None:
+def require_positive(most: float = 10**12, /, **numbers: float | None) -> None:
     for name, number in numbers.items():
-        if number is not None and not number > 0:
-            raise OneplyError(f"--{name.replace('_', '-')} must be above 0, not {number}.")
+        if number is not None and not 0 < number <= most:
+            raise OneplyError(f"--{name.replace('_', '-')} must be above 0 and at most {most:,}, not {number}.")

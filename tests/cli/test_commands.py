@@ -104,6 +104,11 @@ def test_output_for_people(arguments, shown, dataset, games, model_file, tmp_pat
         ("export random --to {tmp}/m.oneply", "without weights"),
         ("bench input --player human", "no --player"),
         ("elo {games} --anchor 1500", "NAME=ELO"),
+        ("analyse {games} --player random --game 100000000000000000000", "at most"),
+        ("generate {games} --out {tmp}/d --workers 5000", "at most 1,024"),
+        ("selfplay --out {tmp}/s --games 2000000", "at most 1,000,000"),
+        ("ladder --player random --seconds 0 --pgn {tmp}/g.pgn", "--seconds"),
+        ("tournament random random:seed=1 --games 2 --pgn {games}/below.pgn", "Cannot write"),
     ],
 )
 def test_a_mistake_exits_2_with_its_cause(arguments, cause, games, tmp_path, capsys):
