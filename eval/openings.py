@@ -37,7 +37,7 @@ def load_openings(file: Location | None = None) -> list[chess.Board]:
     if not openings:
         raise OneplyError(f"{file} holds no playable opening. Give PGN, EPD or Lichess's openings TSV.")
     if unusable:
-        log.warning("Skipped %d openings of %s, the first at %s.", len(unusable), file, unusable[0])
+        log.warning("Openings skipped in %s: %d, the first at %s.", file, len(unusable), unusable[0])
     return list(openings.values())
 
 

@@ -78,7 +78,7 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
     if not outcomes:
         raise OneplyError(f"{file} holds no usable puzzle{': ' if shown else ''}{shown}. Give a Lichess puzzle CSV.")
     if bad_rows:
-        log.warning("Skipped %d bad rows of %s: %s.", len(bad_rows), file, shown)
+        log.warning("Bad rows skipped in %s: %d (%s).", file, len(bad_rows), shown)
     rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
     bands, themes = defaultdict(list), defaultdict(list)
     for rating, solved in rated:

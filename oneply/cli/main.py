@@ -4,56 +4,21 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
 
-import cyclopts
-
-from oneply.cli import data, evaluate, games, human, tactics, tools, train, uci
 from oneply.core.errors import OneplyError, log
 
 _USER_ERROR = 2
-
-
-def _group(name: str, summary: str, *commands: Callable[..., None]) -> cyclopts.App:
-    group = cyclopts.App(name=name, help=summary)
-    for place, command in enumerate(commands):
-        group.command(command, sort_key=place)
-    return group
-
-
-def _app() -> cyclopts.App:
-    app = cyclopts.App(
-        name="oneply",
-        help="Searchless chess: label positions with Stockfish, train a transformer, and play one ply ahead.",
-        default_parameter=cyclopts.Parameter(negative=()),
-        suppress_keyboard_interrupt=False,
-        result_action="return_none",
-    )
-    datasets = _group("data", "Inspect, check and export labelled data.", data.info, data.verify, data.export)
-    people = _group(
-        "human",
-        "Play like a person: by rating, or like one individual.",
-        *(human.fetch, human.prepare, human.match, human.personalise, human.identify),
-    )
-    rules = _group("tactics", "Explain moves with readable rules.", tactics.explain, tactics.measure, tactics.learn)
-    stockfish = _group("stockfish", "Manage the teacher.", tools.install)
-    commands: tuple[Callable[..., None], ...] = (
-        *(tools.demo, data.generate, datasets, train.train, train.export),
-        *(evaluate.analyse, evaluate.puzzles, evaluate.metrics, games.tournament, games.ladder, games.elo),
-        *(people, train.selfplay, rules, uci.uci, tools.bench, stockfish),
-    )
-    for place, command in enumerate(commands):
-        app.command(command)
-        app[command.name[0] if isinstance(command, cyclopts.App) else command.__name__].sort_key = place
-    return app
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        _app()(data.with_beam_options(list(arguments)), exit_on_error=False, print_error=False)
-    except (OneplyError, cyclopts.CycloptsError) as error:
-        if isinstance(error, cyclopts.CycloptsError):
-            error.verbose = False
+        from oneply.cli.app import execute  # Here, so that Ctrl-C during the imports is handled too.
+
+        execute(arguments)
+    except OneplyError as error:
         print(f"oneply: {error}", file=sys.stderr)
         return _USER_ERROR
     except BrokenPipeError:
@@ -65,12 +30,25 @@ def run(arguments: Sequence[str]) -> int:
         return _USER_ERROR
     except KeyboardInterrupt:
         print("oneply: Interrupted. Repeat the command to go on from whatever it had saved.", file=sys.stderr)
-        return 128 + signal.SIGINT
+        return _INTERRUPTED
     return 0
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer, or in JAX's callback for garbage collection."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.ERROR)
     for talkative in (log, logging.getLogger("apache_beam.options"), logging.getLogger("apache_beam.runners.dataflow")):
         talkative.setLevel(logging.WARNING)
-    sys.exit(run(sys.argv[1:]))
+    sys.unraisablehook = _repeat_lost_interrupt
+    if (status := run(sys.argv[1:])) == _INTERRUPTED:
+        # Work is saved by now, but XLA may still be compiling, and would crash if Python were torn down around it.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

@@ -4,8 +4,6 @@ import contextlib
 import os
 import sys
 
-from oneply.play.uci import serve
-
 
 def uci(*, player: str = "default") -> None:
     """Be a UCI engine on stdin and stdout.
@@ -13,6 +11,8 @@ def uci(*, player: str = "default") -> None:
     Args:
         player: The model to start with, as NAME[:key=value,...].
     """
+    from oneply.play.uci import serve
+
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several engines can share a GPU.
     # The host gets a stdout of its own, and whatever a library prints goes to stderr.
     with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, errors="replace") as host:

@@ -92,7 +92,7 @@ def test_openings_from_each_kind_of_file(tmp_path, name, text, caplog):
     assert [board.epd() for board in load_openings(tmp_path / name)] == [
         "rnbqkbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq -"
     ]
-    assert "Skipped 1 openings" in caplog.text
+    assert ": 1, the first at" in caplog.text
 
 
 def test_the_built_in_openings_are_varied():
