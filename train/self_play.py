@@ -113,7 +113,7 @@ def self_play(
         play_from(book, rivals, home / _MATCH, games=match_games, gauntlet=True, seed=seed + number)
         rated = _rate(folder, homes[: number + 1])
         _plot(rated, folder / "elo.png")
-        console.print(f"Generation {number}: {rated[-1].elo:+.0f} ± {rated[-1].margin:.0f} Elo")
+        console.print(f"Generation {number}: {rated[-1].elo:+z.0f} ± {rated[-1].margin:.0f} Elo")
     return SelfPlayResult(rated, str(folder / "elo.png"))
 
 

@@ -101,7 +101,7 @@ def _print_ratings(result: "EloReport", json: bool) -> None:
         return
     columns = {
         "Player": [f"{place}. {rating.name}" for place, rating in enumerate(result.ratings, 1)],
-        "Elo": [f"{rating.elo:.0f} ± {rating.plus:.0f}" for rating in result.ratings],
+        "Elo": [f"{rating.elo:z.0f} ± {rating.plus:.0f}" for rating in result.ratings],
         "Games": [str(rating.games) for rating in result.ratings],
         "Score": [f"{rating.score:.1%}" for rating in result.ratings],
     }
@@ -123,10 +123,10 @@ def _print_match(match: "Match") -> None:
     if found.elo is None:
         size = "unbounded, as one side won every game; the ratings above rest on BayesElo's prior"
     elif found.margin is None:
-        ends = (f"{end:+.0f}" if end is not None else "unbounded" for end in found.interval)
-        size = f"{found.elo:+.0f} (95%: {' to '.join(ends)})"
+        ends = (f"{end:+z.0f}" if end is not None else "unbounded" for end in found.interval)
+        size = f"{found.elo:+z.0f} (95%: {' to '.join(ends)})"
     else:
-        size = f"{found.elo:+.0f} ± {found.margin:.0f} (95%)"
+        size = f"{found.elo:+z.0f} ± {found.margin:.0f} (95%)"
     print(f"\nElo difference, {match.players[0]} against {match.players[1]}: {size}")
     if found.likelihood_of_superiority is not None:
         print(f"Likelihood of superiority: {found.likelihood_of_superiority:.1%}")

@@ -169,7 +169,7 @@ def personalise(
     print_table(
         ["Later moves", "Moves", "Base", "Personal", "Gain in points"],
         [
-            (title, g.positions, percent(g.base), percent(g.personal), f"{100 * g.gain:+.1f} ± {100 * g.margin:.1f}")
+            (title, g.positions, percent(g.base), percent(g.personal), f"{100 * g.gain:+z.1f} ± {100 * g.margin:.1f}")
             for title, g in gains.items()
             if g
         ],

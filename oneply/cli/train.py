@@ -127,7 +127,7 @@ def selfplay(
     rows = [
         (
             str(each.generation),
-            f"{each.elo:.0f} ± {each.margin:.0f}",
+            f"{each.elo:z.0f} ± {each.margin:.0f}",
             each.against_first and "+{} ={} -{}".format(*each.against_first),
             percent(each.likelihood_of_superiority),
         )
