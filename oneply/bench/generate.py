@@ -12,7 +12,7 @@ from oneply.bench.workload import sample_boards
 from oneply.core.bag import is_bag
 from oneply.core.dataset import open_data
 from oneply.core.encoding import ACTION_IDS, encode_boards, parse_fen
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.core.files import read_lines
 from oneply.core.positions import Positions
 from oneply.core.progress import console
@@ -69,14 +69,19 @@ def _read_reference(file: str, count: int) -> Positions:
         positions: Iterator[Positions] = (grouped.between(index, index + 1) for index in range(len(grouped)))
     else:
         positions = _table_positions(file)
-    usable = list(itertools.islice(filter(_is_usable, positions), count))
+    usable, skipped = [], 0
+    for position in positions:
+        if len(position.actions) > 1 and len(with_all_moves(position)) == 1:
+            usable.append(position)
+        else:
+            skipped += 1
+        if len(usable) == count:
+            break
     if not usable:
         raise OneplyError(f"{file} has no position with a label for every legal move. Give ChessBench test data.")
+    if skipped:
+        log.warning("Skipped %d positions of %s that have one move, or lack a label for some.", skipped, file)
     return Positions.concatenate(usable)
-
-
-def _is_usable(position: Positions) -> bool:
-    return len(position.actions) > 1 and len(with_all_moves(position)) == 1
 
 
 def _table_positions(file: str) -> Iterator[Positions]:
@@ -91,9 +96,11 @@ def _table_positions(file: str) -> Iterator[Positions]:
                     values |= {ACTION_IDS[move]: float(value) for move, value in pairs}
                 else:
                     values[ACTION_IDS[row["move"].lower()]] = float(row["winprobability"].replace(",", "."))
+                if not all(0 <= value <= 1 for value in values.values()):
+                    raise ValueError(values)
             except (ValueError, SyntaxError, KeyError, TypeError):
                 raise OneplyError(
-                    f"Line {number} of {file} does not hold UCI moves with their win probabilities."
+                    f"Line {number} of {file} does not hold UCI moves with their win probabilities, from 0 to 1."
                 ) from None
         actions = np.array(sorted(values), np.int16)
         scores = to_scores(np.array([values[action] for action in actions.tolist()]))

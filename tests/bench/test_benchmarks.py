@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from oneply import export_data
+from oneply import OneplyError, export_data
 from oneply.bench import convert, generate
 from oneply.bench.workload import sample_positions
 from oneply.model.arithmetic import forward_flops
@@ -34,6 +34,25 @@ def test_a_preset_agrees_with_its_own_labels(dataset, tmp_path, monkeypatch, nam
     results = generate.run(str(tmp_path / name))
     assert results["fast"]["mean_absolute_error"] < 0.01 < results["standard"]["mean_absolute_error"]
     assert results["fast"]["kendall_tau"] > 0.9
+
+
+def _reference(folder, *rows):
+    (folder / "reference.csv").write_text("\n".join(["fen,move,win_probability", *rows]))
+    return str(folder / "reference.csv")
+
+
+@pytest.mark.parametrize("value", ["NaN", "inf", "55", "-0.1"])
+def test_a_reference_value_must_be_a_probability(tmp_path, value):
+    with pytest.raises(OneplyError, match=r"Line 2 .* from 0 to 1"):
+        generate.run(_reference(tmp_path, f"7k/8/8/8/8/8/P7/K7 w - - 0 1,a2a3,{value}"))
+
+
+def test_reference_positions_that_lack_a_label_are_counted(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(generate, "_agreement", lambda labels, truth: {"compared": len(truth)})
+    whole = [f"7k/8/8/8/8/8/P7/K7 w - - 0 1,{move},0.5" for move in ("a2a3", "a2a4", "a1b1", "a1b2")]
+    results = generate.run(_reference(tmp_path, "7k/7p/8/8/8/8/8/K7 b - - 0 1,h7h6,0.5", *whole))
+    assert results["fast"]["compared"] == 1
+    assert "Skipped 1 positions" in caplog.text
 
 
 @pytest.mark.slow
