@@ -72,7 +72,7 @@ def test_a_bad_rule_file_is_explained(tmp_path, monkeypatch, text, cause):
     monkeypatch.setattr(grounder, "SECONDS_A_POSITION", 1)
     (tmp_path / "rules.lp").write_text(text)
     with pytest.raises(OneplyError, match=cause):
-        explain_moves("startpos", tmp_path / "rules.lp")
+        explain_moves("startpos", rules=tmp_path / "rules.lp")
 
 
 def test_the_papers_divergence_grows_with_suggestions_and_the_normalised_one_does_not():
@@ -108,5 +108,6 @@ def test_learned_rules_beat_random_moves_and_mean_what_they_say(dataset, tmp_pat
     assert result.together.normalised_divergence < 0.75 * result.together.random_divergence
     for number, rule in enumerate(result.rules, 1):
         move = chess.Board(rule.example_fen).parse_san(rule.example_move).uci()
-        assert f"rule_{number}" in [each.name for each in explain_moves(rule.example_fen, tmp_path / "rules.lp")[move]]
+        explained = explain_moves(rule.example_fen, rules=tmp_path / "rules.lp")
+        assert f"rule_{number}" in [each.name for each in explained[move]]
         assert f"% {rule.english}\n{rule.logic}" in (tmp_path / "rules.lp").read_text()

@@ -26,7 +26,7 @@ def samples(request, tmp_path):
 def played(pgn):
     with pgn.open() as file:
         games = list(iter(lambda: chess.pgn.read_game(file), None))
-    return [(node.parent.board(), node.move.uci()) for game in games for node in game.mainline()]
+    return [node for game in games for node in game.mainline()]
 
 
 def stored(dataset):
@@ -36,7 +36,8 @@ def stored(dataset):
 
 def test_a_dataset_holds_every_move_of_its_games_positions(samples):
     positions = stored(samples / "dataset")
-    assert sorted(board.epd() for board, _ in positions) == sorted({b.epd() for b, _ in played(samples / "games.pgn")})
+    reached = {node.board().epd() for node in played(samples / "games.pgn")} | {chess.Board().epd()}
+    assert sorted(board.epd() for board, _ in positions) == sorted(reached)
     assert all(scores.keys() == {move.uci() for move in board.legal_moves} for board, scores in positions)
     start = next(scores for board, scores in positions if board == chess.Board())
     assert start["e2e4"] > 0 > start["g2g4"]
@@ -44,7 +45,7 @@ def test_a_dataset_holds_every_move_of_its_games_positions(samples):
 
 def test_a_dataset_of_moves_holds_those_played(samples):
     kept = [(board.epd(), max(scores, key=scores.get)) for board, scores in stored(samples / "moves")]
-    moves = [(board.epd(), move) for board, move in played(samples / "rated.pgn")]
+    moves = [(node.parent.board().epd(), node.move.uci()) for node in played(samples / "rated.pgn")]
     assert (dict(kept).keys(), oneply.open_data(samples / "moves").count()) == (dict(moves).keys(), len(moves))
     assert set(kept) <= set(moves)
 
