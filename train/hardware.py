@@ -99,9 +99,14 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times[1:])
 
 
+def peak_flops(stepper: Stepper) -> float:
+    """What all devices reach on a large matrix product: the yardstick for utilisation."""
+    # A host's CPU devices share its cores, and any one of them uses them all.
+    return _matmul_flops(stepper.execution.dtype) * (jax.process_count() if on_cpu() else stepper.devices.count)
+
+
 @functools.cache
-def matmul_flops(dtype: str) -> float:
-    """What one device reaches on a large matrix product: the yardstick for utilisation."""
+def _matmul_flops(dtype: str) -> float:
     size = 1536 if on_cpu() else 8192
     matrix = jax.random.normal(jax.random.key(0), (size, size), dtype)
     product = jax.jit(jnp.matmul)

@@ -17,7 +17,7 @@ from oneply.model.arithmetic import forward_flops, training_flops
 from oneply.model.model import Model
 from oneply.model.network import Weights, count_parameters
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
-from oneply.train.hardware import matmul_flops
+from oneply.train.hardware import peak_flops
 from oneply.train.journal import Journal
 from oneply.train.sources import TrainingData
 from oneply.train.step import Report, Stepper
@@ -69,7 +69,7 @@ class Watcher:
     def __init__(self, stepper: Stepper, data: TrainingData, journal: Journal | None, bar: Bar | None) -> None:
         self._stepper, self._journal, self._bar = stepper, journal, bar
         self._held_out = data.held_out()
-        self._peak = matmul_flops(stepper.execution.dtype) * stepper.devices.count
+        self._peak = peak_flops(stepper)
         self._losses: list[float] = []
         self._last_loss, self._moves, self._flops_since_checkpoint = 0.0, 0, 0.0
         self._since: float | None = None

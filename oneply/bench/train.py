@@ -7,7 +7,7 @@ from oneply.model.arithmetic import training_flops
 from oneply.model.runtime import on_cpu
 from oneply.train.config import resolve_config
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import best_seconds, make_stepper, matmul_flops
+from oneply.train.hardware import best_seconds, make_stepper, peak_flops
 from oneply.train.step import Signals
 
 
@@ -33,7 +33,7 @@ def measure_step(preset: str, batch_size: int, settings: dict[str, object] | Non
 
     seconds = best_seconds(take_step, repeats=2)
     flops = training_flops(config.model, batch_size, len(positions.actions)) / seconds
-    peak = matmul_flops(stepper.execution.dtype) * stepper.devices.count
+    peak = peak_flops(stepper)
     return {
         "action_values_per_second": len(positions.actions) / seconds,
         "examples_per_second": batch_size / seconds,

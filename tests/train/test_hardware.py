@@ -16,8 +16,9 @@ from oneply.bench.workload import sample_positions
 from oneply.model.config import PRESETS
 from oneply.train import loop
 from oneply.train.config import resolve_config
+from oneply.train.devices import Devices
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import make_stepper
+from oneply.train.hardware import make_stepper, peak_flops
 from oneply.train.step import Signals
 from tests.support import start, wait_until
 from tests.train.support import command, logged, saved_steps, train
@@ -56,6 +57,13 @@ def test_four_devices_match_one(one_device, dataset, tmp_path, settings):
         stdout=subprocess.PIPE,
     )
     assert_matches(one_device, finish(process), tmp_path)
+
+
+def test_cpu_devices_of_one_host_share_the_yardstick(monkeypatch):
+    stepper = make_stepper(resolve_config("tiny"))
+    alone = peak_flops(stepper)
+    monkeypatch.setattr(Devices, "count", 4)
+    assert peak_flops(stepper) == alone
 
 
 @pytest.fixture
