@@ -27,7 +27,7 @@ def analyse(
     plot: str | None = None,
     annotate: str | None = None,
     explain: bool = False,
-    rules: RuleFile = None,
+    tactic_rules: RuleFile = None,
     json: Json = False,
 ) -> None:
     """Show the win probability of every legal move, or mark a game's mistakes.
@@ -41,7 +41,7 @@ def analyse(
         explain: Name the tactics that each move fits.
     """
     text = " ".join(position) if position else "startpos"
-    if annotate and (svg or plot or explain or rules):
+    if annotate and (svg or plot or explain or tactic_rules):
         raise OneplyError("--annotate is for a whole game, and the other outputs for one position. Ask for them apart.")
     if annotate:
         _annotate(text, player, game, annotate, json)
@@ -51,7 +51,7 @@ def analyse(
     if plot:
         require_new_picture(plot)
     analysis = oneply.analyse(text, player, game=game)
-    tactics = oneply.explain_moves(analysis.board, rules=rules) if explain or rules else {}
+    tactics = oneply.explain_moves(analysis.board, rules=tactic_rules) if explain or tactic_rules else {}
     if plot:
         analysis.plot_distributions(plot)
     if svg:

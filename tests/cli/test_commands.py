@@ -142,6 +142,9 @@ def test_people_and_tactics(call, games, tmp_path):
     moves = call("analyse", MATE_IN_ONE, "--player", "human", "--explain")["moves"]
     assert sum(move["move_probability"] for move in moves) == pytest.approx(1)
     assert {move["uci"] for move in moves if move["tactics"]} == {"a1a7", "a1a8"}
+    (own := tmp_path / "own.lp").write_text("gives_check(M) :- checks(M).")
+    moves = call("analyse", MATE_IN_ONE, "--tactic-rules", own)["moves"]
+    assert [move["uci"] for move in moves if move["tactics"]] == ["a1a8"]
     assert call("tactics", "explain", MATE_IN_ONE)["tactics"][-1]["name"] == "can_check"
     measured = call("tactics", "measure", games, "--max-games", 1)["tactics"]
     assert all({"name", "coverage", "divergence"} < each.keys() for each in measured)
