@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
@@ -70,6 +71,22 @@ class Devices:
         if self.layout == "data" or not axes or np.prod(shape) < _SMALLEST_SHARDED:
             return self.replicated
         return NamedSharding(self.mesh, PartitionSpec(*[None] * max(axes, key=shape.__getitem__), _AXIS))
+
+    def summed_over_examples(self, function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+        """`function(weights, batch)`, which returns sums over the batch.
+
+        Where each device has all weights, it works through its own examples and meets the others once. Left alone, XLA
+        makes them meet in every microbatch.
+        """
+        if self.layout == "sharded":
+            return function
+        return jax.shard_map(
+            lambda weights, batch: jax.lax.psum(function(weights, batch), _AXIS),
+            mesh=self.mesh,
+            in_specs=(self.replicated.spec, self.for_batch.spec),
+            out_specs=self.replicated.spec,
+            check_vma=False,
+        )
 
     def put(self, local_rows: Any) -> Any:
         """Makes global arrays of this host's examples."""

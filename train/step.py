@@ -106,11 +106,7 @@ class Stepper:
     def _step(self, state: State, batch: Batch, rate: Array, signals: Signals) -> tuple[State, Report]:
         weights = state["weights"]
         batch = batch._replace(weights=batch.weights / batch.weights.sum())
-
-        def accumulate(total: Any, microbatch: Batch) -> tuple[Any, None]:
-            return jax.tree.map(jnp.add, total, self._loss_and_gradient(weights, microbatch)), None
-
-        (loss, gradient), _ = jax.lax.scan(accumulate, (0.0, jax.tree.map(jnp.zeros_like, weights)), batch)
+        loss, gradient = self.devices.summed_over_examples(self._accumulate)(weights, batch)
         with jax.named_scope("update"):
             updates, optimizer = make_optimizer(self.recipe).update(gradient, state["optimizer"], weights)
             weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
@@ -123,6 +119,12 @@ class Stepper:
         return following, Report(
             loss, optax.tree.norm(gradient), finite, batch.counts.sum(), Signals(*map(jnp.max, signals))
         )
+
+    def _accumulate(self, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
+        def add(total: Any, microbatch: Batch) -> tuple[Any, None]:
+            return jax.tree.map(jnp.add, total, self._loss_and_gradient(weights, microbatch)), None
+
+        return jax.lax.scan(add, (jnp.zeros(()), jax.tree.map(jnp.zeros_like, weights)), batch)[0]
 
     def _loss_and_gradient(self, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
         """The moves' part runs at the narrowest width that holds them all, chosen on the device.
