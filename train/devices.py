@@ -85,7 +85,7 @@ class Devices:
             mesh=self.mesh,
             in_specs=(self.replicated.spec, self.for_batch.spec),
             out_specs=self.replicated.spec,
-            check_vma=False,
+            check_vma=False,  # Or differentiating would itself sum over the devices, in every microbatch.
         )
 
     def put(self, local_rows: Any) -> Any:
