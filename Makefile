@@ -30,7 +30,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 stockfish: $(INSTALLED)
-	@$(BIN)/python -c 'from oneply.core.stockfish import find_stockfish; find_stockfish()' 2>/dev/null || scripts/install-package stockfish
+	@$(BIN)/python -c 'from oneply.engines.stockfish import find_stockfish; find_stockfish()' 2>/dev/null || scripts/install-package stockfish
 
 # Rewrites the pinned versions, for every supported Python and platform.
 pins: $(INSTALLED)

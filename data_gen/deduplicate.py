@@ -5,12 +5,12 @@ import dataclasses
 import numpy as np
 import safetensors.numpy
 
-from oneply.core.dataset import SPLITS
-from oneply.core.encoding import identity_hashes
-from oneply.core.positions import Positions
+from oneply.board.tokens import identity_hashes
 from oneply.data_gen.extract import Extract, in_hash_range
 from oneply.data_gen.stage import Stage
 from oneply.data_gen.storage import WORK, Folder
+from oneply.datasets.dataset import SPLITS
+from oneply.datasets.positions import Positions
 
 BUCKET_POSITIONS = 1_000_000  # What bounds a worker's memory.
 _EXCLUDED = f"{WORK}/excluded"

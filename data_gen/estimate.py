@@ -7,13 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import IO
 
-from oneply.core.encoding import Snapshot, encode_snapshots
+from oneply.board.pgn import TEST_SHARE, UnusableGameError
+from oneply.board.tokens import Snapshot, encode_snapshots
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location
-from oneply.core.pgn import TEST_SHARE, UnusableGameError
-from oneply.core.positions import Positions
-from oneply.core.shards import write_shard
-from oneply.core.stockfish import Search
 from oneply.data_gen import storage
 from oneply.data_gen.extract import entry_positions, unlabelled
 from oneply.data_gen.generate import define_job
@@ -22,6 +18,10 @@ from oneply.data_gen.labeller import Labeller, engine_name
 from oneply.data_gen.plan import shard_count, unit_size
 from oneply.data_gen.runner import Runner
 from oneply.data_gen.sources import open_bag, read_entries
+from oneply.datasets.positions import Positions
+from oneply.datasets.shards import write_shard
+from oneply.engines.stockfish import Search
+from oneply.storage.files import Location
 
 _SAMPLE_GAMES = 2000
 _SAMPLE_FILES = 4

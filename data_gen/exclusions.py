@@ -8,20 +8,21 @@ from collections.abc import Iterator, Sequence
 import chess
 import numpy as np
 
-from oneply.core.bag import is_bag
-from oneply.core.dataset import MANIFEST, open_data
-from oneply.core.encoding import Snapshot, encode_snapshots, identity_hashes, parse_position, snapshot
+from oneply.board.fen import parse_position
+from oneply.board.pgn import UnusableGameError
+from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, snapshot
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import content_suffix, read_lines
-from oneply.core.pgn import UnusableGameError
 from oneply.core.progress import progress
-from oneply.core.puzzle_file import LICHESS_COLUMNS
-from oneply.core.tables import Row, read_table
-from oneply.core.web import is_url
 from oneply.data_gen import storage
 from oneply.data_gen.extract import entry_positions
 from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import find_sources, read_entries
+from oneply.datasets.bag import is_bag
+from oneply.datasets.dataset import MANIFEST, open_data
+from oneply.datasets.puzzle_file import LICHESS_COLUMNS
+from oneply.datasets.tables import Row, read_table
+from oneply.storage.files import content_suffix, read_lines
+from oneply.storage.web import is_url
 
 _BATCH = 10_000
 

@@ -2,30 +2,23 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from oneply.core.dataset import SPLITS, Split
-from oneply.core.encoding import (
-    Snapshot,
-    encode_snapshots,
-    identity_hashes,
-    parse_position,
-    scramble,
-    snapshot,
-)
+from oneply.board.fen import parse_position
+from oneply.board.pgn import TEST_SHARE, UnusableGameError, is_test_game, replay
+from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
-from oneply.core.human_moves import read_human_game
-from oneply.core.pgn import TEST_SHARE, UnusableGameError, is_test_game, replay
-from oneply.core.positions import Positions
-from oneply.core.shards import BLOCK_POSITIONS, Shard
 from oneply.data_gen.chunks import load_chunk
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.sharp import sharp_positions
 from oneply.data_gen.sources import Entry, open_bag
 from oneply.data_gen.stage import Stage
+from oneply.datasets.dataset import SPLITS, Split
+from oneply.datasets.positions import Positions
+from oneply.datasets.shards import BLOCK_POSITIONS, Shard
 
 _BAG_READ = 65_536
 
@@ -63,6 +56,20 @@ def unlabelled(boards: np.ndarray) -> Positions:
     return Positions(boards, np.zeros(len(boards), np.uint8), *np.empty((2, 0), np.int16))
 
 
+class Extracted(NamedTuple):
+    positions: Positions
+    held_out: bool
+    not_sharp: int = 0
+
+
+Extractor = Callable[[Entry, Job], Extracted]  # What a job keeps of one entry. Raises UnusableGameError.
+
+
+def positions_to_label(entry: Entry, job: Job) -> Extracted:
+    snapshots, held_out, not_sharp = entry_positions(entry, sharp=job.sharp)
+    return Extracted(unlabelled(encode_snapshots(snapshots)), held_out, not_sharp)
+
+
 @dataclasses.dataclass
 class Extract(Stage):
     """A unit holds its train positions and then its test positions, each sorted, with a sparse index of hashes."""
@@ -72,6 +79,7 @@ class Extract(Stage):
 
     chunks: int
     job: Job
+    extractor: Extractor
 
     @property
     def units(self) -> int:
@@ -100,20 +108,12 @@ class Extract(Stage):
         for entry in entries:
             self.stop_if_abandoned()
             try:
-                positions, held_out, passed_over = self._from_entry(entry)
+                positions, held_out, passed_over = self.extractor(entry, self.job)
                 not_sharp += passed_over
                 splits[held_out].append(positions)
             except UnusableGameError as reason:
                 skipped[str(reason)] += 1
         return list(map(Positions.concatenate, splits)), not_sharp
-
-    def _from_entry(self, entry: Entry) -> tuple[Positions, bool, int]:
-        if self.job.kind == "human_moves":
-            assert not isinstance(entry, str)
-            game = read_human_game(entry)
-            return game.positions, game.held_out, 0
-        snapshots, held_out, not_sharp = entry_positions(entry, sharp=self.job.sharp)
-        return unlabelled(encode_snapshots(snapshots)), held_out, not_sharp
 
     def _from_bag(self, source: Source, start: int, stop: int) -> list[Positions]:
         bag, parts = open_bag(source), []

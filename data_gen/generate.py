@@ -5,20 +5,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from oneply.core.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
 from oneply.core.errors import OneplyError, log, require_positive, unknown
-from oneply.core.files import Location, Locations, names_of
-from oneply.core.puzzle_file import puzzle_location
 from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
-from oneply.core.shards import DamagedShardError, Summary
-from oneply.core.stockfish import TEACHER, Search
 from oneply.core.wording import list_reasons
-from oneply.core.workspace import occupied, sole_writer
 from oneply.data_gen import storage
 from oneply.data_gen.chunks import Cutter, has_begun
 from oneply.data_gen.deduplicate import Deduplicate, store_excluded
 from oneply.data_gen.exclusions import excluded_hashes
-from oneply.data_gen.extract import Extract
+from oneply.data_gen.extract import Extract, Extractor, positions_to_label
 from oneply.data_gen.job import LABEL_PRESETS, Filters, Job, LabelPreset
 from oneply.data_gen.label import Label, ReportEngine
 from oneply.data_gen.labeller import engine_name
@@ -28,6 +22,12 @@ from oneply.data_gen.runner import Runner
 from oneply.data_gen.sources import find_sources
 from oneply.data_gen.stage import Stage
 from oneply.data_gen.storage import WORK, Folder
+from oneply.datasets.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
+from oneply.datasets.puzzle_file import puzzle_location
+from oneply.datasets.shards import DamagedShardError, Summary
+from oneply.engines.stockfish import TEACHER, Search
+from oneply.storage.claims import occupied, sole_writer
+from oneply.storage.files import Location, Locations, names_of
 
 CHESSBENCH_ENGINE = "Stockfish 16 (ChessBench)"
 MAX_DEPTH = 30  # Each step doubles the cost.
@@ -52,28 +52,11 @@ def generate(
     `labels` names a preset, by default `standard`. In its place, `depth` asks for a MultiPV search to that depth.
     """
     runner = Runner(beam_options, workers)
-    return _run_job(define_job(inputs, labels, depth, max_games, filters, exclude, sharp), out, runner, stockfish)
+    job = define_job(inputs, labels, depth, max_games, filters, exclude, sharp)
+    return run_job(job, positions_to_label, out, runner, stockfish)
 
 
-def prepare_human_moves(
-    inputs: Locations,
-    out: Location,
-    *,
-    max_games: int | None = None,
-    filters: Filters = Filters(bots=False),  # noqa: B008
-    workers: int | None = None,
-    beam_options: Sequence[str] = (),
-) -> Manifest:
-    """Writes the moves played in `inputs`, with ratings and clocks, as a dataset. Calling it again continues."""
-    require_positive(max_games=max_games)
-    runner, sources = Runner(beam_options, workers), find_sources(inputs)
-    if others := [source.location for source in sources if source.kind != "pgn"]:
-        raise OneplyError(f"{others[0]} holds no games, and so no moves that people played. Give PGN files.")
-    job = Job(FORMAT_VERSION, sources, None, filters, max_games, (), "human_moves")
-    return _run_job(job, out, runner, None)
-
-
-def _run_job(job: Job, out: Location, runner: Runner, stockfish: str | None) -> Manifest:
+def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stockfish: str | None) -> Manifest:
     folder = Folder(storage.absolute(str(out)))
     if job.search:
         engine = engine_name(stockfish) if runner.is_local else None
@@ -89,7 +72,7 @@ def _run_job(job: Job, out: Location, runner: Runner, stockfish: str | None) -> 
         else:
             _claim(folder, job)
             engine = _agree_on_engine(folder, runner, engine, stockfish)
-            manifest = _run_stages(job, folder, runner, engine, stockfish)
+            manifest = _run_stages(job, extractor, folder, runner, engine, stockfish)
             folder.write(MANIFEST, encode_stored(manifest))
         folder.delete(WORK)
         folder.delete(JOB_FILE)
@@ -155,11 +138,13 @@ def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfis
     return engine
 
 
-def extract_positions(job: Job, folder: Folder, runner: Runner) -> tuple[list[Summary], list[Summary], Counter[str]]:
+def extract_positions(
+    job: Job, extractor: Extractor, folder: Folder, runner: Runner
+) -> tuple[list[Summary], list[Summary], Counter[str]]:
     """Runs the stages before labelling. Returns the chunks' and the buckets' summaries, and what was skipped."""
     cutter = Cutter(job, folder)
     while True:
-        extract = Extract(folder, cutter.reading.chunks, job)
+        extract = Extract(folder, cutter.reading.chunks, job, extractor)
         runner.run(extract)
         chunks = _summaries(extract)
         # A game is known to be broken only once a worker has replayed it, so the shortfall is read afterwards.
@@ -174,8 +159,10 @@ def extract_positions(job: Job, folder: Folder, runner: Runner) -> tuple[list[Su
     return chunks, _summaries(deduplicate), skipped
 
 
-def _run_stages(job: Job, folder: Folder, runner: Runner, engine: str, stockfish: str | None) -> Manifest:
-    chunks, buckets, skipped = extract_positions(job, folder, runner)
+def _run_stages(
+    job: Job, extractor: Extractor, folder: Folder, runner: Runner, engine: str, stockfish: str | None
+) -> Manifest:
+    chunks, buckets, skipped = extract_positions(job, extractor, folder, runner)
     distinct, excluded = sum(b.positions for b in buckets), sum(b.notes["excluded"] for b in buckets)
     if not distinct:
         folder.delete(WORK)

@@ -4,11 +4,11 @@ from typing import Literal, get_args
 
 import msgspec
 
-from oneply.core.dataset import Kind
+from oneply.board.pgn import RawGame, Speed
 from oneply.core.errors import unknown
-from oneply.core.pgn import RawGame, Speed
 from oneply.core.settings import Settings
-from oneply.core.stockfish import Search
+from oneply.datasets.dataset import Kind
+from oneply.engines.stockfish import Search
 
 LabelPreset = Literal["fast", "tactical", "standard", "deep", "paper"]
 SourceKind = Literal["pgn", "positions", "bag"]

@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 
-from oneply.core.positions import Positions
-from oneply.core.stockfish import Search
 from oneply.data_gen.deduplicate import Deduplicate
 from oneply.data_gen.labeller import Labeller, engine_name
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
+from oneply.datasets.positions import Positions
+from oneply.engines.stockfish import Search
 
 
 @dataclasses.dataclass

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import chess
 import numpy as np
 
-from oneply.core.encoding import ACTIONS, Boards, decode_fen, encode_moves
-from oneply.core.endgames import exact_scores
-from oneply.core.engine import Engine, EngineError
+from oneply.board.endgames import exact_scores
+from oneply.board.tokens import ACTIONS, Boards, decode_fen, encode_moves
 from oneply.core.errors import OneplyError
-from oneply.core.positions import Positions
-from oneply.core.stockfish import Search, find_stockfish, score_moves
 from oneply.data_gen.job import expected_seconds
+from oneply.datasets.positions import Positions
+from oneply.engines.engine import Engine, EngineError
+from oneply.engines.stockfish import Search, find_stockfish, score_moves
 
 ATTEMPTS = 3
 _BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterator
 
-from oneply.core.positions import Positions
 from oneply.data_gen.label import Label, bucket_rows
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
+from oneply.datasets.positions import Positions
 
 
 @dataclasses.dataclass

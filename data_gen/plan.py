@@ -7,9 +7,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from oneply.core.dataset import SPLITS, Split
-from oneply.core.stockfish import Search
 from oneply.data_gen.job import expected_seconds
+from oneply.datasets.dataset import SPLITS, Split
+from oneply.engines.stockfish import Search
 
 UNIT_SECONDS = 180
 SHARD_POSITIONS = 1_000_000

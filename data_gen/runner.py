@@ -16,9 +16,9 @@ from apache_beam.runners.runner import PipelineResult
 
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import Bar, progress
-from oneply.core.shards import DamagedShardError
 from oneply.data_gen.stage import AbandonedError, Stage, abandoned
 from oneply.data_gen.storage import WORK
+from oneply.datasets.shards import DamagedShardError
 
 _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"

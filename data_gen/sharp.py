@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import chess
 import numpy as np
 
-from oneply.core.encoding import Snapshot, snapshot
+from oneply.board.tokens import Snapshot, snapshot
 
 _WORTH = (1, 3, 3, 5, 9)
 _GAIN = 2  # In pawns.

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from oneply.core.bag import BagFile, bag_paths
+from oneply.board.pgn import RawGame, split_games
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Locations, content_suffix, expand_month, keep_kinds, local_files, names_of, read_lines
-from oneply.core.pgn import RawGame, split_games
-from oneply.core.web import is_url
 from oneply.data_gen import storage
 from oneply.data_gen.job import Filters, Source, SourceKind
+from oneply.datasets.bag import BagFile, bag_paths
+from oneply.storage.files import Locations, content_suffix, expand_month, keep_kinds, local_files, names_of, read_lines
+from oneply.storage.web import is_url
 
 _KINDS: dict[str, SourceKind] = {".pgn": "pgn", ".fen": "positions", ".epd": "positions", ".bag": "bag"}
 _ACCEPTED = "Give .pgn, .fen or .epd files (plain, .zst, .gz or .bz2), or ChessBench .bag files"

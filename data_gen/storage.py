@@ -11,10 +11,10 @@ from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 from oneply.core.errors import OneplyError
-from oneply.core.files import open_binary, temporary_name
-from oneply.core.positions import Positions
-from oneply.core.shards import DamagedShardError, Shard, write_shard
-from oneply.core.web import is_url
+from oneply.datasets.positions import Positions
+from oneply.datasets.shards import DamagedShardError, Shard, write_shard
+from oneply.storage.files import open_binary, temporary_name
+from oneply.storage.web import is_url
 
 WORK = "work"
 INCOMPLETE = f"{WORK}/incomplete/"

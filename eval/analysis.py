@@ -8,14 +8,14 @@ import chess.pgn
 import chess.svg
 import numpy as np
 
+from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location
-from oneply.core.values import bin_centres
 from oneply.core.wording import percent
 from oneply.eval.plots import new_figure, save_figure
 from oneply.eval.position_text import read_position
 from oneply.play.player import Evaluation
 from oneply.play.spec import AnyPlayer, playing
+from oneply.storage.files import Location
 
 _ARROW_COLOURS = ("#15781bcc", "#15781b77", "#15781b44")
 _PLOTTED_MOVES = 8

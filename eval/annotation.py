@@ -6,13 +6,13 @@ import re
 import chess
 import chess.pgn
 
-from oneply.core.files import Location
-from oneply.core.pgn import RawGame
+from oneply.board.pgn import RawGame
 from oneply.core.progress import progress
 from oneply.eval.mistakes import judge_move, numbered
 from oneply.eval.position_text import read_game
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
+from oneply.storage.files import Location
 
 _KEPT_TAGS = ("Event", "Site", "Date", "Round", "White", "Black", "Result", "WhiteElo", "BlackElo", "TimeControl")
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oneply.board.pgn import split_games
 from oneply.core.errors import OneplyError, log, unknown
-from oneply.core.files import Location, read_lines
-from oneply.core.pgn import split_games
 from oneply.core.wording import list_reasons
 from oneply.eval import bayeselo
 from oneply.eval.statistics import Difference, difference
+from oneply.storage.files import Location, read_lines
 
 _SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 

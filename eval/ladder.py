@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 
 from oneply.core.errors import require_positive
-from oneply.core.files import Location
 from oneply.eval.elo import EloReport
 from oneply.eval.statistics import Estimate, performance
 from oneply.eval.tournament import play_tournament
 from oneply.play.spec import AnyPlayer
+from oneply.storage.files import Location
 
 LEVELS = (1350, 1500, 1700, 1900)
 SCALE_LIMITS = (

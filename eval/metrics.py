@@ -9,17 +9,17 @@ import chess
 import numpy as np
 from etils import epath
 
-from oneply.core.dataset import Data, open_data
-from oneply.core.encoding import decode_fen, encode_moves
+from oneply.board.tokens import decode_fen, encode_moves
+from oneply.board.values import to_bins, to_values, win_probability
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.core.files import Location, chessbench_url
-from oneply.core.positions import Positions
 from oneply.core.progress import progress
-from oneply.core.values import to_bins, to_values, win_probability
-from oneply.core.web import download
+from oneply.datasets.dataset import Data, open_data
+from oneply.datasets.positions import Positions
 from oneply.eval.resumption import remembered, resumable
 from oneply.play.player import Evaluation, Player
 from oneply.play.spec import AnyPlayer, playing
+from oneply.storage.files import Location, chessbench_url
+from oneply.storage.web import download
 
 MAX_BAG_RECORDS = 20_000_000  # A .bag is regrouped in memory. ChessBench's test file has under two million.
 

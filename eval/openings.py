@@ -6,11 +6,11 @@ from importlib import resources
 
 import chess
 
-from oneply.core.encoding import parse_position
+from oneply.board.fen import parse_position
+from oneply.board.pgn import RawGame, UnusableGameError, played_board, split_games
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location, content_suffix, read_lines
-from oneply.core.pgn import RawGame, UnusableGameError, played_board, split_games
-from oneply.core.tables import read_table
+from oneply.datasets.tables import read_table
+from oneply.storage.files import Location, content_suffix, read_lines
 
 MAX_OPENINGS = 100_000
 

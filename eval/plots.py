@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location, require_new, writing
+from oneply.storage.files import Location, require_new, writing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,10 +7,10 @@ import re
 
 import chess
 
-from oneply.core.encoding import split_position
+from oneply.board.fen import split_position
+from oneply.board.pgn import RawGame, UnusableGameError, played_board, split_games
 from oneply.core.errors import OneplyError, require_positive
-from oneply.core.files import Location, content_suffix, read_lines
-from oneply.core.pgn import RawGame, UnusableGameError, played_board, split_games
+from oneply.storage.files import Location, content_suffix, read_lines
 
 _EPD_OPERATION = re.compile(r"([a-z]{2,}|[cvD]\d)(\s|$)")
 

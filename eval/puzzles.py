@@ -10,15 +10,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.core.files import Location, read_lines, writing
 from oneply.core.progress import progress
-from oneply.core.puzzle_file import BadRow, Puzzle, puzzle_location, read_puzzles
-from oneply.core.tables import as_text
+from oneply.datasets.puzzle_file import BadRow, Puzzle, puzzle_location, read_puzzles
+from oneply.datasets.tables import as_text
 from oneply.eval.plots import new_figure, plain_label, save_figure
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Estimate, performance, wilson_interval
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
+from oneply.storage.files import Location, read_lines, writing
 
 BAND = 200
 _BAD_ROWS_SHOWN = 5

@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import chess
 
-from oneply.core.engine import Engine, best_move
-from oneply.core.stockfish import find_stockfish, read_scores
+from oneply.engines.engine import Engine, best_move
+from oneply.engines.stockfish import find_stockfish, read_scores
 
 Adjudication = Literal["off", "paper"]
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from oneply.core.cache import cache_folder
 from oneply.core.progress import console
 from oneply.play.player import Player
+from oneply.storage.cache import cache_folder
 
 _FORMAT_VERSION = 1  # Raise it when a remembered result changes its form or meaning.
 _SECONDS_BETWEEN_SAVES = 10

@@ -9,16 +9,16 @@ from collections.abc import Iterator, Sequence
 
 import chess
 
-from oneply.core.engine import EngineError
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.core.files import Location
 from oneply.core.progress import progress
+from oneply.engines.engine import EngineError
 from oneply.eval.elo import EloReport, rate_games
 from oneply.eval.openings import load_openings
 from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
 from oneply.eval.tournament_file import TournamentFile
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
+from oneply.storage.files import Location
 
 MAX_GAMES = 1_000_000
 _GAMES_AT_ONCE = 64  # A kill loses the games in progress, so no more than fill a network's batches.

@@ -7,10 +7,10 @@ from pathlib import Path
 import chess
 import msgspec
 
+from oneply.board.pgn import format_game, parse_game, whole_games
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location, appendable, require_new
-from oneply.core.pgn import format_game, parse_game, whole_games
-from oneply.core.workspace import lock
+from oneply.storage.claims import lock
+from oneply.storage.files import Location, appendable, require_new
 
 _FORMAT_VERSION = 1
 _EVENT = "oneply tournament"

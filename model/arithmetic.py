@@ -1,8 +1,9 @@
 """How much arithmetic the network's matrix products need, not counting padding. A multiply-add is two operations."""
 
-from oneply.core.encoding import SEQUENCE_TOKENS
-from oneply.model import features, move_features
+from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
+from oneply.model.features.moves import MOVE_FEATURES
+from oneply.model.features.squares import SQUARE_FEATURES
 
 
 def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
@@ -16,8 +17,8 @@ def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
     move = last * as_query + width * (config.bins + config.has_policy)
     if config.attention == "full":
         return 2 * moves * (context + move)
-    context += keys * features.SQUARE_FEATURES * width
-    move += (2 * width + move_features.MOVE_FEATURES) * width
+    context += keys * SQUARE_FEATURES * width
+    move += (2 * width + MOVE_FEATURES) * width
     return 2 * (positions * context + moves * move)
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from oneply.core.bag import Target
+from oneply.board.values import BINS
 from oneply.core.settings import Settings
-from oneply.core.values import BINS
+from oneply.datasets.bag import Target
 
 
 class ModelConfig(Settings, frozen=True, kw_only=True):
@@ -20,9 +20,9 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     move_layers: Annotated[int, Meta(ge=1)] = 1  # How many of the layers are the moves', in the shared form.
     target: Target = "action_value"
     bins: Annotated[int, Meta(ge=2, le=4096)] = BINS
-    mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.core.values.to_values`.
+    mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.board.values.to_values`.
     policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
-    rated: bool = False  # Whether the network is told who is playing: see `oneply.core.context`.
+    rated: bool = False  # Whether the network is told who is playing: see `oneply.board.context`.
 
     def __post_init__(self) -> None:
         if self.width % self.heads:

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from etils import epath
 
-from oneply.core.cache import cache_folder
-from oneply.core.encoding import ACTIONS, SEQUENCE_TOKENS
+from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import chessbench_url, locate
-from oneply.core.web import download
 from oneply.model.checkpoints import restore_arrays
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
+from oneply.storage.cache import cache_folder
+from oneply.storage.files import chessbench_url, locate
+from oneply.storage.web import download
 
 RELEASED = {"9M": "e7a62f07c14819ec77433f108d3490599cdf097a49afe64f1be3973d19c34eed", "136M": None, "270M": None}
 CREDIT = "Weights by Ruoss et al. (Google DeepMind, arXiv 2402.04494), licensed CC-BY 4.0"

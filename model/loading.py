@@ -3,9 +3,9 @@
 from importlib import resources
 
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location, locate
 from oneply.model.model import Model
 from oneply.model.model_file import read_model_file
+from oneply.storage.files import Location, locate
 
 SHIPPED = ("default", "human")
 

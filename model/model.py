@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from oneply.core.encoding import Boards, encode_boards, encode_moves
+from oneply.board.tokens import Boards, encode_boards, encode_moves
+from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
-from oneply.core.positions import pad_rows
-from oneply.core.values import bin_centres
+from oneply.datasets.positions import pad_rows
 from oneply.model.config import ModelConfig
 from oneply.model.network import Weights, build, weight_shapes
 from oneply.model.runtime import keep_compiled_programs, on_cpu

@@ -9,10 +9,10 @@ import safetensors.numpy
 from etils import epath
 
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location, require_new, writing
 from oneply.core.settings import decode_stored
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
+from oneply.storage.files import Location, require_new, writing
 
 FORMAT_VERSION = 1
 _KEY = "oneply"

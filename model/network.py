@@ -16,9 +16,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from oneply.core.encoding import ACTIONS, SEQUENCE_TOKENS
-from oneply.model import context_features, features, geometry, move_features
+from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
+from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT, Context, view_context
+from oneply.model.features.geometry import OFFSETS
+from oneply.model.features.moves import MOVE_FEATURES, MOVE_RELATIONS, view_moves
+from oneply.model.features.squares import BOARD_FEATURES, SQUARE_FEATURES, SQUARE_RELATIONS, Links, View, view_boards
 from oneply.model.layers import Layer, layer_norm
 from oneply.model.linear import linear
 
@@ -42,19 +45,19 @@ class Inputs(NamedTuple):
     """The part of the work that involves no weights."""
 
     boards: Int[Array, "batch 77"]
-    view: features.View | None  # In the shared form.
-    context: context_features.Context | None  # For a rated network.
+    view: View | None  # In the shared form.
+    context: Context | None  # For a rated network.
 
 
 class RelationBias(nnx.Module):
     """Steers one layer's attention: by the offset between two squares, and along attacks."""
 
     def __init__(self, heads: int, relations: int) -> None:
-        self.offsets = nnx.Param(jnp.zeros((geometry.OFFSETS, heads)))
+        self.offsets = nnx.Param(jnp.zeros((OFFSETS, heads)))
         # Each head starts out favouring one relation.
         self.relations = nnx.Param(2.0 * (jnp.arange(relations)[:, None] % 2 == jnp.arange(heads) % 2))
 
-    def __call__(self, links: features.Links) -> Float[Array, "batch heads queries keys"]:
+    def __call__(self, links: Links) -> Float[Array, "batch heads queries keys"]:
         # Scaled up, so that it learns at the pace of attention logits rather than of single weights.
         bias = jnp.moveaxis(4 * self.offsets[...].at[links.offsets].get(mode="promise_in_bounds"), -1, 1)
         for weights, relation in zip(self.relations[...], links.relations, strict=True):
@@ -74,17 +77,17 @@ class Network(nnx.Module):
             self.places = nnx.Param(small(rngs.params(), (places, width)))
         else:
             normal = nnx.initializers.normal
-            self.square_embedding = matrix(features.SQUARE_FEATURES, width, normal(0.2))
-            self.board_embedding = matrix(features.BOARD_FEATURES, width, normal(0.1))
-            self.move_embedding = matrix(move_features.MOVE_FEATURES, width, normal(0.2))
+            self.square_embedding = matrix(SQUARE_FEATURES, width, normal(0.2))
+            self.board_embedding = matrix(BOARD_FEATURES, width, normal(0.1))
+            self.move_embedding = matrix(MOVE_FEATURES, width, normal(0.2))
             self.origin, self.target = (matrix(width, width, by_fan_in) for _ in range(2))
             self.biases = nnx.List(
-                [RelationBias(config.heads, features.RELATIONS) for _ in range(config.layers - config.move_layers)]
-                + [RelationBias(config.heads, move_features.RELATIONS) for _ in range(config.move_layers)]
+                [RelationBias(config.heads, SQUARE_RELATIONS) for _ in range(config.layers - config.move_layers)]
+                + [RelationBias(config.heads, MOVE_RELATIONS) for _ in range(config.move_layers)]
             )
         if config.rated:  # Zeros, so that it can start from a model that was never told.
-            self.token_context = matrix(context_features.TOKEN_CONTEXT, width, nnx.initializers.zeros)
-            self.move_context = matrix(context_features.MOVE_CONTEXT, width, nnx.initializers.zeros)
+            self.token_context = matrix(TOKEN_CONTEXT, width, nnx.initializers.zeros)
+            self.move_context = matrix(MOVE_CONTEXT, width, nnx.initializers.zeros)
         self.layers = nnx.List(
             [Layer(config, execution.dtype, execution.fused_attention, rngs) for _ in range(config.layers)]
         )
@@ -108,8 +111,8 @@ class Network(nnx.Module):
         boards = boards.astype(jnp.int32)
         if self.config.attention == "full":
             return Inputs(boards, None, None)
-        view = features.view_boards(boards, self.config.squares)
-        return Inputs(boards, view, None if context is None else context_features.view_context(view, context))
+        view = view_boards(boards, self.config.squares)
+        return Inputs(boards, view, None if context is None else view_context(view, context))
 
     @jax.named_scope("read")
     def read(self, inputs: Inputs) -> Float[Array, "batch tokens width"]:
@@ -133,15 +136,13 @@ class Network(nnx.Module):
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 
-    def _shared_moves(
-        self, view: features.View, context: context_features.Context | None, squares: Array, actions: Array
-    ) -> Array:
+    def _shared_moves(self, view: View, context: Context | None, squares: Array, actions: Array) -> Array:
         if self.config.target == "state_value":
             whole = squares.mean(axis=1, keepdims=True)
             for layer in self.layers[-self.config.move_layers :]:
                 whole = self._through(layer, whole, None, squares)
             return whole
-        moves = move_features.view_moves(view, actions)
+        moves = view_moves(view, actions)
         origins, targets = (
             (end[..., None] == view.chosen[:, None]).astype(squares.dtype) @ squares  # Far faster than a gather.
             for end in (moves.origin, moves.target)

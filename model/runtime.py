@@ -2,7 +2,7 @@
 
 import jax
 
-from oneply.core.cache import cache_folder
+from oneply.storage.cache import cache_folder
 
 _CACHE_SECONDS = 0.3
 

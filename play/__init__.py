@@ -1,1 +1,1 @@
-"""Players and the UCI engine."""
+"""Players, tree search and the UCI engine."""

@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from oneply.core.engine import Engine, EngineError, best_move
+from oneply.board.values import win_probability
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings
-from oneply.core.stockfish import ALL_MOVES, Search, find_stockfish, score_moves
-from oneply.core.values import win_probability
+from oneply.engines.engine import Engine, EngineError, best_move
+from oneply.engines.stockfish import ALL_MOVES, Search, find_stockfish, score_moves
 from oneply.play.player import Evaluation, Player, legal_moves
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]

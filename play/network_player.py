@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from oneply.core.context import RATINGS, Situation, encode_context, recent_squares
-from oneply.core.encoding import Snapshot, encode_moves, encode_snapshots, snapshot
+from oneply.board.context import RATINGS, Situation, encode_context, recent_squares
+from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, snapshot
+from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
-from oneply.core.values import value_to_probability
 from oneply.play.player import Evaluation, Player, choose_move, legal_moves
 from oneply.play.rules import WIN, Rules, settled_moves
 

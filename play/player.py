@@ -19,7 +19,7 @@ class Evaluation:
     preferences: Float[np.ndarray, " moves"]  # Higher is better.
     win_probabilities: Float[np.ndarray, " moves"] | None = None  # For the side that plays the move.
     distributions: Float[np.ndarray, "moves bins"] | None = None
-    mate_share: float = 0.0  # The scale of the bins: see `oneply.core.values.to_values`.
+    mate_share: float = 0.0  # The scale of the bins: see `oneply.board.values.to_values`.
     move_probabilities: Float[np.ndarray, " moves"] | None = None  # From a player that imitates, and has no values.
 
     def ranking(self) -> list[int]:

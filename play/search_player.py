@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import chess
 import numpy as np
 
-from oneply.core.context import Situation
-from oneply.core.values import value_to_probability
+from oneply.board.context import Situation
+from oneply.board.values import value_to_probability
 from oneply.play.network_player import CERTAIN, NetworkPlayer
 from oneply.play.player import Evaluation, legal_moves
 from oneply.play.tree import Tree

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from oneply.core.errors import OneplyError
-from oneply.core.files import Location
 from oneply.core.settings import parse_settings
 from oneply.play.engine_player import EnginePlayer, StockfishOptions, UciOptions
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
@@ -15,6 +14,7 @@ from oneply.play.player import Player
 from oneply.play.random_player import RandomOptions, RandomPlayer
 from oneply.play.rules import Rules
 from oneply.play.search_player import SearchPlayer
+from oneply.storage.files import Location
 
 if TYPE_CHECKING:
     from oneply.model.model import Model

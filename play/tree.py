@@ -1,6 +1,6 @@
 """One position's search tree: PUCT, in which the network's value of a move stands as that move's first visit.
 
-Values are on the scale of `oneply.core.values.to_values`, for the side that plays the move.
+Values are on the scale of `oneply.board.values.to_values`, for the side that plays the move.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from oneply.core.encoding import snapshot
+from oneply.board.tokens import snapshot
 from oneply.play.network_player import Answer, Question, softmax
 from oneply.play.rules import DRAW, WIN, is_dead_draw, settled_moves
 

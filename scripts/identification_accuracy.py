@@ -13,10 +13,10 @@ from collections import Counter
 import numpy as np
 
 from oneply import load_model
-from oneply.core.human_moves import read_human_game
-from oneply.core.pgn import RawGame, UnusableGameError
-from oneply.eval.human.account import load_games, own_games
-from oneply.eval.human.identification import ENOUGH_GAMES, game_evidence, move_evidence
+from oneply.board.pgn import RawGame, UnusableGameError
+from oneply.human.account import load_games, own_games
+from oneply.human.identification import ENOUGH_GAMES, game_evidence, move_evidence
+from oneply.human.moves import read_human_game
 
 SETS = 5
 

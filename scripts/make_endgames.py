@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import chess
 
 from oneply.bench.convert import POSITIONS, won_positions
-from oneply.core.endgames import exact_scores, random_endgame
-from oneply.core.values import mate_score
+from oneply.board.endgames import exact_scores, random_endgame
+from oneply.board.values import mate_score
 
 
 def turned(board: chess.Board) -> Iterator[str]:

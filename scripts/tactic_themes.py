@@ -6,10 +6,10 @@ python scripts/tactic_themes.py PUZZLES.csv
 import sys
 from collections import defaultdict
 
-from oneply.core.files import read_lines
-from oneply.core.puzzle_file import Puzzle, read_puzzles
-from oneply.eval.tactics.measurement import fit_all
-from oneply.eval.tactics.rules import load_rules
+from oneply.datasets.puzzle_file import Puzzle, read_puzzles
+from oneply.storage.files import read_lines
+from oneply.tactics.measurement import fit_all
+from oneply.tactics.rules import load_rules
 
 THEMES = {"can_fork": "fork", "pin": "pin", "skewer": "skewer"}
 

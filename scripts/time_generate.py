@@ -35,6 +35,7 @@ def extract(inputs: list[str], games: int) -> dict[str, float]:
     import numpy as np
 
     from oneply.data_gen.deduplicate import store_excluded
+    from oneply.data_gen.extract import positions_to_label
     from oneply.data_gen.generate import define_job, extract_positions
     from oneply.data_gen.job import Filters
     from oneply.data_gen.runner import Runner
@@ -43,7 +44,7 @@ def extract(inputs: list[str], games: int) -> dict[str, float]:
     started, job = time.perf_counter(), define_job(inputs, "fast", None, games, Filters())
     with tempfile.TemporaryDirectory() as folder:
         store_excluded(Folder(folder), np.empty(0, np.uint64))
-        chunks, buckets, skipped = extract_positions(job, Folder(folder), Runner([], None))
+        chunks, buckets, skipped = extract_positions(job, positions_to_label, Folder(folder), Runner([], None))
     return {
         "games": sum(chunk.notes["games"] for chunk in chunks),
         "skipped": skipped.total(),

@@ -26,7 +26,7 @@ def _private_cache_and_no_internet(tmp_path_factory):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """Serves `server.folder` in place of Lichess, DeepMind's bucket and Stockfish's releases, with an empty cache."""
-    monkeypatch.setattr("oneply.core.web.RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("oneply.storage.web.RETRY_SECONDS", (0, 0, 0))
     monkeypatch.setenv("ONEPLY_CACHE", str(tmp_path / "cache"))
     with FileServer(tmp_path / "served") as running:
         for site in ("LICHESS", "LICHESS_API", "CHESSBENCH", "STOCKFISH"):

@@ -14,10 +14,10 @@ import chess
 import numpy as np
 from hypothesis import strategies
 
-from oneply.core.dataset import open_data
-from oneply.core.encoding import ACTIONS, decode_fen
-from oneply.core.pgn import format_game
-from oneply.core.stockfish import find_stockfish
+from oneply.board.pgn import format_game
+from oneply.board.tokens import ACTIONS, decode_fen
+from oneply.datasets.dataset import open_data
+from oneply.engines.stockfish import find_stockfish
 
 ONEPLY = [sys.executable, "-m", "oneply"]
 MOST_MOVES = "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1"

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Meta
 
 from oneply.core.errors import OneplyError, unknown
-from oneply.core.files import Location, read_lines
 from oneply.core.settings import Settings, parse_settings
 from oneply.model.config import PRESETS, ModelConfig
+from oneply.storage.files import Location, read_lines
 
 Count = Annotated[int, Meta(ge=1, lt=2**31)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]

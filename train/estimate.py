@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import jax
 
-from oneply.core.files import Location
 from oneply.model.arithmetic import training_flops
 from oneply.model.network import count_parameters
+from oneply.storage.files import Location
 from oneply.train.config import TrainConfig
 from oneply.train.hardware import activation_bytes, make_stepper
 from oneply.train.sources import TrainingData

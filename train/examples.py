@@ -7,11 +7,10 @@ import chess
 import jax
 import numpy as np
 
-from oneply.core import encoding
-from oneply.core.context import CLOCK, PACE, RECENT_SQUARES, UNKNOWN
-from oneply.core.encoding import ACTION_MOVES, ALPHABET, MAX_MOVES, encode_moves
-from oneply.core.positions import Positions, pad_rows
-from oneply.core.values import to_values
+from oneply.board.context import CLOCK, PACE, RECENT_SQUARES, UNKNOWN
+from oneply.board.tokens import ACTION_MOVES, ALPHABET, CASTLING, EN_PASSANT, MAX_MOVES, SQUARES, encode_moves
+from oneply.board.values import to_values
+from oneply.datasets.positions import Positions, pad_rows
 from oneply.model.config import ModelConfig
 
 _TIME_HIDDEN = 0.3
@@ -39,10 +38,10 @@ def row_width(config: ModelConfig) -> int:
 
 def mirrored(positions: Positions, wanted: np.ndarray) -> Positions:
     """Swaps left and right in the `wanted` positions, except where a side may still castle."""
-    chosen = wanted & (positions.boards[:, encoding.CASTLING.start] == ALPHABET.index("."))
+    chosen = wanted & (positions.boards[:, CASTLING.start] == ALPHABET.index("."))
     boards, flipped = positions.boards.copy(), positions.boards[chosen]
-    flipped[:, encoding.SQUARES] = flipped[:, encoding.SQUARES].reshape(-1, 8, 8)[:, :, ::-1].reshape(-1, 64)
-    flipped[:, encoding.EN_PASSANT.start] = _MIRRORED_FILES[flipped[:, encoding.EN_PASSANT.start]]
+    flipped[:, SQUARES] = flipped[:, SQUARES].reshape(-1, 8, 8)[:, :, ::-1].reshape(-1, 64)
+    flipped[:, EN_PASSANT.start] = _MIRRORED_FILES[flipped[:, EN_PASSANT.start]]
     boards[chosen] = flipped
     actions = np.where(np.repeat(chosen, positions.counts), _MIRRORED_ACTIONS[positions.actions], positions.actions)
     if (context := positions.context) is not None:

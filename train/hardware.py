@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.experimental import multihost_utils
 
-from oneply.core.encoding import MAX_MOVES, SEQUENCE_TOKENS
+from oneply.board.tokens import MAX_MOVES, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError, log
 from oneply.model.config import ModelConfig
 from oneply.model.layers import attend

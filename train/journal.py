@@ -8,8 +8,8 @@ import msgspec
 from etils import epath
 from tensorboardX import SummaryWriter
 
-from oneply.core.files import writing
 from oneply.eval.plots import new_figure, save_figure
+from oneply.storage.files import writing
 
 METRICS = "metrics.jsonl"
 CURVES = "curves.png"

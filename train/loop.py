@@ -13,14 +13,14 @@ import msgspec
 import numpy as np
 
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location, Locations, locate, names_of
 from oneply.core.progress import console
-from oneply.core.workspace import sole_writer
 from oneply.model.checkpoints import Record
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
 from oneply.model.network import count_parameters, weight_shapes
 from oneply.play.spec import model_of
+from oneply.storage.claims import sole_writer
+from oneply.storage.files import Location, Locations, locate, names_of
 from oneply.train.config import TrainConfig, resolve_config
 from oneply.train.devices import gather, join_hosts
 from oneply.train.hardware import make_stepper

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from oneply.core.values import bin_centres
+from oneply.board.values import bin_centres
 from oneply.model.config import ModelConfig
 from oneply.model.network import Scores
 from oneply.train.config import Recipe

@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 import grain
 import numpy as np
 
-from oneply.core.dataset import Part
 from oneply.core.errors import OneplyError
-from oneply.core.positions import Positions
+from oneply.datasets.dataset import Part
+from oneply.datasets.positions import Positions
 from oneply.model.config import ModelConfig
 from oneply.train.config import Recipe
 from oneply.train.examples import Batch, make_batch, mirrored, reduce_to_target

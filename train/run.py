@@ -6,9 +6,7 @@ import jax
 import msgspec
 import orbax.checkpoint as ocp
 
-from oneply.core.files import Location, locate, writing
 from oneply.core.settings import decode_stored, encode_stored, require_unchanged
-from oneply.core.workspace import require_unused
 from oneply.model.checkpoints import (
     CHECKPOINTS,
     FORMAT_VERSION,
@@ -19,6 +17,8 @@ from oneply.model.checkpoints import (
     saved_steps,
 )
 from oneply.model.config import ModelConfig
+from oneply.storage.claims import require_unused
+from oneply.storage.files import Location, locate, writing
 from oneply.train.config import Hardware, Recipe, TrainConfig
 from oneply.train.devices import wait_for_hosts
 from oneply.train.step import State

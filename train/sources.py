@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oneply.core.dataset import Data, Part, open_data
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import Location
-from oneply.core.positions import Positions
+from oneply.datasets.dataset import Data, Part, open_data
+from oneply.datasets.positions import Positions
 from oneply.eval.metrics import with_all_moves
+from oneply.storage.files import Location
 from oneply.train.config import TrainConfig
 from oneply.train.run import DataUsed
 

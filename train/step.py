@@ -11,8 +11,8 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from oneply.core.context import CONTEXT_FIELDS
-from oneply.core.encoding import BOARD_TOKENS, MAX_MOVES
+from oneply.board.context import CONTEXT_FIELDS
+from oneply.board.tokens import BOARD_TOKENS, MAX_MOVES
 from oneply.model.config import ModelConfig
 from oneply.model.network import Execution, Weights, build, initial_weights, weight_shapes
 from oneply.train.config import Recipe

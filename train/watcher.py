@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from etils import epath
 
-from oneply.core.positions import Positions
 from oneply.core.progress import Bar, console, progress
-from oneply.eval.human.guesses import guess_moves
+from oneply.datasets.positions import Positions
+from oneply.eval.guesses import guess_moves
 from oneply.eval.metrics import measure
 from oneply.model.arithmetic import forward_flops, training_flops
 from oneply.model.model import Model

@@ -5,7 +5,7 @@ from collections import Counter
 
 import chess
 
-from oneply.core.endgames import random_endgame
+from oneply.board.endgames import random_endgame
 from oneply.core.progress import progress
 from oneply.eval.referee import Referee
 from oneply.eval.tournament import Game, play_games

@@ -9,18 +9,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from oneply.bench.workload import sample_boards
-from oneply.core.bag import is_bag
-from oneply.core.dataset import open_data
-from oneply.core.encoding import ACTION_IDS, encode_boards, parse_fen
+from oneply.board.fen import parse_fen
+from oneply.board.tokens import ACTION_IDS, encode_boards
+from oneply.board.values import to_scores, win_probability
 from oneply.core.errors import OneplyError, log
-from oneply.core.files import read_lines
-from oneply.core.positions import Positions
 from oneply.core.progress import console
-from oneply.core.tables import read_table
-from oneply.core.values import to_scores, win_probability
 from oneply.data_gen.job import LABEL_PRESETS
 from oneply.data_gen.labeller import Labeller, engine_name
+from oneply.datasets.bag import is_bag
+from oneply.datasets.dataset import open_data
+from oneply.datasets.positions import Positions
+from oneply.datasets.tables import read_table
 from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
+from oneply.storage.files import read_lines
 
 # As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
 _POSITIONS = {"fast": 1000, "tactical": 1000, "standard": 1000, "deep": 250, "paper": 30}

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from oneply.bench.workload import sample_positions
-from oneply.core.dataset import ShardEntry, ShardFile
-from oneply.core.shards import write_shard
+from oneply.datasets.dataset import ShardEntry, ShardFile
+from oneply.datasets.shards import write_shard
 from oneply.train.config import resolve_config
 from oneply.train.pipeline import Pipeline
 

@@ -5,8 +5,8 @@ import random
 import chess
 import numpy as np
 
-from oneply.core.encoding import encode_boards, encode_moves
-from oneply.core.positions import Positions
+from oneply.board.tokens import encode_boards, encode_moves
+from oneply.datasets.positions import Positions
 
 _LONGEST_GAME = 130
 

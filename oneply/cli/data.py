@@ -5,11 +5,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oneply
+from oneply.board.pgn import Speed
 from oneply.cli.output import Json, report
-from oneply.core.dataset import Data, Split, describe_data
 from oneply.core.errors import OneplyError
-from oneply.core.pgn import Speed
 from oneply.data_gen.job import Filters, LabelPreset
+from oneply.datasets.dataset import Data, Split, describe_data
 
 BeamOptions = Annotated[list[str] | None, Parameter(show=False, allow_leading_hyphen=True)]
 

@@ -7,11 +7,11 @@ import oneply
 from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, report
 from oneply.cli.tactics import RuleFile
 from oneply.core.errors import OneplyError
-from oneply.core.files import require_new, writing
 from oneply.core.wording import percent
 from oneply.eval.analysis import figure_column
 from oneply.eval.plots import require_new_picture
 from oneply.eval.resumption import resumable
+from oneply.storage.files import require_new, writing
 
 if TYPE_CHECKING:
     from oneply.eval.puzzles import PuzzleReport, Tally

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 import oneply
+from oneply.board.pgn import Speed
 from oneply.cli.data import DETAILS, BeamOptions
 from oneply.cli.output import Json, plain, print_json, print_table, report
-from oneply.core.dataset import Data, describe_data
-from oneply.core.pgn import Speed
 from oneply.core.wording import percent
 from oneply.data_gen.job import Filters
+from oneply.datasets.dataset import Data, describe_data
 from oneply.eval.plots import require_new_picture
 from oneply.eval.resumption import resumable
 
 if TYPE_CHECKING:
-    from oneply.eval.human.matching import Agreement, MatchReport
+    from oneply.human.matching import Agreement, MatchReport
 
 
 def fetch(
@@ -96,7 +96,7 @@ def match(
         all_moves: Keep bullet, openings, hurried moves and games between two rating bands.
         plot: Draw the result into this file.
     """
-    from oneply.eval.human.matching import plot_matching
+    from oneply.human.matching import plot_matching
 
     if plot:
         require_new_picture(plot)

@@ -11,7 +11,7 @@ from oneply.core.wording import percent
 from oneply.eval.position_text import read_move, read_position
 
 if TYPE_CHECKING:
-    from oneply.eval.tactics.measurement import TacticScore
+    from oneply.tactics.measurement import TacticScore
 
 RuleFile = Annotated[str | None, Parameter(help="A file of rules, in place of the seven classic tactics.")]
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from oneply.bench.catalogue import BenchName, run_benchmarks
 from oneply.cli.output import Json, print_json, report
-from oneply.core.stockfish_install import install_stockfish
+from oneply.engines.install import install_stockfish
 
 
 def demo(

@@ -7,9 +7,9 @@ from cyclopts import Parameter
 import oneply
 from oneply.cli.output import Json, plain, print_json, print_table, report
 from oneply.core.errors import OneplyError
-from oneply.core.files import require_new
 from oneply.core.wording import percent
 from oneply.play.spec import model_of
+from oneply.storage.files import require_new
 from oneply.train.config import resolve_config
 
 

@@ -11,7 +11,7 @@ def uci(*, player: str = "default") -> None:
     Args:
         player: The model to start with, as NAME[:key=value,...].
     """
-    from oneply.play.uci import serve
+    from oneply.play.uci.protocol import serve
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several engines can share a GPU.
     # The host gets a stdout of its own, and whatever a library prints goes to stderr.

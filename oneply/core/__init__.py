@@ -1,1 +1,1 @@
-"""What every stage shares: encoding, values, PGN, engines, stored data and errors."""
+"""Errors, progress and settings, which every other folder uses."""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import oneply
-from oneply.core.files import Location, appendable, locate
 from oneply.core.progress import console
 from oneply.core.settings import Settings
-from oneply.core.stockfish import find_stockfish
-from oneply.core.workspace import claim_folder
 from oneply.data_gen.sources import find_sources
 from oneply.demo.material import write_games, write_puzzles
+from oneply.engines.stockfish import find_stockfish
+from oneply.storage.claims import claim_folder
+from oneply.storage.files import Location, appendable, locate
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,18 +9,18 @@ from pathlib import Path
 import chess
 import numpy as np
 
-from oneply.core.dataset import Data
-from oneply.core.encoding import decode_fen
-from oneply.core.engine import Engine, best_move
-from oneply.core.files import Location, writing
-from oneply.core.pgn import RawGame, UnusableGameError, format_game, replay
+from oneply.board.pgn import RawGame, UnusableGameError, format_game, replay
+from oneply.board.tokens import decode_fen
+from oneply.board.values import win_probability
 from oneply.core.progress import progress
-from oneply.core.stockfish import find_stockfish
-from oneply.core.values import win_probability
 from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import find_sources, read_entries
+from oneply.datasets.dataset import Data
+from oneply.engines.engine import Engine, best_move
+from oneply.engines.stockfish import find_stockfish
 from oneply.play.player import Evaluation
 from oneply.play.spec import load_player
+from oneply.storage.files import Location, writing
 
 _RANDOM_OPENING_PLIES = 4
 _RANDOM_SHARE = 0.2

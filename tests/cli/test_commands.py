@@ -121,7 +121,7 @@ def test_a_mistake_exits_2_with_its_cause(arguments, cause, games, tmp_path, cap
     ("code", "absent"),
     [
         ("from oneply.cli.main import run; run(['--help']); run(['train', '--help'])", "jax apache_beam"),
-        ("import oneply.cli.uci, oneply.play.uci", "jax apache_beam cyclopts"),
+        ("import oneply.cli.uci, oneply.play.uci.protocol", "jax apache_beam cyclopts"),
         ("import oneply; oneply.generate", "jax"),
         ("import oneply; oneply.train_model, oneply.play_tournament", "apache_beam"),
     ],

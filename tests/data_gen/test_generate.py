@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, strategies
 
 from oneply import Filters, OneplyError, export_data, generate, open_data
-from oneply.core.files import zstd
-from oneply.core.pgn import format_game, is_test_game
-from oneply.core.stockfish import Search
-from oneply.core.values import win_probability
-from oneply.core.workspace import sole_writer
+from oneply.board.pgn import format_game, is_test_game
+from oneply.board.values import win_probability
 from oneply.data_gen import plan
 from oneply.data_gen.estimate import estimate_job
+from oneply.engines.stockfish import Search
+from oneply.storage.claims import sole_writer
+from oneply.storage.files import zstd
 from tests.support import MATE_IN_ONE, faulty_stockfish, labels_of, random_game
 
 

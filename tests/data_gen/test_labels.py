@@ -6,12 +6,12 @@ import psutil
 import pytest
 
 from oneply import OneplyError, generate, open_data
-from oneply.core.encoding import ACTIONS, encode_boards, encode_fens
-from oneply.core.stockfish import Search
-from oneply.core.values import mate_score
+from oneply.board.tokens import ACTIONS, encode_boards, encode_fens
+from oneply.board.values import mate_score
 from oneply.data_gen.job import LABEL_PRESETS
 from oneply.data_gen.label import Label
 from oneply.data_gen.labeller import Labeller, engine_name
+from oneply.engines.stockfish import Search
 from tests.support import MATE_IN_ONE, MOST_MOVES, faulty_stockfish, labels_of, random_game
 
 BOARDS = encode_boards(random_game(seed, 30) for seed in range(12))

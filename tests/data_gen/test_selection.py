@@ -4,7 +4,7 @@ import chess
 import pytest
 
 from oneply import generate
-from oneply.core.values import mate_score
+from oneply.board.values import mate_score
 from tests.support import labels_of
 
 LEGAL = "1. e4 e5 2. Nf3 d6 3. Bc4 Bg4 4. Nc3 g6 5. Nxe5 Bxd1 6. Bxf7+ Ke7 7. Nd5#"

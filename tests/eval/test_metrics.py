@@ -5,8 +5,8 @@ import scipy.stats
 from hypothesis import given, strategies
 
 from oneply import Evaluation, OneplyError, Player, export_data, load_player, measure_player, open_data
-from oneply.core.bag import Record, write_bag
-from oneply.core.values import win_probability
+from oneply.board.values import win_probability
+from oneply.datasets.bag import Record, write_bag
 from oneply.eval.metrics import kendall_tau
 
 THREE_MOVES = "7k/8/8/8/8/8/8/K7 w - - 0 1"

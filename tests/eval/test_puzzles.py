@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from oneply import Evaluation, OneplyError, Player, load_player, solve_puzzles
-from oneply.core.files import zstd
 from oneply.eval import puzzles
 from oneply.eval.puzzles import write_outcomes
 from oneply.eval.statistics import performance, wilson_interval
+from oneply.storage.files import zstd
 
 HEADER = "PuzzleId,FEN,Moves,Rating,RatingDeviation,Popularity,NbPlays,Themes\n"
 ROWS = (

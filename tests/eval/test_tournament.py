@@ -4,10 +4,10 @@ import chess
 import pytest
 
 from oneply import OneplyError, climb_ladder, load_player, play_tournament
-from oneply.core.files import read_lines
-from oneply.core.pgn import played_board, split_games
+from oneply.board.pgn import played_board, split_games
 from oneply.eval.openings import load_openings
 from oneply.eval.referee import Referee
+from oneply.storage.files import read_lines
 from tests.support import MATE_IN_ONE, faulty_stockfish, start, wait_until
 
 

@@ -5,10 +5,10 @@ import jax
 import numpy as np
 from hypothesis import example, given
 
-from oneply.core.encoding import encode_boards, encode_moves
-from oneply.core.positions import pad_rows
-from oneply.model.features import view_boards
-from oneply.model.move_features import view_moves
+from oneply.board.tokens import encode_boards, encode_moves
+from oneply.datasets.positions import pad_rows
+from oneply.model.features.moves import view_moves
+from oneply.model.features.squares import view_boards
 from tests.support import MATE_IN_ONE, boards
 
 DIRECT, DISCOVERED, NO_ANSWER = -13, -12, -3

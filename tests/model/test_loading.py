@@ -7,7 +7,8 @@ import orbax.checkpoint as ocp
 import pytest
 
 from oneply import OneplyError, load_model, load_player
-from oneply.model import deepmind, model, move_features
+from oneply.model import deepmind, model
+from oneply.model.features import moves
 from tests.support import random_model
 
 
@@ -33,7 +34,7 @@ def test_a_damaged_file_is_refused(model_file, tmp_path, damage, cause):
 
 
 def test_changed_code_is_noticed(model_file, monkeypatch):
-    monkeypatch.setattr(move_features, "WORTH", move_features.WORTH * 1.5)
+    monkeypatch.setattr(moves, "WORTH", moves.WORTH * 1.5)
     model._predict.clear_cache()
     try:
         with pytest.raises(OneplyError, match="code has changed"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings, strategies
 
-from oneply.core.encoding import encode_boards, encode_moves
+from oneply.board.tokens import encode_boards, encode_moves
 from oneply.model.config import PRESETS
 from oneply.model.network import build, count_parameters
 from tests.support import MOST_MOVES, boards, random_game, random_model

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, strategies
 
 from oneply import Evaluation, OneplyError, load_player, save_model
-from oneply.core.encoding import encode_boards
-from oneply.core.engine import Engine
-from oneply.core.stockfish import find_stockfish
+from oneply.board.tokens import encode_boards
+from oneply.engines.engine import Engine
+from oneply.engines.stockfish import find_stockfish
 from oneply.play.player import choose_move
 from oneply.play.rules import settled_moves
 from oneply.play.spec import split_spec

@@ -11,7 +11,7 @@ import chess.engine
 import jax
 import pytest
 
-from oneply.play.uci import serve
+from oneply.play.uci.protocol import serve
 from tests.support import MATE_IN_ONE, MOST_MOVES
 
 PROGRAM = str(Path(sys.executable).with_name("oneply-uci"))

@@ -7,9 +7,9 @@ import scipy.stats
 from hypothesis import given, strategies
 
 from oneply.bench.workload import sample_positions
-from oneply.core.encoding import encode_fens, encode_moves
-from oneply.core.positions import Positions
-from oneply.core.values import to_bins
+from oneply.board.tokens import encode_fens, encode_moves
+from oneply.board.values import to_bins
+from oneply.datasets.positions import Positions
 from oneply.model.network import build
 from oneply.train.examples import make_batch
 from oneply.train.hardware import make_stepper

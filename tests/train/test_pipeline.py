@@ -10,9 +10,9 @@ from hypothesis import given, settings, strategies
 
 from oneply import OneplyError, export_data, open_data
 from oneply.bench.workload import sample_positions
-from oneply.core.encoding import ACTIONS, decode_fen, encode_boards, encode_moves
-from oneply.core.positions import Positions
-from oneply.core.values import to_values
+from oneply.board.tokens import ACTIONS, decode_fen, encode_boards, encode_moves
+from oneply.board.values import to_values
+from oneply.datasets.positions import Positions
 from oneply.train.examples import mirrored
 from oneply.train.pipeline import Pipeline
 from tests.support import boards, labels_of

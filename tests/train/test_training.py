@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from oneply import OneplyError, export_data, load_model, load_player, train_model
-from oneply.core.bag import Record, write_bag
-from oneply.core.workspace import sole_writer
+from oneply.datasets.bag import Record, write_bag
+from oneply.storage.claims import sole_writer
 from oneply.train import loop
 from oneply.train.config import resolve_config
 from oneply.train.estimate import estimate_run

@@ -1,1 +1,0 @@
-"""How well players and models foresee the moves that people make."""

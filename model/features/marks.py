@@ -1,0 +1,85 @@
+"""What is worth seeing on a square. Marks come in pairs: the mover's, then the opponent's."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from oneply.model.features import geometry
+from oneply.model.features.geometry import KING, PAWN, THEIRS, WORTH
+from oneply.model.features.lines import Lines
+
+PIECES = 12
+MARKS = PIECES + 2 * 9
+WAYS_OUT = slice(PIECES, PIECES + 2)
+
+BySide = Float[Array, "batch 64 side"]
+
+
+class Contest(NamedTuple):
+    kings: Int[Array, "batch side"]
+    owned: BySide
+    near_king: BySide
+    pinned: BySide
+    cover: BySide  # How many of a side's pieces attack the square.
+    pinned_cover: BySide
+    cheapest: BySide  # The worth of the cheapest of them.
+
+
+def other_side(by_side: Array) -> Array:
+    return by_side[..., ::-1]
+
+
+def contest_squares(pieces: Int[Array, "batch 64"], lines: Lines) -> Contest:
+    kings = jnp.argmax(pieces[..., None] == np.array([KING, THEIRS + KING]), axis=1)
+    owned = jnp.stack([(pieces > 0) & (pieces <= THEIRS), pieces > THEIRS], axis=-1).astype(jnp.float32)
+    pinned = owned * other_side(lines.shields[..., KING - 1])
+    return Contest(
+        kings,
+        owned,
+        lines.attackers[..., KING - 1],
+        pinned,
+        lines.attackers.sum(axis=-1),
+        jnp.einsum("bij,bis->bjs", lines.attacks, pinned),
+        jnp.where(lines.attackers > 0, WORTH[1:7], 2 * WORTH[KING]).min(axis=-1),
+    )
+
+
+def mark_squares(pieces: Int[Array, "batch 64"], lines: Lines, contest: Contest) -> Float[Array, "batch 64 marks"]:
+    owned, cover, against = contest.owned, contest.cover, other_side(contest.cover)
+    worth = jnp.asarray(WORTH)[pieces][..., None]
+    weight = owned * jnp.sqrt(worth) / 2 * (worth < WORTH[KING])
+    # A king cannot take what is guarded.
+    guards = cover - contest.near_king * (against + other_side(lines.reserves) >= 2)
+    checks = _checking_squares(lines, contest)
+    needs_its_guard = (guards == 1) & (((weight > 0) & (against > 0)) | other_side(checks))
+    pairs = [
+        contest.near_king * (1 - owned) * (against == 0),
+        contest.near_king,
+        weight * (cover == 0),
+        weight * ((against > 0) & ((against > cover) | (other_side(contest.cheapest) < worth))),
+        contest.pinned,
+        checks,
+        checks & other_side(guards <= contest.pinned_cover),
+        owned * jnp.minimum(lines.attacks @ needs_its_guard.astype(jnp.float32), 2),
+        _passed_pawns(pieces),
+    ]
+    return jnp.concatenate([jax.nn.one_hot(pieces - 1, PIECES), *pairs], axis=-1, dtype=jnp.float32)
+
+
+def _checking_squares(lines: Lines, contest: Contest) -> Array:
+    """Where one of a side's officers could go and give check."""
+    kings, officers = other_side(contest.kings), slice(PAWN, KING - 1)
+    in_line = jnp.asarray(np.moveaxis(geometry.REACH[1:][officers], 0, -1))[kings]
+    is_open = lines.obstacles[jnp.arange(len(kings))[:, None], kings] == 0
+    checking = jnp.moveaxis(in_line & is_open[..., None], 1, 2) * lines.attackers[..., officers]
+    return checking.sum(axis=-1) * (1 - contest.owned) > 0
+
+
+def _passed_pawns(pieces: Array) -> BySide:
+    """More for each rank advanced."""
+    ours, theirs = ((pieces == pawn).astype(jnp.float32) for pawn in (PAWN, THEIRS + PAWN))
+    ahead, row = geometry.AHEAD.astype(np.float32), np.arange(64) // 8
+    return jnp.stack([ours * (theirs @ ahead.T == 0) * (7 - row), theirs * (ours @ ahead == 0) * row], axis=-1) / 4

@@ -1,0 +1,98 @@
+"""The shared form's view of a move, read off the board as it stands. No move is played, and nothing is learned.
+
+So it is approximate: it does not know that castling moves a rook, or which lines a piece blocks where it lands.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from oneply.model.features import geometry
+from oneply.model.features.geometry import KING, KNIGHT, PAWN, THEIRS, WORTH
+from oneply.model.features.lines import OTHER_PIECE, THEIR_KING, is_one_obstacle
+from oneply.model.features.marks import MARKS
+from oneply.model.features.squares import SQUARE_FEATURES, Links, View, joined, of_squares, offsets_between
+
+MOVE_RELATIONS = 4
+MOVE_FEATURES = SQUARE_FEATURES + 4 * MARKS + 6 + 4 + 2 * 4 + 6 + 13
+
+
+class Moves(NamedTuple):
+    origin: Int[Array, "batch moves"]
+    target: Int[Array, "batch moves"]
+    features: Float[Array, "batch moves move_features"]
+    links: Links
+
+
+@jax.named_scope("moves")
+def view_moves(view: View, actions: Int[Array, "batch moves"]) -> Moves:
+    side, lines, contest = view.white_to_move[:, None], view.lines, view.contest
+    origin, target = (jnp.asarray(table)[side, actions] for table in (geometry.ORIGIN, geometry.TARGET))
+    promotion = jnp.asarray(geometry.PROMOTION)[actions]
+    mover = jnp.where(promotion > 0, promotion, jnp.minimum(of_squares(view.pieces, origin), KING))
+    is_origin, is_target = (square[..., None] == np.arange(64) for square in (origin, target))
+
+    # Each of these says something of every square, for every move.
+    between = jnp.asarray(geometry.BETWEEN)
+    obstacles = of_squares(lines.obstacles, target) - OTHER_PIECE * between[origin, target].astype(jnp.uint8)
+    in_reach = jnp.asarray(geometry.REACH)[mover, target]
+    will_attack, did_attack = in_reach & (obstacles == 0), of_squares(lines.attacks, origin)
+    opened = (of_squares(lines.obstacles, origin) == 0) & ~between[target, origin]
+    away, aimed = jnp.asarray(geometry.AWAY, jnp.uint8)[origin], of_squares(lines.aimed, origin)
+    uncovered, exposed = (opened & (away & aimed[..., whose, None] > 0) for whose in range(2))
+    cover = contest.cover[:, None, :, 0] - did_attack + uncovered + (in_reach & (obstacles <= THEIR_KING))
+
+    sights = [
+        will_attack & ~is_origin,
+        in_reach & is_one_obstacle(obstacles),
+        uncovered,
+        exposed | ((did_attack > 0) & (cover == 0) & ~is_target),
+    ]
+    their_king = contest.kings[:, 1, None, None] == np.arange(64)
+    direct, discovered = ((each & their_king).sum(axis=-1, dtype=jnp.float32) for each in (will_attack, uncovered))
+    support = (cover * is_target).sum(axis=-1)
+    guards = of_squares(contest.cover[..., 1], target) + (exposed & is_target).sum(axis=-1)
+    flights = (contest.near_king[:, None, :, 1] * (cover == 0) * (is_target | (view.pieces <= THEIRS)[:, None])).sum(-1)
+    features = joined(
+        of_squares(view.squares, target),
+        *(sight.astype(jnp.float32) @ view.marks for sight in sights),
+        jax.nn.one_hot(mover - 1, 6),
+        jax.nn.one_hot(promotion - KNIGHT, 4),
+        *(jnp.minimum(count, 3)[..., None] == np.arange(4) for count in (support, guards)),
+        _exchange(view, mover, target, support, guards),
+        _pressure_on_king(view, target, direct, discovered, guards, flights),
+    )
+    chosen = (view.chosen[:, None] == np.arange(64)[:, None]).astype(jnp.float32)
+    on_target, on_origin = (of_squares(view.attackers, square) for square in (target, origin))
+    relations = (on_target, will_attack.astype(jnp.float32) @ chosen, on_origin, did_attack @ chosen)
+    return Moves(origin, target, features, Links(offsets_between(target, view.chosen), relations))
+
+
+def _exchange(view: View, mover: Array, target: Array, support: Array, guards: Array) -> Array:
+    cheapest = of_squares(view.contest.cheapest[..., 1], target)
+    risked, won = jnp.asarray(WORTH)[mover], jnp.asarray(WORTH)[of_squares(view.pieces, target)]
+    at_risk = (guards > 0) & ((support < guards) | (cheapest < risked))
+    facts = [at_risk, cheapest < risked, cheapest == WORTH[KING], won > risked, won / 4, (won - at_risk * risked) / 4]
+    return jnp.stack(facts, axis=-1, dtype=jnp.float32)
+
+
+def _pressure_on_king(
+    view: View, target: Array, direct: Array, discovered: Array, guards: Array, flights: Array
+) -> Array:
+    """Whether the move checks, and about how many ways there are to step aside, take the piece or block it."""
+    contest, attackers = view.contest, view.lines.attackers[:, :, 1]
+    unable = contest.near_king[..., 1] + contest.pinned_cover[..., 1]
+    takers = jnp.maximum(guards - of_squares(unable, target), 0)
+    pawn_steps = jnp.roll(view.pieces == THEIRS + PAWN, 8, axis=1)
+    can_enter = jnp.maximum(contest.cover[..., 1] - unable - attackers[..., PAWN - 1], 0) + pawn_steps
+    line = jnp.asarray(np.moveaxis(geometry.BETWEEN, 0, -1))[contest.kings[:, 1, None], target]
+    blocks = (line * can_enter[:, None]).sum(axis=-1)
+    check = direct + discovered > 0
+    answers = flights + (takers + blocks) * (discovered == 0)
+    facts = [direct, discovered, direct * discovered, flights / 4, ~check & (flights == 0)]
+    facts += [check & each for each in (takers > 0, takers > 1, blocks > 0, flights > 0, flights > 1)]
+    facts += [check & (answers == count) for count in range(3)]
+    return jnp.stack(facts, axis=-1, dtype=jnp.float32)

@@ -1,0 +1,134 @@
+"""The shared form's view of the tokens: the board from the mover's side, and what each square can see.
+
+All of it is read off the board as it stands. No move is played, and nothing here is learned.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from oneply.board.tokens import ALPHABET, CASTLING, EN_PASSANT, HALFMOVE, SIDE, SQUARES
+from oneply.model.features import geometry
+from oneply.model.features.geometry import THEIRS, WORTH
+from oneply.model.features.lines import Lines, is_one_obstacle, trace_lines
+from oneply.model.features.marks import MARKS, WAYS_OUT, Contest, contest_squares, mark_squares
+
+SQUARE_RELATIONS = 2
+_SIGHTS = 5
+SQUARE_FEATURES = (1 + _SIGHTS) * MARKS + 2 * (3 + 1 + 1 + 8 + 7) + 2 * 3 + 3 + 2 * 8
+BOARD_FEATURES = MARKS + 2 * 3 + 2 + 2
+_PLACE = np.hstack([np.eye(8)[each] for each in np.divmod(np.arange(64), 8)])
+
+
+class Links(NamedTuple):
+    """How each token that asks stands to each token that is read."""
+
+    offsets: Int[Array, "batch queries keys"]
+    relations: tuple[Float[Array, "batch queries keys"], ...]
+
+
+class View(NamedTuple):
+    white_to_move: Int[Array, " batch"]
+    pieces: Int[Array, "batch 64"]
+    lines: Lines
+    contest: Contest
+    marks: Float[Array, "batch 64 marks"]
+    squares: Float[Array, "batch 64 square_features"]
+    board: Float[Array, "batch board_features"]
+    chosen: Int[Array, "batch tokens"]  # The squares that get a token.
+    tokens: Float[Array, "batch tokens square_features"]
+    attackers: Float[Array, "batch 64 tokens"]  # Whether a token's piece attacks a square.
+    links: Links
+
+
+@jax.named_scope("view")
+def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
+    white = (boards[:, SIDE] == ALPHABET.index("w")).astype(jnp.int32)
+    grid = boards[:, SQUARES].reshape(-1, 8, 8)
+    grid = jnp.where(white[:, None, None], grid, grid[:, ::-1]).reshape(-1, 64)
+    pieces = jnp.asarray(geometry.PIECE_OF_TOKEN)[white[:, None], grid]
+    lines = trace_lines(pieces)
+    contest = contest_squares(pieces, lines)
+    marks = mark_squares(pieces, lines, contest)
+
+    to_kings = jnp.asarray(geometry.DISTANCE)[contest.kings].mT
+    squares = joined(
+        marks,
+        *(jnp.asarray(sight, jnp.float32) @ marks for sight in _sights(lines)),
+        (contest.cover[..., None] > np.arange(3)).reshape(-1, 64, 6),
+        contest.pinned_cover,
+        lines.reserves,
+        lines.shields.reshape(-1, 64, 16),
+        (to_kings[..., None] > np.arange(7)).reshape(-1, 64, 14),
+        *(
+            jnp.asarray(apart[..., None] == np.arange(3))[contest.kings[:, 1]]
+            for apart in (geometry.ROWS_APART, geometry.FILES_APART)
+        ),
+        _rights(boards, white),
+        _en_passant(boards)[..., None],
+        jnp.broadcast_to(_PLACE, (len(boards), *_PLACE.shape)),
+    )
+    chosen = _choose_squares(pieces, to_kings, tokens)
+    attackers = of_squares(lines.attacks, chosen).mT
+    attacked_by = of_squares(attackers, chosen)
+    links = Links(offsets_between(chosen, chosen), (attacked_by, attacked_by.mT))
+    board = _board_features(boards, marks)
+    return View(
+        white, pieces, lines, contest, marks, squares, board, chosen, of_squares(squares, chosen), attackers, links
+    )
+
+
+def joined(*features: Array) -> Array:
+    return jnp.concatenate(features, axis=-1, dtype=jnp.float32)
+
+
+def of_squares(by_square: Array, squares: Int[Array, "batch count"]) -> Array:
+    return by_square.at[jnp.arange(len(squares))[:, None], squares].get(mode="promise_in_bounds")
+
+
+def offsets_between(first: Int[Array, "batch queries"], second: Int[Array, "batch keys"]) -> Array:
+    """A number below `geometry.OFFSETS` for each way in which two squares can lie."""
+    one, other = (15 * (squares >> 3) + (squares & 7) for squares in (first, second))
+    return other[:, None] - one[..., None] + geometry.OFFSETS // 2
+
+
+def _sights(lines: Lines) -> list[Array | np.ndarray]:
+    clear, behind = lines.obstacles == 0, is_one_obstacle(lines.obstacles)
+    return [clear & geometry.STRAIGHT, clear & geometry.DIAGONAL, behind, geometry.KNIGHT_JUMP, geometry.ADJACENT]
+
+
+def _choose_squares(pieces: Array, to_kings: Array, count: int) -> Int[Array, "batch tokens"]:
+    """Every piece, and then the empty squares nearest to a king."""
+    remoteness = jnp.where(pieces > 0, 0, (2 * to_kings + np.array([1, 0])).min(axis=-1))
+    return jnp.sort(64 * remoteness + np.arange(64), axis=-1)[:, :count] & 63
+
+
+def _rights(boards: Array, white: Array) -> Bool[Array, "batch 64 2"]:
+    """Marks the corner of each rook that may castle, the mover's apart from the opponent's."""
+    has = {right: (boards[:, CASTLING] == ALPHABET.index(right)).any(axis=1) for right in "KQkq"}
+    square = np.arange(64)
+
+    def corners(row: int, if_white: str, if_black: str) -> Array:
+        short, long = (jnp.where(white, has[a], has[b])[:, None] for a, b in zip(if_white, if_black, strict=True))
+        return (short & (square == 8 * row + 7)) | (long & (square == 8 * row))
+
+    return jnp.stack([corners(7, "KQ", "kq"), corners(0, "kq", "KQ")], axis=-1)
+
+
+def _en_passant(boards: Array) -> Bool[Array, "batch 64"]:
+    file = boards[:, EN_PASSANT.start].astype(jnp.int32) - ALPHABET.index("a")
+    return (file[:, None] < 8) & (np.arange(64) == 16 + file[:, None])
+
+
+def _board_features(boards: Array, marks: Array) -> Float[Array, "batch board_features"]:
+    totals = marks.sum(axis=1)
+    material = totals[:, :5] @ WORTH[1:6] - totals[:, THEIRS : THEIRS + 5] @ WORTH[1:6]
+    ways_out = totals[:, WAYS_OUT, None] > np.arange(3)
+    clock = jnp.zeros(len(boards))
+    for digit in boards[:, HALFMOVE].T:
+        clock = jnp.where(digit < 10, 10 * clock + digit, clock)
+    summary = [jnp.tanh(material / 3), jnp.tanh(material / 12), jnp.minimum(clock, 100) / 100, clock >= 90]
+    return joined(totals / 4, ways_out.reshape(-1, 6), jnp.stack(summary, axis=-1))

@@ -1,0 +1,1 @@
+"""Chess as oneply sees it: tokens, values, FEN, PGN and exact endgames."""

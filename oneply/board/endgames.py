@@ -1,0 +1,72 @@
+"""Random endgames, and the exact distance to mate where a queen or a rook faces a bare king."""
+
+import functools
+import random
+
+import chess
+import numpy as np
+
+from oneply.board.values import mate_score
+
+_NEVER = 99
+
+
+def random_endgame(rng: random.Random, pieces: str) -> chess.Board:
+    """A legal position of `pieces`, such as "KRk", with White to move and a move to play."""
+    while True:
+        board = chess.Board.empty()
+        squares = rng.sample(range(64), len(pieces))
+        board.set_piece_map(dict(zip(squares, map(chess.Piece.from_symbol, pieces), strict=True)))
+        if board.is_valid() and any(board.legal_moves):
+            return board
+
+
+def _attacks(piece: chess.PieceType) -> np.ndarray:
+    """[own king, piece, target]. The other king blocks nothing: it cannot hide behind itself."""
+    attacks = np.zeros((64, 64), np.uint64)
+    for king, square in np.ndindex(64, 64):
+        board = chess.BaseBoard.empty()
+        board.set_piece_at(king, chess.Piece(chess.KING, chess.WHITE))
+        board.set_piece_at(square, chess.Piece(piece, chess.WHITE))
+        attacks[king, square] = board.attacks_mask(square)
+    return (attacks[..., None] >> np.arange(64, dtype=np.uint64) & 1).astype(bool)
+
+
+@functools.cache
+def _solve(piece: chess.PieceType) -> np.ndarray:
+    """With the bare king to move, the moves that its opponent still needs, by [strong king, piece, bare king]."""
+    near = np.array([[chess.square_distance(a, b) == 1 for b in range(64)] for a in range(64)])
+    king, square, bare = np.ogrid[:64, :64, :64]
+    attacked = _attacks(piece)
+    legal = (king != square) & (king != bare) & (square != bare) & ~near[king, bare]
+    enterable = ~near[king, bare] & (king != bare) & ~attacked  # Includes taking an unguarded piece.
+
+    def beside(marked: np.ndarray) -> np.ndarray:
+        return marked.astype(np.float32) @ near.astype(np.float32) > 0
+
+    can_be_lost = legal & (attacked | beside(enterable))  # All but stalemates.
+    needed, won = np.full((64, 64, 64), _NEVER, np.int8), np.zeros((64, 64, 64), bool)
+    for moves in range(_NEVER):
+        lost = can_be_lost & ~beside(enterable & ~won)
+        if not (newly := lost & (needed == _NEVER)).any():
+            break
+        needed[newly] = moves
+        by_piece = attacked.astype(np.float32) @ lost.astype(np.float32) > 0
+        won = legal & ~attacked & (by_piece | beside(lost.T).T)
+    return needed
+
+
+def exact_scores(board: chess.Board, moves: list[chess.Move]) -> list[int] | None:
+    """Each move's score if the mover has king and queen or king and rook against a king, and None otherwise."""
+    heavy = (board.queens | board.rooks) & board.occupied_co[board.turn]
+    if board.occupied.bit_count() != 3 or not heavy or board.castling_rights:
+        return None
+    needed = _solve(chess.QUEEN if board.queens else chess.ROOK)
+    king, bare = (chess.lsb(board.kings & board.occupied_co[side]) for side in (board.turn, not board.turn))
+    after = [
+        needed[move.to_square, chess.lsb(heavy), bare]
+        if move.from_square == king
+        else needed[king, move.to_square, bare]
+        for move in moves
+    ]
+    return [0 if more == _NEVER else mate_score(int(more) + 1) for more in after]

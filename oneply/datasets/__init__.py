@@ -1,0 +1,1 @@
+"""Reading and writing labelled positions, games, puzzles and tables."""

@@ -1,0 +1,197 @@
+"""Labelled data to read from: one of our datasets, or ChessBench `.bag` files."""
+
+import concurrent.futures
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, Protocol, Self
+
+import msgspec
+import numpy as np
+from etils import epath
+
+from oneply.core.errors import OneplyError
+from oneply.core.progress import progress
+from oneply.core.settings import decode_stored, encode_stored
+from oneply.datasets.bag import BagFile, Target, bag_paths, is_bag
+from oneply.datasets.positions import Positions
+from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
+from oneply.storage.files import Location, locate, writing
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+NO_ENGINE = "none"
+JOB_FILE = "job.json"  # Marks a folder that `generate` has not finished.
+_BAGS_OPENED_AT_ONCE = 32  # Hides an object store's latency.
+
+Kind = Literal["action_values", "human_moves", "self_play"]
+Split = Literal["train", "test"]
+SPLITS: tuple[Split, ...] = ("train", "test")
+
+
+class ShardEntry(msgspec.Struct, frozen=True):
+    name: str
+    split: Split
+    positions: int
+    action_values: int
+    sha256: str
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """What a finished dataset holds and how it was made."""
+
+    format_version: int
+    engine: str
+    settings: dict
+    games: int
+    positions: int
+    action_values: int
+    skipped: dict[str, int]  # Games, lines or records of the input, by reason.
+    positions_left_out: dict[str, int]
+    failed_positions: list[str]
+    shards: list[ShardEntry]
+    kind: Kind = "action_values"
+
+
+class Part(Protocol):
+    """One file of positions. No file stays open between reads."""
+
+    def __len__(self) -> int: ...
+
+    def read(self, start: int, stop: int) -> Positions: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class ShardFile:
+    path: Path | epath.Path
+    entry: ShardEntry
+
+    def __len__(self) -> int:
+        return self.entry.positions
+
+    def read(self, start: int, stop: int) -> Positions:
+        with self.path.open("rb") as file:
+            return Shard(file, str(self.path)).read(start, stop)
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """A `.bag` has no manifest and no splits, and each of its records counts as a position."""
+
+    location: str
+    target: Target
+    manifest: Manifest | None
+    _bags: Sequence[BagFile] = ()
+
+    @classmethod
+    def of(cls, location: str, manifest: Manifest) -> Self:
+        return cls(location, "behavioral_cloning" if manifest.kind == "human_moves" else "action_value", manifest)
+
+    @property
+    def kind(self) -> Kind:
+        return self.manifest.kind if self.manifest else "action_values"
+
+    def require_action_values(self, purpose: str) -> None:
+        if self.kind != "action_values":
+            raise OneplyError(
+                f"{self.location} holds {self.kind.replace('_', ' ')}, and {purpose} needs a label for every move. "
+                "Use a dataset from `oneply generate`."
+            )
+
+    def parts(self, split: Split | None = None) -> Sequence[Part]:
+        if self.manifest is None:
+            return self._bags
+        folder = locate(self.location)
+        return [ShardFile(folder / entry.name, entry) for entry in self.manifest.shards if split in (None, entry.split)]
+
+    def count(self, split: Split | None = None) -> int:
+        return sum(map(len, self.parts(split)))
+
+    def blocks(self, split: Split | None = None) -> Iterator[Positions]:
+        size = 4 * BLOCK_POSITIONS
+        for part in self.parts(split):
+            yield from (part.read(start, start + size) for start in range(0, len(part), size))
+
+
+def open_data(location: Location) -> Data:
+    """Opens a dataset folder, a `.bag` file or a shard set such as `action_value@2148_data.bag`."""
+    location = str(location)
+    if is_bag(location):
+        with concurrent.futures.ThreadPoolExecutor(_BAGS_OPENED_AT_ONCE) as pool:
+            bags = list(pool.map(BagFile, bag_paths(location)))
+        targets = {bag.target for bag in bags if len(bag)}
+        if len(targets) != 1:
+            raise OneplyError(f"{location} holds {'no records' if not targets else 'several kinds of record'}.")
+        return Data(location, targets.pop(), None, bags)
+    folder = locate(location)
+    if (folder / MANIFEST).exists():
+        return Data.of(location, decode_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST))
+    if (folder / JOB_FILE).exists():
+        raise OneplyError(f"The dataset {location} is unfinished. Repeat the command that began it.")
+    problem = "is neither a dataset nor a .bag file" if folder.exists() else "does not exist"
+    raise OneplyError(f"{location} {problem}. `oneply generate GAMES --out DIR` makes a dataset.")
+
+
+def decode_manifest(content: bytes, where: object) -> Manifest:
+    return decode_stored(content, Manifest, version=FORMAT_VERSION, where=where)
+
+
+def add_shard(folder: Location, name: str, positions: Positions, rng: np.random.Generator) -> None:
+    """For data that one process makes. Training expects stored positions to be mixed."""
+    with writing(locate(folder) / name) as file:
+        write_shard(file, [positions.take(rng.permutation(len(positions)))])
+
+
+def finish_dataset(folder: Location, names: Sequence[str], kind: Kind, games: int) -> None:
+    """Makes a dataset, all for training, of shards that `add_shard` wrote."""
+    entries = []
+    for name in names:
+        with (locate(folder) / name).open("rb") as file:
+            summary = Shard(file, name).summary
+        entries.append(ShardEntry(name, "train", summary.positions, summary.action_values, summary.sha256))
+    positions, moves = sum(each.positions for each in entries), sum(each.action_values for each in entries)
+    with writing(locate(folder) / MANIFEST) as file:
+        file.write(
+            encode_stored(Manifest(FORMAT_VERSION, NO_ENGINE, {}, games, positions, moves, {}, {}, [], entries, kind))
+        )
+
+
+def describe_data(data: Data) -> dict[str, object]:
+    if data.manifest is None:
+        action_values = data.count() if data.target == "action_value" else 0
+        # Counting the positions of shuffled action values means regrouping them, which `generate` does.
+        positions = None if action_values else data.count()
+        counts = {"positions": positions, "action_values": action_values, "records": data.count()}
+        return counts | {"engine": "unknown", "target": data.target, "shards": len(data.parts())}
+    splits = {f"{split}_positions": data.count(split) for split in SPLITS}
+    return msgspec.structs.asdict(data.manifest) | splits | {"shards": len(data.manifest.shards)}
+
+
+def verify_data(location: Location) -> Data:
+    """Reads everything, and names each shard that is missing or damaged."""
+    data = open_data(location)
+    if data.manifest is None:
+        with progress("Verifying", data.count()) as bar:
+            for block in data.blocks():
+                bar.advance(len(block))
+        return data
+    problems = []
+    with progress("Verifying", len(data.manifest.shards)) as bar:
+        for entry in data.manifest.shards:
+            try:
+                _verify_shard(locate(data.location) / entry.name, entry)
+            except FileNotFoundError:
+                problems.append(f"Shard {entry.name} is missing.")
+            except DamagedShardError as error:
+                problems.append(str(error))
+            bar.advance()
+    if problems:
+        raise OneplyError(f"{' '.join(problems)}\nRestore from a copy, or generate the dataset again.")
+    return data
+
+
+def _verify_shard(path: epath.Path, entry: ShardEntry) -> None:
+    with path.open("rb") as file:
+        shard = Shard(file, entry.name)
+        if (shard.summary.sha256, sum(map(len, shard))) != (entry.sha256, entry.positions):
+            raise DamagedShardError(entry.name, "it is not the one that the manifest lists")

@@ -1,0 +1,85 @@
+"""Writing labelled data as CSV or as ChessBench `.bag` files, in bounded memory."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from oneply.board.tokens import ACTIONS, decode_fen
+from oneply.board.values import to_bins, win_probability
+from oneply.core.errors import OneplyError
+from oneply.core.progress import progress
+from oneply.datasets.bag import BagFile, Record, bag_paths, is_bag, write_bag
+from oneply.datasets.dataset import Data, Split, open_data
+from oneply.datasets.shards import BLOCK_POSITIONS
+from oneply.storage.files import Location, locate, require_new, writing
+
+
+def export_data(location: Location, to: Location, *, split: Split | None = None) -> int:
+    """Writes a `.csv`, a `.bag` or a shard set (`name@8_data.bag`), and returns the number of records."""
+    data, to = open_data(location), str(to)
+    data.require_action_values("an export")
+    if not is_bag(to) and not to.lower().endswith(".csv"):
+        raise OneplyError(f"Cannot tell what to write to {to}. End its name in .csv or .bag.")
+    if data.manifest:
+        total = sum(entry.action_values for entry in data.manifest.shards if split in (None, entry.split))
+    elif split:
+        raise OneplyError("A .bag file has no splits. Leave out --split.")
+    else:
+        total = data.count()
+    paths = bag_paths(to)
+    if not paths:
+        raise OneplyError(f"{to} names no shards. Put at least 1 after the @.")
+    # A shard appears only when it is whole, so an interrupted set continues after those that are there.
+    require_new(paths[-1])
+    records = _records(data, split, total)
+    for index, path in enumerate(paths):
+        share = itertools.islice(records, total * (index + 1) // len(paths) - total * index // len(paths))
+        if locate(path).exists():
+            _require_same(BagFile(path), share)
+        elif is_bag(path):
+            with writing(path) as file:
+                write_bag(file, share)
+        else:
+            with writing(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+                csv.writer(text).writerows(itertools.chain([("fen", "move", "win_probability", "bin")], _rows(share)))
+    next(records, None)  # Ends the progress bar.
+    return total
+
+
+def _require_same(bag: BagFile, records: Iterator[Record]) -> None:
+    if any(
+        pair[0] != pair[1] for pair in itertools.zip_longest(itertools.chain.from_iterable(_bag_blocks(bag)), records)
+    ):
+        raise OneplyError(f"{bag.path} exists and holds other records. Remove it, or choose another name.")
+
+
+def _bag_blocks(bag: BagFile) -> Iterator[list[Record]]:
+    return (bag.records(start, start + BLOCK_POSITIONS) for start in range(0, len(bag), BLOCK_POSITIONS))
+
+
+def _records(data: Data, split: Split | None, total: int) -> Iterator[Record]:
+    with progress("Exporting", total) as bar:
+        for block in _record_blocks(data, split):
+            bar.advance(len(block))
+            yield from block
+
+
+def _record_blocks(data: Data, split: Split | None) -> Iterator[list[Record]]:
+    if data.manifest is None:
+        for path in bag_paths(data.location):
+            yield from _bag_blocks(BagFile(path))
+        return
+    for block in data.blocks(split):
+        fens = np.repeat(np.array([decode_fen(board) for board in block.boards], object), block.counts)
+        moves = [ACTIONS[action] for action in block.actions.tolist()]
+        yield list(map(Record, fens, moves, win_probability(block.scores).tolist()))
+
+
+def _rows(records: Iterator[Record]) -> Iterator[tuple[object, ...]]:
+    while block := list(itertools.islice(records, BLOCK_POSITIONS)):
+        bins = to_bins(np.array([record.win_probability or 0 for record in block])).tolist()
+        for record, value_bin in zip(block, bins, strict=True):
+            yield *record, None if record.win_probability is None else value_bin

@@ -1,0 +1,32 @@
+"""The games in the files, folders and patterns that a user names."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+
+from oneply.board.pgn import RawGame, split_games
+from oneply.core.errors import OneplyError
+from oneply.core.wording import list_reasons
+from oneply.storage.files import Locations, expand_month, keep_kinds, local_files, names_of, read_lines
+
+
+def read_games(inputs: Locations) -> Iterator[RawGame]:
+    if not (names := names_of(inputs)):
+        raise OneplyError("No games were given. Name a PGN file, or a folder of them.")
+    for file in dict.fromkeys([file for name in names for file in _files(name)]):
+        yield from split_games(read_lines(file))
+
+
+def _files(name: str) -> list[str]:
+    if "://" in (name := expand_month(name)):
+        return [name]
+    files = local_files(name)
+    if not os.path.isfile(os.path.expanduser(name)):  # A file that is named itself may have any suffix.
+        files = keep_kinds(files, [".pgn"], name)
+    if not files:
+        raise OneplyError(f"Found no PGN file at {name}. Check the path.")
+    return files
+
+
+def no_usable_games(skipped: Counter[str], remedy: str = "Is it PGN?") -> OneplyError:
+    return OneplyError(f"Found no usable game ({list_reasons(skipped)}). {remedy}")

@@ -1,0 +1,80 @@
+"""Puzzles in Lichess's CSV form, or DeepMind's."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator
+
+import chess
+
+from oneply.board.fen import parse_fen
+from oneply.board.pgn import RawGame, UnusableGameError, played_board
+from oneply.core.errors import OneplyError
+from oneply.datasets.tables import Row, read_table
+from oneply.storage.files import chessbench_url, lichess_url
+
+LICHESS_COLUMNS = ("puzzleid", "fen", "moves", "rating", "ratingdeviation", "popularity", "nbplays", "themes")
+
+
+@dataclasses.dataclass(frozen=True)
+class Puzzle:
+    """`moves[0]` is the opponent's, played from `start`. The solver has to find `moves[1]`, `moves[3]` and so on."""
+
+    id: str
+    start: chess.Board
+    moves: list[chess.Move]
+    rating: int | None
+    themes: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class BadRow:
+    line: int
+    id: str
+    reason: str
+
+
+def puzzle_location(name: str) -> str:
+    named = {
+        "lichess:puzzles": lichess_url("lichess_db_puzzle.csv.zst"),
+        "chessbench:puzzles": chessbench_url("data/puzzles.csv"),
+    }
+    return named.get(name, name)
+
+
+def read_puzzles(lines: Iterable[str], where: str) -> Iterator[Puzzle | BadRow]:
+    for number, row in read_table(lines, where, ("fen", "moves"), implied_header=LICHESS_COLUMNS):
+        name = row.get("puzzleid") or f"line {number}"
+        try:
+            yield _puzzle(name, row)
+        except (OneplyError, ValueError) as error:
+            yield BadRow(number, name, str(error))
+
+
+def _puzzle(name: str, row: Row) -> Puzzle:
+    board = parse_fen(row.get("fen", ""))
+    moves = [board.push_uci(uci) for uci in row.get("moves", "").lower().split()]
+    if not moves or len(moves) % 2 or not all(moves):
+        raise ValueError("the moves must be pairs: the opponent's, then the solver's")
+    start = _with_history(board.root(), row["pgn"]) if row.get("pgn") else board.root()
+    return Puzzle(name, start, moves, _rating(row.get("rating", "")), row.get("themes", "").split())
+
+
+def _with_history(start: chess.Board, movetext: str) -> chess.Board:
+    """DeepMind's file has the game so far, and their repetition rule sees it."""
+    try:
+        board = played_board(RawGame({}, movetext))
+    except UnusableGameError:
+        return start
+    return board if board.epd() == start.epd() else start
+
+
+def _rating(text: str) -> int | None:
+    if not text:
+        return None
+    # No rating has three decimals, so `1.784` and `1,784` can only be thousands.
+    number = re.sub(r"(?<=^\d)[.,'\u2019\s](?=\d{3}([.,]\d+)?$)", "", text).replace(",", ".")
+    with contextlib.suppress(ValueError):
+        if 0 <= float(number) < 10_000:
+            return round(float(number))
+    raise ValueError(f"{text!r} is not a rating")

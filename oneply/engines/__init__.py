@@ -1,0 +1,1 @@
+"""Driving UCI engines, and finding or installing Stockfish."""

@@ -1,0 +1,1 @@
+"""Playing like a person: the data, personal models and their evaluation."""

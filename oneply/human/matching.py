@@ -1,0 +1,209 @@
+"""Move matching: how often a player's first choice is the move that a person played, under Maia's protocol."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import chess
+import numpy as np
+
+from oneply.board.context import UNKNOWN, Situation
+from oneply.board.pgn import RawGame, UnusableGameError, is_test_game, played_board
+from oneply.core.errors import OneplyError, require_positive
+from oneply.core.progress import Bar, progress
+from oneply.datasets.game_files import no_usable_games, read_games
+from oneply.eval.mistakes import MARKS, judge_move
+from oneply.eval.plots import new_figure, plain_label, save_figure
+from oneply.eval.resumption import remembered, resumable
+from oneply.eval.statistics import wilson_interval
+from oneply.human.moves import OPENING_PLIES, is_hurried, ratings_of, situations
+from oneply.play.network_player import NetworkPlayer
+from oneply.play.player import Player, choose_move
+from oneply.play.spec import AnyPlayer, playing
+from oneply.storage.files import Location, Locations
+
+BAND = 100
+_QUALITIES = ("best", "good", *(mark.name for mark in reversed(MARKS)))
+_FEWEST_PLOTTED = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Agreement:
+    positions: int
+    accuracy: float
+    interval: tuple[float, float]  # Wilson's, at 95%. A game's moves are not independent, so it is a little narrow.
+
+    @classmethod
+    def of(cls, matched: Sequence[bool] | np.ndarray) -> Self:
+        hits = int(np.sum(matched))
+        return cls(len(matched), hits / len(matched), wilson_interval(hits, len(matched)))
+
+
+@dataclasses.dataclass(frozen=True)
+class MatchReport:
+    overall: Agreement
+    by_rating: dict[int, Agreement]  # By the lowest rating of the mover's band of 100.
+    by_quality: dict[str, Agreement]  # Of the move played. Empty without a judge.
+    games: int
+    skipped: dict[str, int]  # Games, by reason.
+    moves_left_out: dict[str, int]
+    unfiltered: dict[str, int]  # Games kept because they lack the field that a filter needs.
+    player: dict[str, object]
+
+
+class _Move(NamedTuple):
+    board: chess.Board
+    played: chess.Move
+    situation: Situation
+
+
+@dataclasses.dataclass
+class _Protocol:
+    ratings: range
+    held_out: bool
+    all_moves: bool
+    games: int = 0
+    skipped: Counter[str] = dataclasses.field(default_factory=Counter)
+    left_out: Counter[str] = dataclasses.field(default_factory=Counter)
+    unfiltered: Counter[str] = dataclasses.field(default_factory=Counter)
+
+    def moves(self, games: Iterator[RawGame], max_games: int | None, bar: Bar) -> Iterator[_Move]:
+        for game in games:
+            bar.advance()
+            try:
+                yield from self._moves_of(game)
+            except UnusableGameError as reason:
+                self.skipped[str(reason)] += 1
+            if self.games == max_games:
+                return
+
+    def _accept(self, game: RawGame) -> tuple[chess.Board, tuple[int, int]]:
+        white, black = ratings = ratings_of(game) if not game.cut_off else (0, 0)
+        faults = {
+            "cut off": game.cut_off,
+            "bot": game.has_bot,
+            "rating": white not in self.ratings or black not in self.ratings,
+            "bullet": not self.all_moves and _is_bullet(game),
+            "ratings in two bands": not self.all_moves and white // BAND != black // BAND,
+        }
+        if reason := next((reason for reason, holds in faults.items() if holds), None):
+            raise UnusableGameError(reason)
+        if not (final := played_board(game)).move_stack:
+            raise UnusableGameError("no moves")
+        if self.held_out and not is_test_game(final, game.tags.get("fen", "")):
+            raise UnusableGameError("not held out")
+        return final, ratings
+
+    def _moves_of(self, game: RawGame) -> Iterator[_Move]:
+        final, ratings = self._accept(game)
+        board, each = final.root(), situations(game, final, ratings)
+        self.games += 1
+        self.unfiltered.update({"no time control": game.speed is None, "no clock": each[0].clock == UNKNOWN})
+        for move, situation in zip(final.move_stack, each, strict=True):
+            if not self.all_moves and board.ply() < OPENING_PLIES:
+                self.left_out["opening"] += 1
+            elif not self.all_moves and is_hurried(np.array(situation.clock)):
+                self.left_out["hurried"] += 1
+            else:
+                yield _Move(board.copy(stack=max(board.halfmove_clock, 2)), move, situation)
+            board.push(move)
+
+
+def _is_bullet(game: RawGame) -> bool:
+    """Some exports keep the time control only in the event's name."""
+    return "bullet" in (game.speed or game.tags.get("event", "").lower())
+
+
+def match_moves(
+    player: AnyPlayer,
+    games: Locations,
+    *,
+    judge: AnyPlayer | None = None,
+    min_rating: int | None = None,
+    max_rating: int | None = None,
+    max_games: int | None = None,
+    held_out: bool = False,
+    all_moves: bool = False,
+) -> MatchReport:
+    """A rated model without `elo=` is told each mover's rating, the opponent's and the clock.
+
+    `held_out` keeps only the games that every dataset leaves out of training. `all_moves` lifts Maia's filters.
+    """
+    require_positive(max_games=max_games)
+    protocol = _Protocol(range(min_rating or 0, (max_rating or 10**6) + 1), held_out, all_moves)
+    with playing(player, "paper") as guesser, playing(judge) if judge else contextlib.nullcontext() as judging:
+        return _match_games(guesser, games, judging, protocol, max_games)
+
+
+def _match_games(
+    player: Player, games: Locations, judge: Player | None, protocol: _Protocol, max_games: int | None
+) -> MatchReport:
+    own_ratings = isinstance(player, NetworkPlayer) and player.takes_any_rating
+    by_band, by_quality, involved = defaultdict(list), defaultdict(list), [player, judge] if judge else [player]
+    with resumable("match", games, player.name), progress("Games", None) as bar:
+        moves = protocol.moves(read_games(games), max_games, bar)
+        while batch := list(itertools.islice(moves, player.batch_size)):
+            asked = [
+                (move.board.fen(), *map(str, move.board.move_stack), str(move.played), move.situation) for move in batch
+            ]
+            answers = remembered(
+                involved, [own_ratings, asked], functools.partial(_match, player, batch, own_ratings, judge)
+            )
+            for move, (matched, quality) in zip(batch, answers, strict=True):
+                by_band[move.situation.rating // BAND * BAND].append(matched)
+                by_quality[quality].append(matched)
+    if not protocol.games:
+        raise no_usable_games(protocol.skipped, "Give rated games in PGN. --all-moves lifts Maia's filters.")
+    if not by_band:
+        raise OneplyError("Every move is in the first ten plies or made in a hurry. --all-moves keeps those.")
+    return MatchReport(
+        Agreement.of([matched for band in by_band.values() for matched in band]),
+        {band: Agreement.of(by_band[band]) for band in sorted(by_band)},
+        {name: Agreement.of(by_quality[name]) for name in _QUALITIES if name in by_quality},
+        protocol.games,
+        dict(protocol.skipped),
+        dict(protocol.left_out),
+        dict(+protocol.unfiltered),
+        player.describe() | ({"elo": "each mover's"} if own_ratings else {}),
+    )
+
+
+def _match(player: Player, moves: Sequence[_Move], own_ratings: bool, judge: Player | None) -> list[tuple[bool, str]]:
+    choices = zip(moves, _first_choices(player, moves, own_ratings), strict=True)
+    return [(choice == move.played, _quality(judge, move) if judge else "") for move, choice in choices]
+
+
+def _first_choices(player: Player, moves: Sequence[_Move], own_ratings: bool) -> list[chess.Move]:
+    boards = [move.board for move in moves]
+    if not isinstance(player, NetworkPlayer):
+        return player.play(boards)
+    return list(map(choose_move, player.evaluate_in(boards, [m.situation if own_ratings else None for m in moves])))
+
+
+def _quality(judge: Player, move: _Move) -> str:
+    verdict = judge_move(judge, move.board, move.played)
+    return verdict.mark.name if verdict.mark else "good" if verdict.loss else "best"
+
+
+def plot_matching(reports: Sequence[MatchReport], to: Location) -> None:
+    figure = new_figure(7 + 3 * bool(reports[0].by_quality), 4.2)
+    panels = figure.subplots(1, 1 + bool(reports[0].by_quality), squeeze=False)[0]
+    for report in reports:
+        bands = {band + BAND / 2: each for band, each in report.by_rating.items() if each.positions >= _FEWEST_PLOTTED}
+        bands = bands or {band + BAND / 2: each for band, each in report.by_rating.items()}
+        label = plain_label(f"{report.player['name']} ({report.overall.accuracy:.1%})")
+        groupings: list[dict] = [bands, report.by_quality]
+        for axes, groups in zip(panels, groupings, strict=False):
+            axes.plot(list(groups), [100 * each.accuracy for each in groups.values()], marker="o", label=label)
+            axes.fill_between(
+                list(groups), *(100 * np.array([each.interval for each in groups.values()]).T), alpha=0.15
+            )
+    for axes, title in zip(panels, ("The mover's rating", "The move played"), strict=False):
+        axes.set(xlabel=title, ylabel="Moves matched (%), with 95% interval")
+        axes.grid(alpha=0.3)
+    panels[0].legend()
+    save_figure(figure, to)

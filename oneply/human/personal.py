@@ -1,0 +1,180 @@
+"""Adapting the rated model to one person: their earlier games train it, and their latest test it."""
+
+import dataclasses
+import itertools
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import chess
+import msgspec
+import numpy as np
+from etils import epath
+
+from oneply.board.context import CLOCK, RATING, RATINGS
+from oneply.board.pgn import UnusableGameError
+from oneply.core.errors import OneplyError, log, require_positive
+from oneply.core.progress import progress
+from oneply.core.settings import Settings
+from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
+from oneply.datasets.game_files import no_usable_games
+from oneply.datasets.positions import Positions
+from oneply.eval.guesses import guess_moves
+from oneply.eval.mistakes import judge_move
+from oneply.human.account import OwnGame, load_games, own_games
+from oneply.human.habits import Gain, Habit, expected_mistakes, measure_gain
+from oneply.human.moves import OPENING_PLIES, is_hurried, read_human_game
+from oneply.model.loading import load_model
+from oneply.model.model import Model
+from oneply.model.model_file import save_model
+from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, model_of, playing
+from oneply.storage.claims import claim_folder
+from oneply.storage.files import Location, Locations, locate, require_new
+from oneply.train.config import RECIPES, Saving, TrainConfig
+from oneply.train.loop import run_training
+
+ENOUGH_GAMES = 1000
+FEWEST_GAMES = 10
+TEST_GAMES = 300  # Or the latest fifth, if that is fewer.
+_BATCH, _PASSES, _LEARNING_RATE = 128, 2, 1.5e-3
+_MOST_STEPS = 600
+
+
+@dataclasses.dataclass(frozen=True)
+class Personalisation:
+    name: str
+    rating: int
+    training_games: int
+    test_games: int
+    steps: int
+    all_moves: Gain | None
+    middlegame: Gain | None  # From ply 10 on and not in a hurry, as in Maia's protocol, but at every time control.
+    mistakes: list[Habit]
+    skipped: dict[str, int]
+
+
+class _Asked(Settings, frozen=True):
+    name: str
+    games: int
+    base: str
+    steps: int | None
+
+
+@dataclasses.dataclass(frozen=True)
+class _Moves:
+    """One person's, in one game."""
+
+    positions: Positions
+    plies: np.ndarray
+    held_out: bool
+
+
+def personalise(
+    games: Locations,
+    to: Location,
+    *,
+    name: str | None = None,
+    base: Location = "human",
+    steps: int | None = None,
+    judge: AnyPlayer = "stockfish:depth=10",
+) -> Personalisation:
+    """Writes a model file that plays like `name`. `judge` finds the mistakes. Calling it again continues.
+
+    Work in progress is kept in the folder `to` + ".work".
+    """
+    require_positive(steps=steps)
+    require_new(to)
+    skipped = Counter[str]()
+    name, own = own_games(load_games(games), name, skipped)
+    if not (start := model_of(base)).config.rated:
+        raise OneplyError(f"{base} is not a model of people's moves. Leave out --base, or train --preset human.")
+    with playing(judge) as judging:  # One without values fails now, not later.
+        judge_move(judging, chess.Board(), chess.Move.from_uci("e2e4"))
+
+    latest_first, not_own = _usable(reversed(own), skipped), skipped.total()
+    read = _until(latest_first, (steps or _MOST_STEPS) * _BATCH, spare_games=TEST_GAMES)
+    skipped["older than needed"] = len(own) - len(read) - (skipped.total() - not_own)
+    _require_enough(name, len(read), skipped)
+    later, earlier = (
+        read[: (cut := min(TEST_GAMES, len(read) // 5))],
+        [game for game in read[cut:] if not game.held_out],
+    )
+    skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
+
+    work = locate(f"{to}.work")
+    claim_folder(work, "personalise", _Asked(name, len(own), start.sha256, steps))
+    steps = _train(work, earlier, start, base, steps)
+    rating = _recent_rating(earlier)
+    personal = load_model(work / "run")
+    provenance = {"person": name, "rating": rating, "games": len(earlier), "base": start.sha256}
+    with playing(judge) as judging:
+        result = _assess(start, personal, later, judging)
+    save_model(Model(personal.config, personal.weights, provenance), to)
+    work.rmtree()
+    return Personalisation(name, rating, len(earlier), len(later), steps, *result, dict(+skipped))
+
+
+def _usable(games: Iterable[OwnGame], skipped: Counter[str]) -> Iterator[_Moves]:
+    for raw, side in games:
+        try:
+            game = read_human_game(raw)
+            if not (own := game.moves_by(side)).any():
+                raise UnusableGameError("no moves")
+            yield _Moves(game.positions.take(np.flatnonzero(own)), game.plies[own], game.held_out)
+        except UnusableGameError as reason:
+            skipped[str(reason)] += 1
+
+
+def _until(games: Iterator[_Moves], moves: int, *, spare_games: int) -> list[_Moves]:
+    """`spare_games` games, and then as many as hold `moves` moves, but enough to be representative."""
+    read, total = list(itertools.islice(games, spare_games)), 0
+    with progress("Reading moves", None) as bar:
+        while (total < moves or len(read) < ENOUGH_GAMES) and (game := next(games, None)):
+            read.append(game)
+            bar.update(total := total + len(game.plies))
+    return read
+
+
+def _require_enough(name: str, games: int, skipped: Counter[str]) -> None:
+    if not games:
+        raise no_usable_games(+skipped, "Give rated games of standard chess.")
+    if games < FEWEST_GAMES:
+        raise OneplyError(
+            f"{name} has {games} usable games. Give at least {FEWEST_GAMES}, and {ENOUGH_GAMES:,} for a clear gain."
+        )
+    if games < ENOUGH_GAMES:
+        log.warning("%s has %d usable games. About %d are needed for a clear gain.", name, games, ENOUGH_GAMES)
+
+
+def _train(work: epath.Path, games: Sequence[_Moves], start: Model, base: Location, steps: int | None) -> int:
+    if not (work / "data" / MANIFEST).exists():
+        moves = Positions.concatenate([game.positions for game in games])
+        add_shard(work / "data", "moves.shard", moves, np.random.default_rng(0))
+        finish_dataset(work / "data", ["moves.shard"], "human_moves", len(games))
+    steps = steps or min(-(-_PASSES * open_data(work / "data").count() // _BATCH), _MOST_STEPS)
+    recipe = msgspec.structs.replace(
+        RECIPES["human"], steps=steps, batch_size=_BATCH, learning_rate=_LEARNING_RATE, warmup_steps=20, decay_share=0.9
+    )
+    config = TrainConfig(start.config, recipe, saving=Saving(every_minutes=1, keep=1))
+    if not run_training([work / "data"], work / "run", config, base).finished:
+        raise KeyboardInterrupt
+    return steps
+
+
+def _recent_rating(latest_first: Sequence[_Moves]) -> int:
+    ratings = [
+        int(context[0, RATING]) for game in latest_first[:100] if (context := game.positions.context) is not None
+    ]
+    return min(max(statistics.median_low(ratings), RATINGS[0]), RATINGS[-1])
+
+
+def _assess(
+    base: Model, personal: Model, games: Sequence[_Moves], judge: Player
+) -> tuple[Gain | None, Gain | None, list[Habit]]:
+    positions, plies = Positions.concatenate([g.positions for g in games]), np.concatenate([g.plies for g in games])
+    assert positions.context is not None
+    guesses = guess_moves(base, positions), guess_moves(personal, positions)
+    calm = (plies >= OPENING_PLIES) & ~is_hurried(positions.context[:, CLOCK])
+    habits = expected_mistakes(positions, *guesses, judge)
+    return measure_gain(*guesses, plies >= 0), measure_gain(*guesses, calm), habits

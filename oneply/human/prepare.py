@@ -1,0 +1,37 @@
+"""Games to a dataset of the moves that people played. It is the labelling job without an engine."""
+
+from collections.abc import Sequence
+
+from oneply.core.errors import OneplyError, require_positive
+from oneply.data_gen.extract import Extracted
+from oneply.data_gen.generate import run_job
+from oneply.data_gen.job import Filters, Job
+from oneply.data_gen.runner import Runner
+from oneply.data_gen.sources import Entry, find_sources
+from oneply.datasets.dataset import FORMAT_VERSION, Manifest
+from oneply.human.moves import read_human_game
+from oneply.storage.files import Location, Locations
+
+
+def prepare_human_moves(
+    inputs: Locations,
+    out: Location,
+    *,
+    max_games: int | None = None,
+    filters: Filters = Filters(bots=False),  # noqa: B008
+    workers: int | None = None,
+    beam_options: Sequence[str] = (),
+) -> Manifest:
+    """Writes the moves played in `inputs`, with ratings and clocks, as a dataset. Calling it again continues."""
+    require_positive(max_games=max_games)
+    runner, sources = Runner(beam_options, workers), find_sources(inputs)
+    if others := [source.location for source in sources if source.kind != "pgn"]:
+        raise OneplyError(f"{others[0]} holds no games, and so no moves that people played. Give PGN files.")
+    job = Job(FORMAT_VERSION, sources, None, filters, max_games, (), "human_moves")
+    return run_job(job, _moves_played, out, runner, None)
+
+
+def _moves_played(entry: Entry, _: Job) -> Extracted:
+    assert not isinstance(entry, str)
+    game = read_human_game(entry)
+    return Extracted(game.positions, game.held_out)

@@ -1,0 +1,1 @@
+"""Learning from games against itself, as AlphaZero does."""

@@ -1,0 +1,1 @@
+"""Files wherever they are: on a disk, in an object store or on the web."""
