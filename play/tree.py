@@ -15,20 +15,20 @@ from oneply.board.tokens import snapshot
 from oneply.play.network_player import Answer, Question, softmax
 from oneply.play.rules import DRAW, WIN, is_dead_draw, settled_moves
 
-_EXPLORATION = 0.5
+_EXPLORATION = 0.5  # PUCT's constant.
 _POLICY_TEMPERATURE = 2.0
 _VALUE_TEMPERATURE = 0.05  # For the priors of a model without a policy.
-_DOUBT = 0.06  # What a move loses in the final choice for having no visits.
-_A_PLY = 1e-4  # What a proven result fades by, so that nearer mates are better.
+_LCB_WIDTH = 0.06  # A move's lower confidence bound is its mean less this over the square root of its visits.
+_PLY_DISCOUNT = 1e-4  # Each ply moves a proven result this far towards a draw, so shorter mates score higher.
 _IDENTITY = slice(0, 10)  # A snapshot without its counters.
 
 Ask = Callable[[chess.Board, list[chess.Move]], Question]
 
 
 class Node:
-    """Arrays follow `moves`."""
+    """A position, with the statistics of its moves. Each array has one entry for each of `moves`."""
 
-    __slots__ = ("children", "key", "means", "moves", "open", "priors", "proven", "visits")
+    __slots__ = ("blocked", "children", "key", "means", "moves", "priors", "proven", "visits")
 
     def __init__(self, key: tuple[int, ...], moves: list[chess.Move], answer: Answer) -> None:
         self.key, self.moves = key, moves
@@ -36,14 +36,17 @@ class Node:
         policy = answer.policy_logits
         self.priors = softmax(self.means / _VALUE_TEMPERATURE if policy is None else policy / _POLICY_TEMPERATURE)
         self.visits = np.ones(len(moves))
-        self.open = np.zeros(len(moves))  # Minus infinity while a move's evaluation is awaited, or if it is barred.
+        self.blocked = np.zeros(len(moves), bool)  # True while a move awaits the network, or if the caller excludes it.
         self.children: dict[int, Node] = {}
         self.proven: set[int] = set()  # Moves whose mean is exact.
 
     def select(self) -> int | None:
-        pull = _EXPLORATION * math.sqrt(self.visits.sum() - len(self.moves) + 1)
-        index = int((self.means + pull * self.priors / self.visits + self.open).argmax())
-        return None if self.open[index] else index
+        """The move with the highest PUCT score, or None if all are blocked."""
+        exploration = _EXPLORATION * math.sqrt(self.visits.sum() - len(self.moves) + 1)
+        scores = self.means + exploration * self.priors / self.visits
+        scores[self.blocked] = -np.inf
+        index = int(scores.argmax())
+        return None if self.blocked[index] else index
 
     def prove(self, index: int, value: float) -> None:
         self.means[index] = value
@@ -72,13 +75,13 @@ class Tree:
             earlier.pop()
             seen[snapshot(earlier)[_IDENTITY]] += 1
         self._stood_twice = {key for key, count in seen.items() if count + (key == self.root.key) >= 2}
-        # Searchless play also takes a repetition that the opponent could claim for a draw. Here that is searched.
+        # Only true terminal moves are proven: a repetition that the opponent could merely claim is left to the search.
         for index in settled_moves(board, question.moves, "full"):
-            self._look([(self.root, index)], lambda _, __: question)
+            self._prove_or_ask([(self.root, index)], lambda _, __: question)
 
     @property
     def is_decided(self) -> bool:
-        allowed = np.flatnonzero(self.root.open == 0).tolist()
+        allowed = np.flatnonzero(~self.root.blocked).tolist()
         proven = self.root.proven.intersection(allowed)
         return len(proven) == len(allowed) or any(self.root.means[index] > DRAW for index in proven)
 
@@ -91,24 +94,24 @@ class Tree:
             while node and (index := node.select()) is not None:
                 path.append((node, index))
                 node = None if index in node.proven else node.children.get(index)
-            if node:  # Every move here is awaited already.
+            if node:  # A collision: all of this node's moves already await the network.
                 break
             self.simulations, self.depth = self.simulations + 1, max(self.depth, len(path))
-            if leaf := self._reach(path, ask):
+            if leaf := self._visit(path, ask):
                 leaves.append(leaf)
         return leaves
 
-    def _reach(self, path: list[tuple[Node, int]], ask: Ask) -> Leaf | None:
+    def _visit(self, path: list[tuple[Node, int]], ask: Ask) -> Leaf | None:
         for node, index in path:
-            node.visits[index] += 1  # Now, so that the other simulations of this batch look elsewhere.
+            node.visits[index] += 1  # A virtual visit, which steers the rest of the batch to other leaves.
         (parent, last), leaf = path[-1], None
-        if last not in parent.proven and (leaf := self._look(path, ask)):
-            parent.open[last] = -np.inf
+        if last not in parent.proven and (leaf := self._prove_or_ask(path, ask)):
+            parent.blocked[last] = True
         if leaf is None:
             _back_up(path, float(parent.means[last]))
         return leaf
 
-    def _look(self, path: list[tuple[Node, int]], ask: Ask) -> Leaf | None:
+    def _prove_or_ask(self, path: list[tuple[Node, int]], ask: Ask) -> Leaf | None:
         """Proves the path's last move if the rules settle it, and otherwise returns the question for the network."""
         board, (parent, last), leaf = self._board, path[-1], None
         for node, index in path:
@@ -125,25 +128,25 @@ class Tree:
         return leaf
 
     def _repeats(self, key: tuple[int, ...], path: Sequence[tuple[Node, int]]) -> bool:
-        """A third time in the game, or a second in the tree: what was worth repeating once is worth it again."""
+        """Threefold repetition in the game, or twofold within the tree, where either side could repeat again."""
         return key in self._stood_twice or any(node.key == key for node, _ in path[1:])
 
     def expand(self, leaf: Leaf, answer: Answer) -> None:
         parent, index = leaf.path[-1]
         child = parent.children[index] = Node(leaf.key, leaf.question.moves, answer)
-        parent.open[index], self.evaluations = 0, self.evaluations + 1
+        parent.blocked[index], self.evaluations = False, self.evaluations + 1
         _back_up(leaf.path, 1 - float(child.means.max()))
 
     def preferences(self) -> np.ndarray:
-        """Each move's mean, less a doubt that shrinks with its visits. A proven win outranks any estimate."""
+        """Each root move's lower confidence bound. A proven win ranks above all of them, and a proven loss below."""
         root = self.root
-        preferences = root.means - _DOUBT / np.sqrt(root.visits)
+        preferences = root.means - _LCB_WIDTH / np.sqrt(root.visits)
         for index in root.proven:
             preferences[index] = root.means[index] + np.sign(root.means[index] - DRAW)
-        return preferences + root.open
+        return np.where(root.blocked, -np.inf, preferences)
 
     def line(self, index: int) -> list[chess.Move]:
-        """The root's move `index`, and the most visited answers."""
+        """The principal variation that starts with the root's move `index`."""
         node, moves = self.root, [self.root.moves[index]]
         while (child := node.children.get(index)) and child.visits.max() > 1:
             won = [each for each in child.proven if child.means[each] > DRAW]
@@ -156,15 +159,16 @@ class Tree:
         value = self.root.means[index]
         if index not in self.root.proven or value == DRAW:
             return None
-        plies = round(min(value, 1 - value) / _A_PLY)
+        plies = round(min(value, 1 - value) / _PLY_DISCOUNT)
         return plies // 2 + 1 if value > DRAW else -(plies + 1) // 2
 
 
 def _back_up(path: Sequence[tuple[Node, int]], value: float) -> None:
+    """Averages a leaf's value into its path, and passes proven results up by minimax."""
     result = None
     for node, index in reversed(path):
         if result is not None:
-            node.prove(index, 1 - result + _A_PLY * np.sign(result - DRAW))
+            node.prove(index, 1 - result + _PLY_DISCOUNT * np.sign(result - DRAW))
         if index in node.proven:
             value, result = node.means[index], node.result()
         else:

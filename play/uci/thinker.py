@@ -90,7 +90,7 @@ def _search(player: SearchPlayer, board: chess.Board, limits: Limits) -> Tree:
     (tree,) = player.plant([board])
     barred = np.array([move.uci() not in limits.moves for move in tree.root.moves])
     if not barred.all():
-        tree.root.open[barred] = -np.inf
+        tree.root.blocked[barred] = True
     nodes = 2 if len(tree.root.moves) == 1 else limits.nodes
     player.grow([tree], lambda: limits.is_over() or tree.simulations >= nodes)
     return tree

@@ -77,7 +77,7 @@ def test_every_simulation_is_counted_once_and_nothing_is_left_waiting(board):
     assert (tree.root.visits - 1).sum() == tree.simulations - 1
     nodes = [tree.root]
     for node in nodes:
-        assert not node.open.any()
+        assert not node.blocked.any()
         assert ((node.means >= 0) & (node.means <= 1)).all()
         nodes += node.children.values()
     assert len(nodes) == tree.evaluations <= tree.simulations
