@@ -3,24 +3,27 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import chess
 import numpy as np
 
 from oneply.board.fen import parse_position
-from oneply.board.pgn import TEST_SHARE, UnusableGameError, is_test_game, replay
+from oneply.board.pgn import TEST_SHARE, RawGame, Replay, UnusableGameError, is_test_game, replay
 from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
 from oneply.data_gen.chunks import load_chunk
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.sharp import sharp_positions
-from oneply.data_gen.sources import Entry, open_bag
+from oneply.data_gen.sources import Entry, PuzzleRow, open_bag
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS, Split
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import BLOCK_POSITIONS, Shard
 
 _BAG_READ = 65_536
+
+T = TypeVar("T")
 
 
 class Found(NamedTuple):
@@ -29,14 +32,24 @@ class Found(NamedTuple):
     not_sharp: int = 0
 
 
+def replay_puzzle(row: PuzzleRow, observe: Callable[[chess.Board], T]) -> Replay[T]:
+    line = replay(RawGame({"fen": row.fen}, row.moves), observe)
+    if not line.observed:
+        raise UnusableGameError("no moves")
+    return line
+
+
 def entry_positions(entry: Entry, *, sharp: bool = False) -> Found:
-    """The positions of a game or a line that have a move to play."""
+    """The positions of a game, a puzzle or a line that have a move to play."""
     if isinstance(entry, str):
         try:
             board = parse_position(entry)
         except OneplyError:
             raise UnusableGameError("illegal position") from None
         snapshots, start_fen = [], board.fen()
+    elif isinstance(entry, PuzzleRow):
+        line = replay_puzzle(entry, snapshot)
+        return Found(line.observed, is_test_game(line.final, entry.fen))
     else:
         game = replay(entry, snapshot)
         board, snapshots, start_fen = game.final, game.observed, entry.tags.get("fen", "")

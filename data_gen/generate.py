@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from oneply.board.syzygy import Tablebase
 from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
 from oneply.core.wording import list_reasons
@@ -43,6 +44,7 @@ def generate(
     filters: Filters = Filters(),  # noqa: B008
     sharp: bool = False,
     exclude: Locations = (),
+    syzygy: Location | None = None,
     workers: int | None = None,
     stockfish: str | None = None,
     beam_options: Sequence[str] = (),
@@ -52,7 +54,7 @@ def generate(
     `labels` names a preset, by default `standard`. In its place, `depth` asks for a MultiPV search to that depth.
     """
     runner = Runner(beam_options, workers)
-    job = define_job(inputs, labels, depth, max_games, filters, exclude, sharp)
+    job = define_job(inputs, labels, depth, max_games, filters, exclude, sharp, syzygy)
     return run_job(job, positions_to_label, out, runner, stockfish)
 
 
@@ -60,6 +62,8 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
     folder = Folder(storage.absolute(str(out)))
     if job.search:
         engine = engine_name(stockfish) if runner.is_local else None
+        if job.syzygy and runner.is_local:
+            Tablebase(job.syzygy)  # A wrong folder is refused before any game is read.
     else:
         engine = CHESSBENCH_ENGINE if job.regroups_bags else NO_ENGINE
     with sole_writer(folder.root):
@@ -87,6 +91,7 @@ def define_job(
     filters: Filters,
     exclude: Locations = (),
     sharp: bool = False,
+    syzygy: Location | None = None,
 ) -> Job:
     require_positive(max_games=max_games)
     require_positive(MAX_DEPTH, depth=depth)
@@ -103,7 +108,16 @@ def define_job(
             raise OneplyError("A .bag holds no games to count. Leave out --max-games.")
         search = None
     names = tuple(storage.absolute(puzzle_location(name)) for name in names_of(exclude))
-    return Job(FORMAT_VERSION, sources, search, filters, max_games, names, sharp=sharp)
+    return Job(
+        FORMAT_VERSION,
+        sources,
+        search,
+        filters,
+        max_games,
+        names,
+        sharp=sharp,
+        syzygy=storage.absolute(str(syzygy)) if syzygy else None,
+    )
 
 
 def _claim(folder: Folder, job: Job) -> None:
@@ -171,7 +185,7 @@ def _run_stages(
         raise OneplyError(f"Found no usable games or positions ({reasons}). Check the input and filters.")
     plan = Plan.of([bucket.notes for bucket in buckets], job.search)
     if job.search:
-        runner.run(Label(folder, plan, job.search, stockfish, engine))
+        runner.run(Label(folder, plan, job.search, stockfish, engine, job.syzygy))
     runner.run(Pack(folder, plan, already_labelled=job.search is None))
 
     shards = [(name, split, _summary(folder, name)) for name, split, _ in plan.shards()]

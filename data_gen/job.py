@@ -11,7 +11,7 @@ from oneply.datasets.dataset import Kind
 from oneply.engines.stockfish import Search
 
 LabelPreset = Literal["fast", "tactical", "standard", "deep", "paper"]
-SourceKind = Literal["pgn", "positions", "bag"]
+SourceKind = Literal["pgn", "positions", "puzzles", "bag"]
 
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
@@ -78,6 +78,7 @@ class Job(Settings, frozen=True):
     exclude: tuple[str, ...]  # The files whose positions are kept out, as they were when the job began.
     kind: Kind = "action_values"
     sharp: bool = False  # Whether to keep, of a game, only the positions where a tactic is likely.
+    syzygy: str | None = None  # A folder of tables, at the same path on every worker.
 
     @property
     def regroups_bags(self) -> bool:

@@ -37,6 +37,7 @@ class Label(Stage):
     search: Search
     stockfish: str | None
     engine: str
+    syzygy: str | None
 
     @property
     def units(self) -> int:
@@ -44,7 +45,7 @@ class Label(Stage):
 
     @functools.cached_property
     def _labeller(self) -> Labeller:
-        return Labeller(self.stockfish, self.search, self.engine)
+        return Labeller(self.stockfish, self.search, self.engine, syzygy=self.syzygy)
 
     def run(self, unit: int) -> None:
         labelled, failed = self._labeller.label(bucket_rows(self, self.plan, unit).boards, self.stop_if_abandoned)

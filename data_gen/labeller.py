@@ -1,12 +1,13 @@
 """Scores for every legal move, from a long-lived Stockfish that is restarted when it fails."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import chess
 import numpy as np
 
 from oneply.board.endgames import exact_scores
+from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import ACTIONS, Boards, decode_fen, encode_moves
 from oneply.core.errors import OneplyError
 from oneply.data_gen.job import expected_seconds
@@ -15,7 +16,9 @@ from oneply.engines.engine import Engine, EngineError
 from oneply.engines.stockfish import Search, find_stockfish, score_moves
 
 ATTEMPTS = 3
-_BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.
+BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.
+
+Suspects = Mapping[str, Sequence[str]]  # By FEN, the moves that deserve a deep search whatever the engine thinks.
 
 
 def engine_name(stockfish: str | None) -> str:
@@ -24,22 +27,33 @@ def engine_name(stockfish: str | None) -> str:
 
 
 class Labeller:
-    def __init__(self, stockfish: str | None, search: Search, expected_name: str, timeout: float | None = None) -> None:
+    def __init__(
+        self,
+        stockfish: str | None,
+        search: Search,
+        expected_name: str,
+        timeout: float | None = None,
+        syzygy: str | None = None,
+    ) -> None:
         self._stockfish, self._search, self._expected_name = stockfish, search, expected_name
         self._timeout = timeout or max(60, 500 * expected_seconds(search))
         self._engine: Engine | None = None
+        self._syzygy = syzygy
+        self._tablebase: Tablebase | None = None
 
-    def label(self, boards: Boards, between_batches: Callable[[], None] = lambda: None) -> tuple[Positions, list[str]]:
+    def label(
+        self, boards: Boards, between_batches: Callable[[], None] = lambda: None, suspects: Suspects | None = None
+    ) -> tuple[Positions, list[str]]:
         """The labelled positions, and the FENs of those on which the engine kept failing."""
         parts, failed = [], []
-        for start in range(0, len(boards), _BATCH):
+        for start in range(0, len(boards), BATCH):
             between_batches()
-            labelled, fens = self._label_batch(boards[start : start + _BATCH])
+            labelled, fens = self._label_batch(boards[start : start + BATCH], suspects or {})
             parts.append(labelled)
             failed += fens
         return Positions.concatenate(parts), failed
 
-    def _label_batch(self, boards: Boards) -> tuple[Positions, list[str]]:
+    def _label_batch(self, boards: Boards, suspects: Suspects) -> tuple[Positions, list[str]]:
         """Scores depend on what the engine searched before. So a batch starts from a reset, and starts over after a
         failure, and its scores are those that an undisturbed run gives.
         """
@@ -48,7 +62,7 @@ class Labeller:
         failures: Counter[int] = Counter()
         while True:
             kept = [index for index in range(len(fens)) if failures[index] < ATTEMPTS]
-            scores = self._score([fens[index] for index in kept], [actions[index] for index in kept])
+            scores = self._score([fens[index] for index in kept], [actions[index] for index in kept], suspects)
             if len(scores) == len(kept):
                 break
             failures[culprit := kept[len(scores)]] += 1
@@ -64,10 +78,10 @@ class Labeller:
 
     def check_engine(self) -> None:
         """Starts the engine if need be, and raises if it cannot label even the starting position."""
-        if not self._score([chess.STARTING_FEN], [encode_moves(chess.Board().legal_moves)]):
+        if not self._score([chess.STARTING_FEN], [encode_moves(chess.Board().legal_moves)], {}):
             raise OneplyError(f"{self._expected_name} fails on every position. Repair it, and repeat the command.")
 
-    def _score(self, fens: Sequence[str], actions: Sequence[np.ndarray]) -> list[list[int]]:
+    def _score(self, fens: Sequence[str], actions: Sequence[np.ndarray], suspects: Suspects) -> list[list[int]]:
         """Stops short at the first position on which the engine fails."""
         scores = []
         try:
@@ -76,7 +90,8 @@ class Labeller:
             for fen, legal in zip(fens, actions, strict=True):
                 moves = [ACTIONS[action] for action in legal.tolist()]
                 scores.append(
-                    self._exact(fen, moves) or score_moves(engine, f"fen {fen}", moves, self._search, self._timeout)
+                    self._exact(fen, moves)
+                    or score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, suspects.get(fen, ()))
                 )
         except EngineError:
             self.close()
@@ -84,9 +99,13 @@ class Labeller:
 
     def _exact(self, fen: str, moves: Sequence[str]) -> list[int] | None:
         """A shallow search sees no mate against a bare king, and so cannot tell progress from dithering."""
-        if not self._search.depth or sum(map(str.isalpha, fen.partition(" ")[0])) > 3:
+        if self._syzygy and not self._tablebase:
+            self._tablebase = Tablebase(self._syzygy)
+        pieces = sum(map(str.isalpha, fen.partition(" ")[0]))
+        if pieces > (self._tablebase.most_pieces if self._tablebase else 3 if self._search.depth else 0):
             return None
-        return exact_scores(chess.Board(fen), list(map(chess.Move.from_uci, moves)))
+        board, parsed = chess.Board(fen), list(map(chess.Move.from_uci, moves))
+        return exact_scores(board, parsed) or (self._tablebase.scores(board, parsed) if self._tablebase else None)
 
     def _started(self) -> Engine:
         if self._engine is None:
@@ -101,4 +120,6 @@ class Labeller:
     def close(self) -> None:
         if self._engine:
             self._engine.close()
-        self._engine = None
+        if self._tablebase:
+            self._tablebase.close()
+        self._engine = self._tablebase = None

@@ -3,7 +3,6 @@
 import concurrent.futures
 import dataclasses
 import logging
-import os
 import threading
 import time
 import uuid
@@ -14,6 +13,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners.runner import PipelineResult
 
+from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import Bar, progress
 from oneply.data_gen.stage import AbandonedError, Stage, abandoned
@@ -79,7 +79,7 @@ class Runner:
             self._flags[:0] = [
                 f"--runner={_LOCAL_RUNNER}",
                 "--direct_running_mode=in_memory",
-                f"--direct_num_workers={workers or _usable_cores()}",
+                f"--direct_num_workers={workers or usable_cores()}",
             ]
             # Beam would warn that threads give no parallelism, and print tracebacks of errors that are reported here.
             for name in ("portability.fn_api_runner.fn_runner", "common"):
@@ -147,7 +147,3 @@ class Runner:
             if reports := sorted(stage.folder.names(_ERRORS)):
                 raise OneplyError(stage.folder.read(reports[0]).decode())
             raise OneplyError(_failure(stage, error)) from error
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

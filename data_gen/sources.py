@@ -3,20 +3,34 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 from oneply.board.pgn import RawGame, split_games
 from oneply.core.errors import OneplyError, log
 from oneply.data_gen import storage
 from oneply.data_gen.job import Filters, Source, SourceKind
 from oneply.datasets.bag import BagFile, bag_paths
+from oneply.datasets.puzzle_file import LICHESS_COLUMNS, puzzle_location
+from oneply.datasets.tables import read_table
 from oneply.storage.files import Locations, content_suffix, expand_month, keep_kinds, local_files, names_of, read_lines
 from oneply.storage.web import is_url
 
-_KINDS: dict[str, SourceKind] = {".pgn": "pgn", ".fen": "positions", ".epd": "positions", ".bag": "bag"}
-_ACCEPTED = "Give .pgn, .fen or .epd files (plain, .zst, .gz or .bz2), or ChessBench .bag files"
+_KINDS: dict[str, SourceKind] = {
+    ".pgn": "pgn",
+    ".fen": "positions",
+    ".epd": "positions",
+    ".csv": "puzzles",
+    ".bag": "bag",
+}
+_ACCEPTED = "Give .pgn, .fen, .epd or puzzle .csv files (plain, .zst, .gz or .bz2), or ChessBench .bag files"
 
-Entry = RawGame | str  # A game, or a line that should hold a position.
+
+class PuzzleRow(NamedTuple):
+    fen: str
+    moves: str  # The opponent's first, as Lichess has them.
+
+
+Entry = RawGame | PuzzleRow | str  # Text is a line that should hold a position.
 
 
 def find_sources(inputs: Locations) -> tuple[Source, ...]:
@@ -31,7 +45,7 @@ def find_sources(inputs: Locations) -> tuple[Source, ...]:
 
 
 def _expand(name: str) -> list[Source]:
-    name = expand_month(name)
+    name = puzzle_location(expand_month(name))
     if is_url(name):
         if (kind := _KINDS.get(content_suffix(name), "pgn")) == "bag":
             raise OneplyError(f"A .bag cannot be streamed, as its index comes last. Download {name} first.")
@@ -42,7 +56,9 @@ def _expand(name: str) -> list[Source]:
     sizes = _files(location)
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
-    if not (usable := keep_kinds(sizes, _KINDS, name)):
+    # A table counts only if it is asked for by its suffix: beside games it is more likely their index than puzzles.
+    suffixes = _KINDS.keys() - ({".csv"} if content_suffix(name) != ".csv" else set())
+    if not (usable := keep_kinds(sizes, suffixes, name)):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
     return [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in usable]
 
@@ -72,6 +88,9 @@ def read_entries(
                 skipped[reason] += 1
             else:
                 yield game
+    elif source.kind == "puzzles":
+        for _, row in read_table(lines, source.location, ("fen", "moves"), implied_header=LICHESS_COLUMNS):
+            yield PuzzleRow(row.get("fen", ""), row.get("moves", "").lower())
     else:
         try:
             yield from (line for line in map(str.strip, lines) if line and not line.startswith("#"))

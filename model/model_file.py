@@ -30,6 +30,11 @@ class _Header(msgspec.Struct):
 def save_model(model: Model, to: Location) -> None:
     """Writes one portable file that is enough to rebuild `model`."""
     require_new(to)
+    write_model_file(model, to)
+
+
+def write_model_file(model: Model, to: Location) -> None:
+    """Replaces any file at `to`, in one step."""
     header = _Header(FORMAT_VERSION, model.config, probe(model.config, model.weights), model.sha256, model.provenance)
     weights = {name: np.ascontiguousarray(weight) for name, weight in model.weights.items()}
     with writing(to) as file:

@@ -21,7 +21,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     """What decides the weights. A run cannot be continued with another recipe."""
 
     steps: Count | None = None
-    minutes: Positive | None = None
+    minutes: Positive | None = None  # Given both, a run ends at whichever comes first.
     batch_size: Annotated[int, Meta(ge=1, le=2**20)]
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     optimizer: Literal["adam", "muon"] = "adam"
@@ -39,7 +39,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     from_visits: bool = False  # For self-play's data: moves count by their visits, which are also the policy's target.
 
     def __post_init__(self) -> None:
-        if (self.steps is None) == (self.minutes is None):
+        if self.steps is None and self.minutes is None:
             raise ValueError("give either steps or minutes")
 
 

@@ -63,7 +63,7 @@ def train_model(
 
 
 def run_training(
-    data: Sequence[Location], out: Location, resolved: TrainConfig, init_from: Location | None
+    data: Sequence[Location], out: Location, resolved: TrainConfig, init_from: Location | Model | None
 ) -> TrainResult:
     sources = TrainingData(data, resolved)
     stepper = make_stepper(resolved)
@@ -89,8 +89,8 @@ def run_training(
     return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
 
 
-def _starting_model(source: Location, wanted: ModelConfig) -> Model:
-    model = model_of(source)
+def _starting_model(source: Location | Model, wanted: ModelConfig) -> Model:
+    model = source if isinstance(source, Model) else model_of(source)
     if wanted.rated and not model.config.rated:
         shapes = weight_shapes(wanted)
         unheard = {name: shape for name, shape in shapes.items() if "context" in name}

@@ -1,5 +1,7 @@
 """The update rule and its learning rate."""
 
+import math
+
 import optax
 
 from oneply.model.network import Weights
@@ -35,7 +37,7 @@ def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
 
 
 def share_done(recipe: Recipe, step: int, seconds: float) -> float:
-    return step / recipe.steps if recipe.steps else seconds / (60 * (recipe.minutes or 1))
+    return max(step / (recipe.steps or math.inf), seconds / (60 * (recipe.minutes or math.inf)))
 
 
 def learning_rate(recipe: Recipe, step: int, seconds: float) -> float:

@@ -59,10 +59,10 @@ class Watcher:
             f"Training {count_parameters(stepper.model):,} parameters on {data.examples:,} positions, "
             f"with {stepper.devices.count} x {jax.devices()[0].device_kind} in {stepper.execution.dtype}."
         )
-        total, done = (recipe.steps, step) if recipe.steps else (60 * (recipe.minutes or 0), seconds)
+        total, done = (60 * recipe.minutes, seconds) if recipe.minutes else (recipe.steps, step)
         with (
             contextlib.closing(Journal(run, step)) as journal,
-            progress("Step" if recipe.steps else "Second", total, done=done) as bar,
+            progress("Second" if recipe.minutes else "Step", total, done=done) as bar,
         ):
             yield cls(stepper, data, journal, bar)
 
@@ -99,7 +99,7 @@ class Watcher:
         self._write(step, figures | {"action_values_per_second": speed, "utilisation": utilisation})
         if self._bar:
             note = f"loss {loss:.3f}  {speed:,.0f} action values/s  {utilisation:.0%} utilisation"
-            self._bar.update(step if stepper.recipe.steps else seconds, note)
+            self._bar.update(seconds if stepper.recipe.minutes else step, note)
         self._losses, self._last_loss, self._moves, self._since = [], loss, 0, now
 
     def note_checkpoint(self, step: int, weights: Weights | None) -> None:

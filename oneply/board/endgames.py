@@ -2,6 +2,7 @@
 
 import functools
 import random
+from collections.abc import Iterator
 
 import chess
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from oneply.board.values import mate_score
 
 _NEVER = 99
+TESTED_ENDINGS = ("KQk", "KRk", "KPk", "KBBk", "KBNk", "KQkr")
 
 
 def random_endgame(rng: random.Random, pieces: str) -> chess.Board:
@@ -19,6 +21,21 @@ def random_endgame(rng: random.Random, pieces: str) -> chess.Board:
         board.set_piece_map(dict(zip(squares, map(chess.Piece.from_symbol, pieces), strict=True)))
         if board.is_valid() and any(board.legal_moves):
             return board
+
+
+def conversion_starts(pieces: str) -> Iterator[chess.Board]:
+    """The seeded positions from which a player is asked to finish. Training keeps away from them."""
+    rng = random.Random({"KQk": chess.QUEEN, "KRk": chess.ROOK}.get(pieces, pieces))
+    while True:
+        yield random_endgame(rng, pieces)
+
+
+def orientations(board: chess.Board) -> Iterator[chess.Board]:
+    """Every rotation and reflection, with either colour to move."""
+    for _ in range(4):
+        for flip in (chess.flip_diagonal, chess.flip_horizontal):
+            board = board.transform(flip)
+            yield from (board, board.mirror())
 
 
 def _attacks(piece: chess.PieceType) -> np.ndarray:

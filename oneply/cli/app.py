@@ -32,7 +32,7 @@ def _app() -> cyclopts.App:
     rules = _group("tactics", "Explain moves with readable rules.", tactics.explain, tactics.measure, tactics.learn)
     stockfish = _group("stockfish", "Manage the teacher.", tools.install)
     commands: tuple[Callable[..., None], ...] = (
-        *(tools.demo, data.generate, datasets, train.train, train.export),
+        *(tools.demo, data.generate, datasets, train.train, train.distil, train.export),
         *(evaluate.analyse, evaluate.puzzles, evaluate.metrics, games.tournament, games.ladder, games.elo),
         *(people, train.selfplay, rules, uci.uci, tools.bench, stockfish),
     )

@@ -36,6 +36,7 @@ def generate(
     no_bots: bool = False,
     sharp: bool = False,
     exclude: list[str] | None = None,
+    syzygy: str | None = None,
     workers: int | None = None,
     stockfish: str | None = None,
     dry_run: bool = False,
@@ -45,7 +46,7 @@ def generate(
     """Label every legal move of every position in some games. Options after `--` go to Beam.
 
     Args:
-        inputs: PGN, FEN, EPD or .bag files, folders, patterns, URLs, or lichess:YYYY-MM.
+        inputs: PGN, FEN, EPD, puzzle CSV or .bag files, folders, patterns, URLs, or lichess:YYYY-MM.
         out: The dataset's folder. The same command continues an interrupted job.
         labels: How hard Stockfish looks. By default standard.
         depth: A MultiPV depth of your own, in place of --labels.
@@ -56,6 +57,7 @@ def generate(
         no_bots: Skip games in which an engine played.
         sharp: Keep only the positions of a game from which the mover soon won material or mated.
         exclude: Keep this file's puzzles or positions out. May be repeated.
+        syzygy: A folder of Syzygy tables, for exact endgame labels.
         workers: Engines on this machine. One a core by default.
         stockfish: The engine's path, on the workers.
         dry_run: Estimate the job's size and cost, and write nothing.
@@ -89,6 +91,7 @@ def generate(
         filters=filters,
         sharp=sharp,
         exclude=exclude or (),
+        syzygy=syzygy,
         workers=workers,
         stockfish=stockfish,
         beam_options=beam_option or (),

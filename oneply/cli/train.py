@@ -1,4 +1,4 @@
-"""`train`, `export` and `selfplay`."""
+"""`train`, `distil`, `export` and `selfplay`."""
 
 from typing import Annotated
 
@@ -6,11 +6,18 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.cli.output import Json, plain, print_json, print_table, report
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.wording import percent
+from oneply.data_gen.job import LabelPreset
 from oneply.play.spec import model_of
 from oneply.storage.files import require_new
 from oneply.train.config import resolve_config
+
+Overrides = Annotated[list[str] | None, Parameter(name="--set")]
+
+
+def _settings(overrides: list[str] | None) -> dict[str, object]:
+    return {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in overrides or ())}
 
 
 def train(
@@ -22,7 +29,7 @@ def train(
     batch_size: int | None = None,
     seed: int | None = None,
     config: str | None = None,
-    overrides: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    overrides: Overrides = None,
     init_from: str | None = None,
     distributed: bool = False,
     dry_run: bool = False,
@@ -46,9 +53,7 @@ def train(
     """
     flags = {"steps": steps, "minutes": minutes, "batch_size": batch_size, "seed": seed}
     settings: dict[str, object] = {f"recipe.{name}": value for name, value in flags.items() if value is not None}
-    for override in overrides or ():
-        name, _, value = override.partition("=")
-        settings[name.strip()] = value.strip()
+    settings |= _settings(overrides)
     resolved = resolve_config(preset, config, settings)
     if dry_run:
         from oneply.train.estimate import estimate_run
@@ -65,7 +70,67 @@ def train(
     if jax.process_index() == 0:
         report(plain(result), json)
     if not result.finished:  # So that no script takes the run for a finished one.
-        raise KeyboardInterrupt
+        raise UnfinishedError
+
+
+def distil(
+    *inputs: str,
+    out: str,
+    minutes: float,
+    preset: str | None = None,
+    init_from: str | None = None,
+    round_minutes: float = 30,
+    labels: LabelPreset = "tactical",
+    exclude: list[str] | None = None,
+    syzygy: str | None = None,
+    overrides: Overrides = None,
+    stockfish: str | None = None,
+    json: Json = False,
+) -> None:
+    """Improve a model in rounds: choose fresh positions, label them, train, and score.
+
+    Args:
+        inputs: PGN, FEN, EPD or puzzle CSV files, folders or patterns.
+        out: The folder for model.oneply. The same command adds more rounds, and needs only that file.
+        minutes: How long to work this time.
+        preset: The network. By default that of the model it starts from, or else small. A smaller model grows into it.
+        init_from: Start from this model, and not from random weights.
+        round_minutes: About how long a round takes.
+        labels: The search that Stockfish makes.
+        exclude: A file of test positions, which are never trained on. May be repeated.
+        syzygy: A folder of Syzygy tables, for exact endgame labels.
+        overrides: One setting, such as recipe.batch_size=256. May be repeated.
+        stockfish: The program to label with.
+    """
+    result = oneply.distil_model(
+        inputs,
+        out,
+        minutes=minutes,
+        preset=preset,
+        init_from=init_from,
+        round_minutes=round_minutes,
+        labels=labels,
+        exclude=exclude or (),
+        syzygy=syzygy,
+        settings=_settings(overrides),
+        stockfish=stockfish,
+    )
+    if json:
+        print_json(result)
+        return
+    rows = [
+        (
+            str(each.round),
+            each.minutes,
+            sum(each.positions.values()),
+            each.samples,
+            each.regret,
+            percent(each.puzzle_moves),
+        )
+        for each in result.rounds
+    ]
+    print_table(["Round", "Minutes", "Labelled", "Trained on", "Regret", "Puzzle moves"], rows)
+    print(f"\nThe model is {result.model}.")
 
 
 def export(source: str, /, *, to: str, json: Json = False) -> None:

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and warnings on stderr."""
+"""The errors that users are meant to see, and warnings on stderr."""
 
 import difflib
 import logging
@@ -9,6 +9,13 @@ log = logging.getLogger("oneply")
 
 class OneplyError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
+
+
+class UnfinishedError(KeyboardInterrupt):
+    """A signal stopped the work at a checkpoint. The same call continues it.
+
+    It is a `KeyboardInterrupt`, so that `except Exception` does not swallow a request to stop.
+    """
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> OneplyError:

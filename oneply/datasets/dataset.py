@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
@@ -136,13 +136,19 @@ def decode_manifest(content: bytes, where: object) -> Manifest:
     return decode_stored(content, Manifest, version=FORMAT_VERSION, where=where)
 
 
-def add_shard(folder: Location, name: str, positions: Positions, rng: np.random.Generator) -> None:
+def add_shard(
+    folder: Location,
+    name: str,
+    positions: Positions,
+    rng: np.random.Generator,
+    notes: Mapping[str, object] | None = None,
+) -> None:
     """For data that one process makes. Training expects stored positions to be mixed."""
     with writing(locate(folder) / name) as file:
-        write_shard(file, [positions.take(rng.permutation(len(positions)))])
+        write_shard(file, [positions.take(rng.permutation(len(positions)))], notes)
 
 
-def finish_dataset(folder: Location, names: Sequence[str], kind: Kind, games: int) -> None:
+def finish_dataset(folder: Location, names: Sequence[str], kind: Kind, games: int, engine: str = NO_ENGINE) -> None:
     """Makes a dataset, all for training, of shards that `add_shard` wrote."""
     entries = []
     for name in names:
@@ -152,7 +158,7 @@ def finish_dataset(folder: Location, names: Sequence[str], kind: Kind, games: in
     positions, moves = sum(each.positions for each in entries), sum(each.action_values for each in entries)
     with writing(locate(folder) / MANIFEST) as file:
         file.write(
-            encode_stored(Manifest(FORMAT_VERSION, NO_ENGINE, {}, games, positions, moves, {}, {}, [], entries, kind))
+            encode_stored(Manifest(FORMAT_VERSION, engine, {}, games, positions, moves, {}, {}, [], entries, kind))
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import oneply
+from oneply.core.errors import UnfinishedError
 from oneply.core.progress import console
 from oneply.core.settings import Settings
 from oneply.data_gen.sources import find_sources
@@ -59,7 +60,7 @@ def run_demo(out: Location, *, games: Sequence[Location] = (), size: Size = Size
     console.print("3/5 Training the tiny preset")
     trained = oneply.train_model(folder / "data", folder / "run", preset="tiny", settings={"recipe.steps": size.steps})
     if not trained.finished:
-        raise KeyboardInterrupt
+        raise UnfinishedError
     if not (model := folder / "model.oneply").exists():
         oneply.save_model(oneply.load_model(folder / "run"), model)
 

@@ -47,8 +47,13 @@ def find_stockfish(path: str | None = None) -> str:
     raise OneplyError("Stockfish was not found. Run `oneply stockfish install`, or set STOCKFISH to its path.")
 
 
-def score_moves(engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float) -> list[int]:
-    """The score of each of `moves`, which are all the legal ones. The engine must have `search.options` set."""
+def score_moves(
+    engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float, suspects: Sequence[str] = ()
+) -> list[int]:
+    """The score of each of `moves`, which are all the legal ones. The engine must have `search.options` set.
+
+    Where only the best moves are searched deeply, so are the `suspects`.
+    """
     if search.depth:
         scores = read_scores(engine.search(position, f"depth {search.depth}", timeout), search.depth)
     else:
@@ -64,6 +69,9 @@ def score_moves(engine: Engine, position: str, moves: Sequence[str], search: Sea
         best = read_scores(engine.search(position, f"depth {search.best_depth}", timeout), search.best_depth)
         engine.configure(search.options)
         scores = {move: best.get(move, min([score, *best.values()])) for move, score in scores.items()}
+        if rest := [move for move in dict.fromkeys(suspects) if move in scores and move not in best]:
+            limits = f"depth {search.best_depth} searchmoves {' '.join(rest)}"
+            scores |= read_scores(engine.search(position, limits, timeout), search.best_depth)
     return [scores[move] for move in moves]
 
 

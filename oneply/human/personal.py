@@ -13,7 +13,7 @@ from etils import epath
 
 from oneply.board.context import CLOCK, RATING, RATINGS
 from oneply.board.pgn import UnusableGameError
-from oneply.core.errors import OneplyError, log, require_positive
+from oneply.core.errors import OneplyError, UnfinishedError, log, require_positive
 from oneply.core.progress import progress
 from oneply.core.settings import Settings
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
@@ -158,7 +158,7 @@ def _train(work: epath.Path, games: Sequence[_Moves], start: Model, base: Locati
     )
     config = TrainConfig(start.config, recipe, saving=Saving(every_minutes=1, keep=1))
     if not run_training([work / "data"], work / "run", config, base).finished:
-        raise KeyboardInterrupt
+        raise UnfinishedError
     return steps
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from oneply.board.pgn import RawGame
 from oneply.core.errors import OneplyError, require_positive
 from oneply.data_gen.extract import Extracted
 from oneply.data_gen.generate import run_job
@@ -32,6 +33,6 @@ def prepare_human_moves(
 
 
 def _moves_played(entry: Entry, _: Job) -> Extracted:
-    assert not isinstance(entry, str)
+    assert isinstance(entry, RawGame)
     game = read_human_game(entry)
     return Extracted(game.positions, game.held_out)

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from etils import epath
 
-from oneply.core.errors import OneplyError, require_positive
+from oneply.core.errors import OneplyError, UnfinishedError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import Settings, parse_settings
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
@@ -137,7 +137,7 @@ def _learn(window: Sequence[epath.Path], parent: epath.Path, config: TrainConfig
     steps = -(-_DRAWS_A_POSITION * open_data(home / "games").count() // recipe.batch_size)
     config = TrainConfig(config.model, msgspec.structs.replace(recipe, steps=steps), saving=Saving(keep=1))
     if not run_training([each / "games" for each in window], home / "run", config, parent).finished:
-        raise KeyboardInterrupt
+        raise UnfinishedError
     save_model(load_model(home / "run"), home / _MODEL)
 
 

@@ -28,6 +28,7 @@ else:
 
 Location = str | os.PathLike[str]
 Locations = Location | Sequence[Location]
+Place = epath.Path
 
 MAX_LINE = 1_000_000
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".zst": zstd.open, ".gz": gzip.open, ".bz2": bz2.open}

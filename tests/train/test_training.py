@@ -138,7 +138,7 @@ def test_flags_override_a_file_which_overrides_the_preset(tmp_path):
     [
         ({"model.widht": 1}, "Did you mean 'model.width'"),
         ({"model.width": 15}, "multiple of the number of heads"),
-        ({"recipe.steps": 5, "recipe.minutes": 5}, "either steps or minutes"),
+        ({"recipe.steps": None}, "either steps or minutes"),
         ({"recipe.learning_rate": "fast"}, "learning_rate"),
     ],
 )

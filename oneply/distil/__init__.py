@@ -1,0 +1,1 @@
+"""Improving a model in rounds: choose positions, label them, train, and score."""

@@ -1,0 +1,32 @@
+"""What a model file remembers of its rounds. It is all that another machine needs to go on."""
+
+import msgspec
+
+from oneply.core.settings import convert_stored
+from oneply.distil.inputs import Bookmarks
+from oneply.model.model import Model
+
+KEY = "distil"
+
+
+class Round(msgspec.Struct, frozen=True):
+    round: int
+    engine: str
+    positions: dict[str, int]  # Newly labelled, by where they came from.
+    skipped: dict[str, int]  # Games, puzzles or lines of the input, by reason.
+    samples: int  # Trained on, from this round's positions and the last few rounds'.
+    minutes: float
+    parameters: int
+    loss: float
+    regret: float | None  # On positions of held-out games.
+    puzzle_moves: float | None  # The share of held-out puzzles' moves that it finds.
+
+
+class History(msgspec.Struct):
+    rounds: list[Round] = []
+    read: Bookmarks = {}
+    started_from: str | None = None  # The hash of the weights that `--init-from` last named.
+
+
+def history_of(model: Model, where: object) -> History:
+    return convert_stored(model.provenance.get(KEY, {}), History, where=where)

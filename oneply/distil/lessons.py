@@ -1,0 +1,94 @@
+"""The positions that are worth labelling: from games, puzzles, the student's own play and endgames."""
+
+import dataclasses
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import chess
+import numpy as np
+
+from oneply.board.endgames import TESTED_ENDINGS, random_endgame
+from oneply.board.fen import parse_position
+from oneply.board.pgn import UnusableGameError, is_test_game, replay
+from oneply.core.errors import OneplyError
+from oneply.data_gen.extract import replay_puzzle
+from oneply.data_gen.sources import Entry, PuzzleRow
+from oneply.eval.referee import Referee
+from oneply.play.player import Player, choose_move
+
+Kind = Literal["games", "puzzles", "own games", "endgames", "refutations", "near misses"]
+
+STRIDE = 7  # Of a game's plies one in seven is taken, and on the next pass the ones after those.
+_ENDGAME_PLIES = 16
+_GAMES_AT_ONCE = 64
+_LONGEST_GAME = 240
+_OPENING_PLIES, _OPENING_TEMPERATURE, _TEMPERATURE = 10, 0.015, 0.003
+_DECIDED, _KEPT_IF_DECIDED, _KEPT = 0.4, 0.2, 0.7
+
+
+@dataclasses.dataclass(frozen=True)
+class Lesson:
+    kind: Kind
+    board: chess.Board
+    played: chess.Move | None = None  # It gets a deep search. In a puzzle it is the solution, or the mistake before it.
+    is_solution: bool = False
+    punishment: chess.Move | None = None  # The puzzle's answer to `played`.
+    plies_to_follow: int = 0  # Along the teacher's best moves.
+
+
+def lessons_in(entry: Entry, passes: int, stride: int = STRIDE) -> tuple[list[Lesson], bool]:
+    """Also tells whether the entry is held out. Raises UnusableGameError."""
+    if isinstance(entry, str):
+        try:
+            board = parse_position(entry)
+        except OneplyError:
+            raise UnusableGameError("illegal position") from None
+        if not any(board.legal_moves):
+            raise UnusableGameError("finished position")
+        return [Lesson("games", board)], is_test_game(board, board.fen())
+    if isinstance(entry, PuzzleRow):
+        line = replay_puzzle(entry, lambda board: board.copy(stack=False))
+        boards, moves = line.observed, line.final.move_stack
+        if len(moves) % 2:
+            raise UnusableGameError("no solution")
+        lessons = [Lesson("puzzles", boards[0], moves[0], punishment=moves[1])]
+        lessons += [Lesson("puzzles", *each, is_solution=True) for each in zip(boards[1::2], moves[1::2], strict=True)]
+        return lessons, is_test_game(line.final, entry.fen)
+    plies = itertools.count(len(entry.movetext) + passes)  # The length varies which plies a game starts with.
+    game = replay(entry, lambda board: None if next(plies) % stride else board.copy(stack=False))
+    if not game.observed:
+        raise UnusableGameError("no moves")
+    lessons = [
+        Lesson("games", board, move) for board, move in zip(game.observed, game.final.move_stack, strict=True) if board
+    ]
+    return lessons, is_test_game(game.final, entry.tags.get("fen", ""))
+
+
+def endgames(rng: random.Random, tables: Sequence[str], count: int) -> list[Lesson]:
+    """The starts of lines that come to about `count` positions. Half are of the endings that every player must know."""
+    held = [f"{ours}{theirs.lower()}" for ours, theirs in (name.split("v") for name in tables)]
+    basic = [pieces for pieces in TESTED_ENDINGS if pieces in ("KQk", "KRk", *held)]
+    lessons = []
+    for _ in range(-(-count // _ENDGAME_PLIES)):
+        board = random_endgame(rng, rng.choice(held if held and rng.random() < 0.5 else basic))
+        board.halfmove_clock = rng.randrange(30)
+        lessons.append(Lesson("endgames", board, plies_to_follow=2 * _ENDGAME_PLIES - 1))
+    return lessons
+
+
+def own_games(student: Player, starts: Sequence[chess.Board], rng: random.Random) -> Iterator[Lesson]:
+    """Positions from endless games against itself. `starts` may change meanwhile."""
+    referee, noise = Referee("off"), np.random.default_rng(rng.getrandbits(64))
+    boards: list[chess.Board] = []
+    while True:
+        boards = [board for board in boards if len(board.move_stack) < _LONGEST_GAME and not referee.ending(board)]
+        boards += [rng.choice(starts).copy() for _ in range(_GAMES_AT_ONCE - len(boards))]
+        for board, evaluation in zip(boards, student.evaluate(boards), strict=True):
+            assert evaluation.win_probabilities is not None
+            is_decided = abs(evaluation.win_probabilities.max() - 0.5) > _DECIDED
+            if rng.random() < (_KEPT_IF_DECIDED if is_decided else _KEPT) and board.move_stack:
+                yield Lesson("own games", board.copy(stack=False))
+            temperature = _OPENING_TEMPERATURE if board.ply() < _OPENING_PLIES else _TEMPERATURE
+            board.push(choose_move(evaluation, temperature, noise))

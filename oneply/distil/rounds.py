@@ -1,0 +1,226 @@
+"""The loop of rounds. Its folder holds `model.oneply`, and under `work` the last rounds' labels and the current run."""
+
+import contextlib
+import dataclasses
+import shutil
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oneply.board.syzygy import Tablebase
+from oneply.board.tokens import identity_hashes
+from oneply.core.cores import usable_cores
+from oneply.core.errors import OneplyError, UnfinishedError, require_positive, unknown
+from oneply.core.progress import console
+from oneply.core.settings import convert_stored, encode_stored
+from oneply.core.wording import percent
+from oneply.data_gen.exclusions import excluded_hashes
+from oneply.data_gen.job import LABEL_PRESETS, LabelPreset
+from oneply.data_gen.sources import find_sources
+from oneply.datasets.dataset import MANIFEST
+from oneply.datasets.positions import Positions
+from oneply.datasets.puzzle_file import puzzle_location
+from oneply.distil.history import KEY, History, Round, history_of
+from oneply.distil.labelling import label_round, labelled_so_far
+from oneply.distil.lessons import Kind
+from oneply.distil.syllabus import Syllabus, conversion_hashes, held_out_lessons
+from oneply.distil.teacher import Teacher
+from oneply.eval.metrics import measure
+from oneply.model.growth import grown
+from oneply.model.loading import load_model
+from oneply.model.model import Model
+from oneply.model.model_file import write_model_file
+from oneply.model.network import initial_weights
+from oneply.model.runtime import on_cpu
+from oneply.play.network_player import NetworkOptions, NetworkPlayer
+from oneply.play.spec import model_of
+from oneply.storage.claims import occupied, sole_writer
+from oneply.storage.files import Location, Locations, Place, appendable, locate, names_of, writing
+from oneply.train.config import Recipe, Saving, TrainConfig, resolve_config
+from oneply.train.loop import run_training
+
+MODEL = "model.oneply"
+_WORK = "work"
+_WINDOW = 6  # Rounds whose labels are trained on.
+_MOST_EPOCHS = 8  # How often a round may read its own number of positions.
+_FURTHER_RATE = 0.4  # Of the preset's peak learning rate, for a model that is already trained.
+_AVERAGE_DECAY = 0.997
+_HELD_OUT_A_MINUTE, _MOST_HELD_OUT = 60, 1500
+
+
+@dataclasses.dataclass(frozen=True)
+class DistilResult:
+    rounds: list[Round]  # All that the model has had, in this call or before.
+    model: str
+
+
+def distil_model(
+    inputs: Locations,
+    out: Location,
+    *,
+    minutes: float,
+    preset: str | None = None,
+    init_from: Location | None = None,
+    round_minutes: float = 30,
+    labels: LabelPreset = "tactical",
+    exclude: Locations = (),
+    syzygy: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    stockfish: str | None = None,
+) -> DistilResult:
+    """Improves a model for `minutes`, in rounds of labelling and training. Calling it again adds more rounds.
+
+    Args:
+        inputs: PGN, FEN, EPD or puzzle CSV files, folders or patterns.
+        out: A local folder. `model.oneply` in it is replaced after each round, and is all that continuing needs.
+        minutes: How long this call works.
+        preset: The network. By default that of the model it starts from, or else `small`.
+        init_from: The model to start from, in place of random weights.
+        round_minutes: About how long a round takes.
+        labels: The search that Stockfish makes.
+        exclude: Files of test positions, which are never trained on.
+        syzygy: A folder of Syzygy tables, for exact endgame labels.
+        settings: Overrides of the preset, such as `{"recipe.batch_size": 256}`.
+        stockfish: The program to label with.
+
+    Returns:
+        Every round so far with its held-out scores, and the model file's path.
+
+    Example:
+        result = oneply.distil_model(["games.pgn", "puzzles.csv"], "better", minutes=60, init_from="default")
+        print(result.rounds[-1].regret)
+    """
+    require_positive(minutes=minutes, round_minutes=round_minutes)
+    if labels not in LABEL_PRESETS:
+        raise unknown("label preset", labels, LABEL_PRESETS)
+    deadline, folder = time.monotonic() + 60 * minutes, locate(appendable(out, "--out"))
+    sources, tables = find_sources(inputs), Tablebase(str(syzygy)).endings if syzygy else []
+    teacher = Teacher(LABEL_PRESETS[labels], stockfish, str(syzygy) if syzygy else None, usable_cores())
+    with contextlib.closing(teacher), sole_writer(folder):
+        model, history, config = _starting_point(folder, preset, init_from, settings or {})
+        held_out = {
+            kind: teacher.label(lessons, [()] * len(lessons))[0]
+            for kind, lessons in held_out_lessons(
+                sources, min(round(_HELD_OUT_A_MINUTE * min(minutes, round_minutes)), _MOST_HELD_OUT)
+            ).items()
+            if lessons
+        }
+        excluded = [excluded_hashes(list(map(puzzle_location, names_of(exclude)))), conversion_hashes()]
+        excluded += [identity_hashes(each.boards) for each in held_out.values()]
+        history.read = labelled_so_far(_home(folder, len(history.rounds) + 1) / "labels").read or history.read
+        course = _Course(
+            folder,
+            config,
+            history,
+            Syllabus(sources, history.read, tables),
+            teacher,
+            np.concatenate(excluded),
+            held_out,
+        )
+        rounds_left = 2
+        while rounds_left > 1:
+            seconds = max(deadline - time.monotonic(), 0)
+            rounds_left = max(round(seconds / 60 / round_minutes), 1)
+            model = course.run_round(model, seconds / rounds_left, is_last=rounds_left == 1)
+    return DistilResult(history.rounds, str(folder / MODEL))
+
+
+def _starting_point(
+    folder: Place, preset: str | None, init_from: Location | None, settings: Mapping[str, Any]
+) -> tuple[Model, History, TrainConfig]:
+    model = named = model_of(init_from) if init_from else None
+    if (folder / MODEL).exists():
+        model = load_model(folder / MODEL)
+        if KEY not in model.provenance:
+            raise occupied(folder)
+        if named and named.sha256 not in (model.sha256, history_of(model, folder / MODEL).started_from):
+            raise OneplyError(f"{folder} was not started from {init_from}. Leave out --init-from, or write elsewhere.")
+    elif any(not each.name.startswith((MODEL, _WORK)) for each in folder.iterdir()):
+        raise occupied(folder)
+    history = history_of(model, folder / MODEL) if model else History()
+    if named and not (folder / MODEL).exists():
+        history.started_from = named.sha256
+    defaults = {"recipe.average_decay": _AVERAGE_DECAY, "recipe.decay_share": 0}
+    if model and not preset:
+        defaults |= {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
+    if init_from or history.started_from:
+        defaults["recipe.learning_rate"] = _FURTHER_RATE * resolve_config(preset or "small").recipe.learning_rate
+    config = resolve_config(preset or "small", None, defaults | dict(settings))
+    if config.model.target != "action_value":
+        raise OneplyError("`distil` teaches action values, which this model does not predict. Choose another.")
+    if model is None:
+        return Model(config.model, initial_weights(config.model, config.recipe.seed)), history, config
+    return grown(model, config.model), history, config
+
+
+def _home(folder: Place, number: int) -> Place:
+    return folder / _WORK / f"round-{number}"
+
+
+@dataclasses.dataclass(frozen=True)
+class _Course:
+    folder: Place
+    config: TrainConfig
+    history: History
+    syllabus: Syllabus
+    teacher: Teacher
+    excluded: np.ndarray
+    held_out: dict[Kind, Positions]
+
+    def run_round(self, model: Model, seconds: float, *, is_last: bool) -> Model:
+        number = len(self.history.rounds) + 1
+        home = _home(self.folder, number)
+        # An accelerator trains far faster than its host labels.
+        labelling = seconds * (0.45 if on_cpu() else 0.9)
+        labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
+        config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
+        window = [_home(self.folder, each) / "labels" for each in range(number - _WINDOW + 1, number + 1)]
+        trained = run_training([each for each in window if (each / MANIFEST).exists()], home / "run", config, model)
+        if not trained.finished:
+            raise UnfinishedError
+        better = load_model(home / "run", averaged=bool(config.recipe.average_decay) and not config.recipe.decay_share)
+        scores = {kind: measure(_player(better), [positions]) for kind, positions in self.held_out.items()}
+        self.history.rounds.append(
+            done := Round(
+                round=number,
+                engine=self.teacher.engine,
+                positions=labelled.positions,
+                skipped=labelled.skipped,
+                samples=trained.step * config.recipe.batch_size,
+                minutes=(labelled.seconds + trained.seconds) / 60,
+                parameters=trained.parameters,
+                loss=trained.loss,
+                regret=scores["games"].regret if "games" in scores else None,
+                puzzle_moves=scores["puzzles"].action_accuracy if "puzzles" in scores else None,
+            )
+        )
+        better.provenance = model.provenance | better.provenance | {KEY: msgspec.to_builtins(self.history)}
+        write_model_file(better, self.folder / MODEL)
+        for spent in (home / "run", _home(self.folder, number - _WINDOW + 1)):
+            shutil.rmtree(spent, ignore_errors=True)
+        regret = "-" if done.regret is None else f"{done.regret:.4f}"
+        console.print(f"Round {number}, held out: regret {regret}, puzzle moves {percent(done.puzzle_moves)}")
+        return better
+
+    def _planned(self, home: Place, number: int, positions: int, seconds: float, is_last: bool) -> TrainConfig:
+        """Stored, because an interrupted run can only be continued with the recipe that it began with."""
+        if not (path := home / "recipe.json").exists():
+            recipe = self.config.recipe
+            planned = msgspec.structs.replace(
+                recipe,
+                steps=-(-_MOST_EPOCHS * positions // recipe.batch_size),
+                minutes=max(seconds, 1) / 60,
+                seed=(recipe.seed + number) % 2**31,
+                decay_share=1.0 if is_last else recipe.decay_share,
+            )
+            with writing(path) as file:
+                file.write(encode_stored(planned))
+        recipe = convert_stored(msgspec.json.decode(path.read_bytes()), Recipe, where=path)
+        return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=1))
+
+
+def _player(model: Model) -> NetworkPlayer:
+    return NetworkPlayer("student", model, NetworkOptions(rules="paper"))
