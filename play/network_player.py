@@ -32,6 +32,10 @@ class NetworkOptions(Settings, frozen=True):
     weights: Literal["raw", "averaged"] | None = None
     elo: Annotated[int, Meta(ge=RATINGS[0], le=RATINGS[-1])] | None = None
     search: Annotated[int, Meta(ge=0, le=MAX_SEARCH)] = 0  # Positions evaluated for a move. 0 and 1 are searchless.
+    cpuct: Annotated[float, Meta(ge=0, le=1000)] = 0.5  # PUCT's weight on exploration.
+    policy_temperature: Annotated[float, Meta(ge=0.001, le=1000)] = 2.0  # Flattens the priors that a policy gives.
+    value_temperature: Annotated[float, Meta(ge=0.001, le=1000)] = 0.05  # The same, where values give the priors.
+    lcb_width: Annotated[float, Meta(ge=0, le=0.4)] = 0.06  # A move is chosen by mean - lcb_width / sqrt(visits).
 
 
 class Question(NamedTuple):

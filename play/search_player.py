@@ -16,6 +16,8 @@ _NODES_IN_MEMORY = 50_000
 
 
 class SearchPlayer(NetworkPlayer):
+    """Spends up to `options.search` evaluations on a move."""
+
     @property
     def batch_size(self) -> int:
         return max(min(64, _NODES_IN_MEMORY // self.options.search), 1)
@@ -26,11 +28,12 @@ class SearchPlayer(NetworkPlayer):
         return list(map(self.conclude, trees))
 
     def plant(self, boards: Sequence[chess.Board]) -> list[Tree]:
+        """A tree for each board, with only its root evaluated."""
         questions = [self.question(board, legal_moves(board)) for board in boards]
-        return list(map(Tree, boards, questions, self.answer(questions)))
+        return [Tree(*root, self.options) for root in zip(boards, questions, self.answer(questions), strict=True)]
 
     def grow(self, trees: Sequence[Tree], should_stop: Callable[[], bool] = lambda: False) -> None:
-        """A tree grows the same whichever others grow with it."""
+        """Searches until the budget is spent or `should_stop`. A tree grows the same whichever others grow with it."""
         budget = self.options.search
         while (
             growing := [each for each in trees if each.simulations < budget and not each.is_decided]
@@ -40,6 +43,7 @@ class SearchPlayer(NetworkPlayer):
                 tree.expand(leaf, answer)
 
     def conclude(self, tree: Tree) -> Evaluation:
+        """The root's moves as the search now ranks them."""
         share = self.model.config.mate_share
         if tree.distributions is None:  # A policy has no values but those that the rules gave.
             root = tree.root
@@ -47,7 +51,7 @@ class SearchPlayer(NetworkPlayer):
             return Evaluation(root.moves, logits + CERTAIN * (tree.preferences() - root.means).round())
         preferences, chances = tree.preferences(), value_to_probability(tree.root.means, share)
         order = np.argsort(-preferences, kind="stable")
-        chances[order] = np.minimum.accumulate(chances[order])  # A barely searched move's high mean is not believed.
+        chances[order] = np.minimum.accumulate(chances[order])  # So that chances fall with rank, whatever the visits.
         return Evaluation(tree.root.moves, preferences, chances, tree.distributions, share)
 
 

@@ -12,15 +12,12 @@ import chess
 import numpy as np
 
 from oneply.board.tokens import snapshot
-from oneply.play.network_player import Answer, Question, softmax
+from oneply.play.network_player import Answer, NetworkOptions, Question, softmax
 from oneply.play.rules import DRAW, WIN, is_dead_draw, settled_moves
 
-_EXPLORATION = 0.5  # PUCT's constant.
-_POLICY_TEMPERATURE = 2.0
-_VALUE_TEMPERATURE = 0.05  # For the priors of a model without a policy.
-_LCB_WIDTH = 0.06  # A move's lower confidence bound is its mean less this over the square root of its visits.
 _PLY_DISCOUNT = 1e-4  # Each ply moves a proven result this far towards a draw, so shorter mates score higher.
 _IDENTITY = slice(0, 10)  # A snapshot without its counters.
+_DEFAULTS = NetworkOptions()
 
 Ask = Callable[[chess.Board, list[chess.Move]], Question]
 
@@ -30,25 +27,27 @@ class Node:
 
     __slots__ = ("blocked", "children", "key", "means", "moves", "priors", "proven", "visits")
 
-    def __init__(self, key: tuple[int, ...], moves: list[chess.Move], answer: Answer) -> None:
+    def __init__(self, key: tuple[int, ...], moves: list[chess.Move], answer: Answer, options: NetworkOptions) -> None:
         self.key, self.moves = key, moves
         self.means = np.full(len(moves), DRAW) if answer.values is None else answer.values.astype(np.float64)
         policy = answer.policy_logits
-        self.priors = softmax(self.means / _VALUE_TEMPERATURE if policy is None else policy / _POLICY_TEMPERATURE)
+        logits = self.means / options.value_temperature if policy is None else policy / options.policy_temperature
+        self.priors = softmax(logits)
         self.visits = np.ones(len(moves))
         self.blocked = np.zeros(len(moves), bool)  # True while a move awaits the network, or if the caller excludes it.
         self.children: dict[int, Node] = {}
         self.proven: set[int] = set()  # Moves whose mean is exact.
 
-    def select(self) -> int | None:
+    def select(self, cpuct: float) -> int | None:
         """The move with the highest PUCT score, or None if all are blocked."""
-        exploration = _EXPLORATION * math.sqrt(self.visits.sum() - len(self.moves) + 1)
+        exploration = cpuct * math.sqrt(self.visits.sum() - len(self.moves) + 1)
         scores = self.means + exploration * self.priors / self.visits
         scores[self.blocked] = -np.inf
         index = int(scores.argmax())
         return None if self.blocked[index] else index
 
     def prove(self, index: int, value: float) -> None:
+        """Fixes the move's value, which visits no longer change."""
         self.means[index] = value
         self.proven.add(index)
 
@@ -59,15 +58,22 @@ class Node:
 
 
 class Leaf(NamedTuple):
+    """A position that awaits the network, and the moves that lead to it."""
+
     path: list[tuple[Node, int]]
     key: tuple[int, ...]
     question: Question
 
 
 class Tree:
-    def __init__(self, board: chess.Board, question: Question, answer: Answer) -> None:
+    """The search from `board`, whose own evaluation is `answer`. `options` holds the search's constants."""
+
+    def __init__(
+        self, board: chess.Board, question: Question, answer: Answer, options: NetworkOptions = _DEFAULTS
+    ) -> None:
+        self._options = options
         self._board = board.copy(stack=min(max(board.halfmove_clock, 2), len(board.move_stack)))
-        self.root = Node(snapshot(board)[_IDENTITY], question.moves, answer)
+        self.root = Node(snapshot(board)[_IDENTITY], question.moves, answer, self._options)
         self.distributions = answer.distributions
         self.simulations = self.evaluations = self.depth = 1
         earlier, seen = self._board.copy(), Counter[tuple[int, ...]]()
@@ -81,6 +87,7 @@ class Tree:
 
     @property
     def is_decided(self) -> bool:
+        """Whether more search is useless: a win is proven, or every move is."""
         allowed = np.flatnonzero(~self.root.blocked).tolist()
         proven = self.root.proven.intersection(allowed)
         return len(proven) == len(allowed) or any(self.root.means[index] > DRAW for index in proven)
@@ -91,7 +98,7 @@ class Tree:
         for _ in range(count):
             path: list[tuple[Node, int]] = []
             node: Node | None = self.root
-            while node and (index := node.select()) is not None:
+            while node and (index := node.select(self._options.cpuct)) is not None:
                 path.append((node, index))
                 node = None if index in node.proven else node.children.get(index)
             if node:  # A collision: all of this node's moves already await the network.
@@ -132,15 +139,16 @@ class Tree:
         return key in self._stood_twice or any(node.key == key for node, _ in path[1:])
 
     def expand(self, leaf: Leaf, answer: Answer) -> None:
+        """Adds the evaluated leaf to the tree, and backs up its value."""
         parent, index = leaf.path[-1]
-        child = parent.children[index] = Node(leaf.key, leaf.question.moves, answer)
+        child = parent.children[index] = Node(leaf.key, leaf.question.moves, answer, self._options)
         parent.blocked[index], self.evaluations = False, self.evaluations + 1
         _back_up(leaf.path, 1 - float(child.means.max()))
 
     def preferences(self) -> np.ndarray:
         """Each root move's lower confidence bound. A proven win ranks above all of them, and a proven loss below."""
         root = self.root
-        preferences = root.means - _LCB_WIDTH / np.sqrt(root.visits)
+        preferences = root.means - self._options.lcb_width / np.sqrt(root.visits)
         for index in root.proven:
             preferences[index] = root.means[index] + np.sign(root.means[index] - DRAW)
         return np.where(root.blocked, -np.inf, preferences)

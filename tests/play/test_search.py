@@ -83,6 +83,28 @@ def test_every_simulation_is_counted_once_and_nothing_is_left_waiting(board):
     assert len(nodes) == tree.evaluations <= tree.simulations
 
 
+@pytest.mark.parametrize(
+    ("constant", "low", "high", "policy"),
+    [("cpuct", 0, 50, True), ("policy_temperature", 0.01, 50, True), ("value_temperature", 0.001, 50, False)],
+)
+def test_a_higher_constant_spreads_the_visits(constant, low, high, policy):
+    def moves_visited(value):
+        options = NetworkOptions(search=40, **{"cpuct": 5, constant: value})
+        player = SearchPlayer("search", random_model(policy=policy), options)
+        player.grow(trees := player.plant([chess.Board()]))
+        return (trees[0].root.visits > 1).sum()
+
+    assert moves_visited(low) < moves_visited(high)
+
+
+@pytest.mark.parametrize("width", [0, 0.3])
+def test_moves_are_ranked_by_their_lower_confidence_bound(width):
+    player = SearchPlayer("search", random_model(), NetworkOptions(search=20, lcb_width=width))
+    player.grow(trees := player.plant([chess.Board()]))
+    root = trees[0].root
+    np.testing.assert_allclose(player.conclude(trees[0]).preferences, root.means - width / root.visits**0.5)
+
+
 def test_one_evaluation_is_searchless_play():
     (plain,) = NetworkPlayer("plain", random_model(), NetworkOptions()).evaluate([chess.Board()])
     np.testing.assert_allclose(searched(chess.Board(), 1)[1].win_probabilities, plain.win_probabilities)
