@@ -7,7 +7,7 @@ from importlib import resources
 import chess
 
 from oneply.board.fen import parse_position
-from oneply.board.pgn import RawGame, UnusableGameError, played_board, split_games
+from oneply.board.pgn import RawGame, UnusableGameError, played_board, replay, split_games
 from oneply.core.errors import OneplyError, log
 from oneply.datasets.tables import read_table
 from oneply.storage.files import Location, content_suffix, read_lines
@@ -21,13 +21,15 @@ def load_openings(file: Location | None = None) -> list[chess.Board]:
         lines = (resources.files("oneply.eval") / "openings.txt").read_text().splitlines()
         return [played_board(RawGame({}, line)) for line in lines]
     openings: dict[str, chess.Board] = {}
-    entries, unusable = _entries(str(file)), []
+    entries, unusable, shortened = _entries(str(file)), [], []
     try:
         for place, entry in itertools.islice(entries, MAX_OPENINGS):
             try:
-                board = parse_position(entry) if isinstance(entry, str) else played_board(entry)
+                board, stopped_at_null_move = _position(entry)
                 if board.is_game_over() or openings.setdefault(board.epd(), board) is not board:
                     raise UnusableGameError("finished or repeated")
+                if stopped_at_null_move:
+                    shortened.append(place)
             except (UnusableGameError, OneplyError) as reason:
                 unusable.append(f"{place} ({reason})")
         if next(entries, None):
@@ -35,10 +37,21 @@ def load_openings(file: Location | None = None) -> list[chess.Board]:
     except EOFError:
         log.warning("%s is cut off. Its whole lines were read.", file)
     if not openings:
-        raise OneplyError(f"{file} holds no playable opening. Give PGN, EPD or Lichess's openings TSV.")
+        cause = f": {unusable[0]}" if unusable else ""
+        raise OneplyError(f"{file} holds no playable opening{cause}. Give PGN, EPD or Lichess's openings TSV.")
     if unusable:
         log.warning("Openings skipped in %s: %d, the first at %s.", file, len(unusable), unusable[0])
+    if shortened:
+        log.warning("Openings in %s that end at a null move: %d, the first at %s.", file, len(shortened), shortened[0])
     return list(openings.values())
+
+
+def _position(entry: RawGame | str) -> tuple[chess.Board, bool]:
+    """The entry's position, and whether a null move came before its end."""
+    if isinstance(entry, str):
+        return parse_position(entry), False
+    played = replay(entry, lambda _: None, until_null_move=True)
+    return played.final, played.stopped_at_null_move
 
 
 def _entries(file: str) -> Iterator[tuple[str, RawGame | str]]:

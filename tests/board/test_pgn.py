@@ -75,7 +75,7 @@ def test_compressed_files_whole_and_cut_off(games, tmp_path, suffix, compress):
     ("tags", "movetext", "reason"),
     [
         ({}, "1. e4 e5 2. Ke3", "illegal move"),
-        ({}, "1. e4 -- 2. d4", "illegal move"),
+        ({}, "1. e4 -- 2. d4", "null move"),
         ({}, "1. e4 zzz", "illegal move"),
         ({"variant": "Atomic"}, "1. e4", "variant"),
         ({"fen": "bnrkqbnr/pppppppp/8/8/8/8/PPPPPPPP/BNRKQBNR w KQkq - 0 1"}, "1. e4", "variant"),

@@ -1,0 +1,80 @@
+"""A game as a PGN file has it: its tags, and its moves still as text."""
+
+import bisect
+import dataclasses
+import re
+from typing import Literal, get_args
+
+from oneply.board.fen import PLAIN_DASHES
+from oneply.board.pgn_tokens import COMMENT
+
+Speed = Literal["ultrabullet", "bullet", "blitz", "rapid", "classical", "correspondence"]
+
+RESULTS = ("1-0", "0-1", "1/2-1/2", "*")
+
+_CLOCK = re.compile(r"\[%clk\s+(\d{1,4}):(\d\d?):(\d\d?)")
+_SPEEDS: tuple[Speed, ...] = get_args(Speed)
+_SPEED_LIMITS = (30, 180, 480, 1500, 21_600)
+_STANDARD_VARIANTS = {"", "standard", "chess", "normal", "from position"}
+
+
+class UnusableGameError(Exception):
+    """The message is the reason under which the game is counted."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.detail = f"{reason} {detail}".strip()
+
+
+@dataclasses.dataclass(frozen=True)
+class RawGame:
+    """Unfinished jobs store these, so the fields are part of a format."""
+
+    tags: dict[str, str]  # Names in lower case.
+    movetext: str
+    cut_off: bool = False
+
+    def rating(self, side: str) -> int | None:
+        """The rating of `white` or `black`, if its tag holds one."""
+        text = self.tags.get(f"{side}elo", "")
+        return int(text) if text.isdecimal() and len(text) <= 9 else None
+
+    @property
+    def result(self) -> str:
+        """The Result tag, or else the token that ends the moves."""
+        return _result_ending(self.tags.get("result", "")) or _result_ending(COMMENT.sub(" ", self.movetext)) or "*"
+
+    @property
+    def pace(self) -> int | None:
+        """The seconds that the time control gives for 40 moves."""
+        match = re.fullmatch(r"(\d{1,9})(?:\+(\d{1,9}))?", self.tags.get("timecontrol", ""))
+        return int(match[1]) + 40 * int(match[2] or 0) if match else None
+
+    @property
+    def speed(self) -> Speed | None:
+        """Lichess's name for the time control."""
+        if self.tags.get("timecontrol") == "-":
+            return "correspondence"
+        return None if (pace := self.pace) is None else _SPEEDS[bisect.bisect(_SPEED_LIMITS, pace)]
+
+    def clocks(self) -> list[int]:
+        """The seconds in each clock comment."""
+        return [3600 * int(h) + 60 * int(m) + int(s) for h, m, s in _CLOCK.findall(self.movetext)]
+
+    @property
+    def has_bot(self) -> bool:
+        """Whether either side is a Lichess bot or Lichess's own computer."""
+        return any(
+            self.tags.get(f"{side}title", "").upper() == "BOT" or self.tags.get(side, "").startswith("lichess AI level")
+            for side in ("white", "black")
+        )
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether the Variant tag, if there is one, means ordinary chess."""
+        return self.tags.get("variant", "").lower() in _STANDARD_VARIANTS
+
+
+def _result_ending(text: str) -> str | None:
+    plain = text.rstrip().translate(PLAIN_DASHES).replace("½", "1/2").replace(" - ", "-")
+    return next((result for result in RESULTS[:3] if plain.endswith(result)), None)
