@@ -1,8 +1,10 @@
 """`uci`, and the `oneply-uci` program. It imports little, as a host is waiting for the handshake."""
 
-import contextlib
 import os
 import sys
+from collections.abc import Iterator
+
+from oneply.core.errors import OneplyError
 
 
 def uci(*, player: str = "default") -> None:
@@ -17,15 +19,27 @@ def uci(*, player: str = "default") -> None:
     # The host gets a stdout of its own, and whatever a library prints goes to stderr.
     with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, errors="replace") as host:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        lines = (line.decode(errors="replace") for line in sys.stdin.buffer)
-        serve(lines, lambda line: print(line, file=host), player)
+        serve(_commands(), lambda line: print(line, file=host), player)
+    os._exit(0)  # Python would wait for a model that is still loading, and the host for Python.
+
+
+def _commands() -> Iterator[str]:
+    # Not `sys.stdin`, which Python cannot close at exit while a thread waits on it.
+    with open(os.dup(sys.stdin.fileno()), "rb") as stdin:
+        yield from (line.decode(errors="replace") for line in stdin)
 
 
 def main() -> None:
+    """The `oneply-uci` program. Only with arguments does it pay for importing the command line."""
     if len(sys.argv) > 1:
         from oneply.cli import main as command_line
 
         sys.argv.insert(1, "uci")
         command_line.main()
-    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+    try:
         uci()
+    except OneplyError as error:
+        print(f"oneply: {error}", file=sys.stderr)
+        sys.exit(2)
+    except (KeyboardInterrupt, BrokenPipeError):
+        os._exit(0)

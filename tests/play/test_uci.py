@@ -11,6 +11,9 @@ import chess.engine
 import jax
 import pytest
 
+from oneply import OneplyError
+from oneply.play.spec import open_model
+from oneply.play.uci.options import Options
 from oneply.play.uci.protocol import serve
 from tests.support import MATE_IN_ONE, MOST_MOVES
 
@@ -60,7 +63,14 @@ def test_no_bestmove_comes_before_it_is_allowed(host, go, release):
 
 
 @pytest.mark.parametrize(
-    "bad", ["fen nonsense", "startpos moves e2e5", "startpos moves 0000", "", "fen R5k1/5ppp/8/8/8/8/8/4K3 b - -"]
+    "bad",
+    [
+        "fen nonsense",
+        "startpos moves e2e5",
+        "startpos moves e2e4 f7f6 d1h5 0000",
+        "",
+        "fen R5k1/5ppp/8/8/8/8/8/4K3 b - -",
+    ],
 )
 def test_a_bad_or_finished_position_gets_no_move(host, bad):
     assert host.ask(f"position startpos\nposition {bad}\ngo", "bestmove")[-1] == "bestmove (none)"
@@ -87,14 +97,113 @@ def test_a_temperature_varies_and_its_seed_repeats(host):
     assert moves(2) != first == moves(1)
 
 
-def test_weights_that_fail_to_load_are_not_replaced_by_the_old_ones(host, model_file):
-    host.ask("isready", "readyok")
-    assert "no model" in host.ask("setoption name WeightsFile value /no/such file\nisready", "readyok")[0]
-    assert host.ask("go", "bestmove")[-1] == "bestmove (none)"
-    assert host.ask(f"setoption name WeightsFile value {model_file}\ngo", "bestmove")[-1] != "bestmove (none)"
+@pytest.mark.parametrize("need", ["isready", "go", "go infinite"])
+def test_weights_that_fail_to_load_end_the_engine(model_file, need):
+    commands, answers = queue.Queue(), []
+    for line in ("isready", "setoption name WeightsFile value /no/such file", need):
+        commands.put(line)
+    with pytest.raises(OneplyError, match="no model"):
+        serve(iter(commands.get, None), answers.append, str(model_file))
+    assert [line[:29] for line in answers] == ["readyok", "info string There is no model"]
+
+
+def test_wrong_weights_can_be_corrected_before_they_are_needed(host, model_file):
+    host.send("setoption name WeightsFile value /no/such file")
+    assert host.ask(f"setoption name WeightsFile value {model_file}\nisready", "readyok") == ["readyok"]
+
+
+@pytest.mark.slow
+def test_a_host_sees_missing_weights_as_a_failure():
+    with chess.engine.SimpleEngine.popen_uci(PROGRAM, timeout=120) as engine:
+        engine.configure({"WeightsFile": "/no/such file"})
+        with pytest.raises(chess.engine.EngineTerminatedError, match="exit code: 2"):
+            engine.play(chess.Board(), chess.engine.Limit(time=10))
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The source of each model, once it is loaded."""
+    sources = queue.Queue()
+
+    def open_and_tell(source, options):
+        model = open_model(source, options)
+        sources.put(source)
+        return model
+
+    monkeypatch.setattr("oneply.play.uci.thinker.open_model", open_and_tell)
+    return sources
+
+
+def test_models_load_without_being_asked_for(loads, host, model_file, rated_file):
+    assert loads.get(timeout=120) == str(model_file)
+    host.send(f"setoption name WeightsFile value {rated_file}")
+    assert loads.get(timeout=120) == str(rated_file)
+
+
+def test_readyok_waits_for_a_model_that_is_set_straight_after_bestmove(loads, model_file, rated_file):
+    commands, handled, loaded_by_readyok = queue.Queue(), threading.Event(), []
+
+    def script():
+        yield "go"
+        commands.get(timeout=120)
+        yield from (f"setoption name WeightsFile value {rated_file}", "isready")
+        handled.set()
+
+    def hear(line):
+        if line.startswith("bestmove"):  # The search stays unfinished until the next commands are in.
+            commands.put(line)
+            handled.wait(120)
+        elif line == "readyok":
+            loaded_by_readyok.extend(loads.queue)
+
+    serve(script(), hear, str(model_file))
+    assert loaded_by_readyok == [str(model_file), str(rated_file)]
+
+
+def test_quit_does_not_wait_for_a_model_to_load(monkeypatch):
+    loading, may_finish, finished = threading.Event(), threading.Event(), threading.Event()
+
+    def open_slowly(*_):
+        loading.set()
+        may_finish.wait(120)
+        finished.set()
+
+    def script():
+        loading.wait(120)
+        yield from ("uci", "quit")
+
+    monkeypatch.setattr("oneply.play.uci.thinker.open_model", open_slowly)
+    serve(script(), (answers := []).append)
+    assert (answers[-1], finished.is_set()) == ("uciok", False)
+    may_finish.set()
+
+
+@pytest.mark.parametrize("search", [0, 30])
+@pytest.mark.parametrize(
+    ("fen", "moves"),
+    [
+        (chess.STARTING_FEN, "e2e4 0000"),
+        (chess.STARTING_FEN, "0000 0000 0000 0000 0000 g8f6"),
+        ("rnbqkbnr/pppppppp/8/8/8/3Q4/PPPPPPPP/RNBQKBNR w KQkq - 0 1", ""),
+        ("QQQQQQnk/Q4Qpp/Q5QQ/Q6Q/Q6Q/Q6Q/Q6Q/KQQQQQQQ w - - 0 1", ""),
+    ],
+    ids=["null move", "null moves", "extra queen", "over 218 moves"],
+)
+def test_it_plays_on_after_null_moves_and_with_extra_material(host, search, fen, moves):
+    board = chess.Board(fen)
+    for move in moves.split():
+        board.push_uci(move)
+    answer = host.ask(f"setoption name Search value {search}\nposition fen {fen} moves {moves}\ngo", "bestmove")[-1]
+    assert chess.Move.from_uci(answer.split()[1]) in board.legal_moves
+
+
+def test_huge_numbers_are_no_crash(host):
+    lines = host.ask(f"setoption name Move Overhead value {'0' * 5000}\ngo movetime {'9' * 5000}", "bestmove")
+    assert ("keeps its value" in lines[0], lines[-1] != "bestmove (none)") == (True, True)
 
 
 def test_nothing_is_compiled_after_readyok(host):
+    host.ask("isready", "readyok")
     jax.clear_caches()
     traced = []
 
@@ -103,7 +212,7 @@ def test_nothing_is_compiled_after_readyok(host):
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     try:
-        host.ask("setoption name Ponder value true\nisready", "readyok")
+        host.ask("setoption name Ponder value true\nsetoption name Seed value 1\nisready", "readyok")
         assert traced
         traced.clear()
         for fen in (MOST_MOVES, MATE_IN_ONE, chess.STARTING_FEN):
@@ -151,7 +260,7 @@ def test_a_whole_game_with_pondering_under_polyglot(tmp_path):
 def test_search_is_off_until_asked_for_and_reports_its_line(host):
     position = "position fen 8/8/8/8/8/p7/2K1N3/k7 w - - 0 1"
     assert "depth 1 seldepth 1" in host.ask(f"{position}\ngo", "bestmove")[0]
-    info, answer = host.ask("setoption name Search value 3000\nsetoption name Ponder value true\ngo", "bestmove")
+    *_, info, answer = host.ask("setoption name Search value 3000\nsetoption name Ponder value true\ngo", "bestmove")
     line = info.split(" pv ")[1].split()
     assert ("score mate" in info, answer) == (True, f"bestmove {line[0]} ponder {line[1]}")
     assert host.ask("position startpos\ngo nodes 20 searchmoves a2a3", "bestmove")[-1].startswith("bestmove a2a3")
@@ -163,6 +272,35 @@ def test_search_is_off_until_asked_for_and_reports_its_line(host):
 def test_a_search_obeys_the_clock_and_stop(host, go):
     info = host.ask(f"setoption name Search value 100000\nisready\n{go}", "bestmove")[-2]
     assert int(info.split(" nodes ")[1].split()[0]) < 20_000
+
+
+def field(line, name):
+    return int(line.split(f" {name} ")[1].split()[0])
+
+
+def test_a_search_reports_while_it_runs(host):
+    host.send("setoption name Search value 100000\n")
+    host.send("go infinite searchmoves a2a3 h2h3")
+    lines = [host.answers.get(timeout=120) for _ in range(3)]
+    assert field(lines[0], "nodes") < field(lines[1], "nodes") < field(lines[2], "nodes")
+    assert all(field(line, "nps") > 0 and line.split(" pv ")[1][:4] in ("a2a3", "h2h3") for line in lines)
+    assert not any(line.startswith("bestmove") for line in host.ask("isready", "readyok"))
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_go_depth_stops_when_the_principal_variation_is_that_long(host, monkeypatch, depth):
+    monkeypatch.setattr("oneply.play.uci.thinker._INFO_SECONDS", 0)
+    *before, last, _ = host.ask(f"setoption name Search value 100000\ngo depth {depth}", "bestmove")
+    assert max((field(line, "depth") for line in before), default=0) < depth <= field(last, "depth")
+
+
+def test_the_constants_of_the_search_are_options():
+    options = Options("default:lcb_width=0.1").after("setoption name policytemperature value 3")
+    chosen = options.after("setoption name CPuct value 1.5").player()[1]
+    assert (chosen.cpuct, chosen.policy_temperature, chosen.lcb_width) == (1.5, 3, 0.1)
+    assert options.declaration("LCBWidth") == "option name LCBWidth type string default 0.1"
+    with pytest.raises(OneplyError, match="cpuct"):
+        options.after("setoption name CPuct value nan")
 
 
 def test_limited_strength_is_the_human_model(host):
