@@ -8,7 +8,7 @@ engine:
   ponder: false
   uci_options:
     WeightsFile: "default"
-    Temperature: "0"
+    Temperature: "0.005"  # Varies the games. At 0, the same moves always get the same replies.
 
 abort_time: 30
 move_overhead: 1000
