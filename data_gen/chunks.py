@@ -8,9 +8,9 @@ from collections import Counter
 import msgspec
 
 from oneply.core.progress import progress
+from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.sources import Entry, open_bag, read_entries
-from oneply.data_gen.storage import WORK, Folder
 from oneply.datasets.shards import DamagedShardError
 
 MAX_CHUNK_GAMES = 10_000

@@ -7,8 +7,8 @@ import safetensors.numpy
 
 from oneply.board.tokens import identity_hashes
 from oneply.data_gen.extract import Extract, in_hash_range
+from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.stage import Stage
-from oneply.data_gen.storage import WORK, Folder
 from oneply.datasets.dataset import SPLITS
 from oneply.datasets.positions import Positions
 

@@ -10,7 +10,6 @@ from typing import IO
 from oneply.board.pgn import TEST_SHARE, UnusableGameError
 from oneply.board.tokens import Snapshot, encode_snapshots
 from oneply.core.errors import OneplyError, log
-from oneply.data_gen import storage
 from oneply.data_gen.extract import entry_positions, unlabelled
 from oneply.data_gen.generate import define_job
 from oneply.data_gen.job import MEAN_MOVES, Filters, Job, LabelPreset, Source, expected_seconds
@@ -21,7 +20,8 @@ from oneply.data_gen.sources import open_bag, read_entries
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import write_shard
 from oneply.engines.stockfish import Search
-from oneply.storage.files import Location
+from oneply.storage.files import open_binary
+from oneply.storage.places import Location
 
 _SAMPLE_GAMES = 2000
 _SAMPLE_FILES = 4
@@ -85,7 +85,7 @@ def _sample_file(source: Source, job: Job, snapshots: list[Snapshot]) -> tuple[i
     opened: list[IO[bytes]] = []
 
     def open_file(location: str) -> IO[bytes]:
-        opened.append(storage.open_file(location))
+        opened.append(open_binary(location))
         return opened[0]
 
     entries, games = read_entries(source, job.filters, Counter(), open_file), 0

@@ -13,7 +13,6 @@ from oneply.board.pgn import UnusableGameError
 from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, snapshot
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
-from oneply.data_gen import storage
 from oneply.data_gen.extract import entry_positions
 from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import find_sources, read_entries
@@ -22,6 +21,7 @@ from oneply.datasets.dataset import MANIFEST, open_data
 from oneply.datasets.puzzle_file import LICHESS_COLUMNS
 from oneply.datasets.tables import Row, read_table
 from oneply.storage.files import content_suffix, read_lines
+from oneply.storage.places import exists, locate
 from oneply.storage.web import is_url
 
 _BATCH = 10_000
@@ -42,7 +42,7 @@ def excluded_hashes(files: Sequence[str]) -> np.ndarray:
 
 
 def _boards(name: str) -> Iterator[np.ndarray]:
-    if is_bag(name) or (not is_url(name) and storage.Folder(name).exists(MANIFEST)):
+    if is_bag(name) or (not is_url(name) and exists(locate(name) / MANIFEST)):
         yield from (block.boards for block in open_data(name).blocks())
         return
     unreadable: Counter[str] = Counter()
@@ -65,7 +65,7 @@ def _entries(name: str, unreadable: Counter[str]) -> Iterator[Snapshot]:
 
 
 def _rows(name: str, unreadable: Counter[str]) -> Iterator[Snapshot]:
-    for _, row in read_table(read_lines(name, storage.open_file), name, ["fen"], implied_header=LICHESS_COLUMNS):
+    for _, row in read_table(read_lines(name), name, ["fen"], implied_header=LICHESS_COLUMNS):
         try:
             yield from map(snapshot, _line_of(row))
         except OneplyError:

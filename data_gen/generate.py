@@ -7,13 +7,13 @@ import msgspec
 
 from oneply.board.syzygy import Tablebase
 from oneply.core.errors import OneplyError, log, require_positive, unknown
-from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
+from oneply.core.settings import convert_stored, encode_stored, require_unchanged
 from oneply.core.wording import list_reasons
-from oneply.data_gen import storage
 from oneply.data_gen.chunks import Cutter, has_begun
 from oneply.data_gen.deduplicate import Deduplicate, store_excluded
 from oneply.data_gen.exclusions import excluded_hashes
 from oneply.data_gen.extract import Extract, Extractor, positions_to_label
+from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import LABEL_PRESETS, Filters, Job, LabelPreset
 from oneply.data_gen.label import Label, ReportEngine
 from oneply.data_gen.labeller import engine_name
@@ -22,13 +22,13 @@ from oneply.data_gen.plan import Plan
 from oneply.data_gen.runner import Runner
 from oneply.data_gen.sources import find_sources
 from oneply.data_gen.stage import Stage
-from oneply.data_gen.storage import WORK, Folder
 from oneply.datasets.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
 from oneply.datasets.puzzle_file import puzzle_location
 from oneply.datasets.shards import DamagedShardError, Summary
 from oneply.engines.stockfish import TEACHER, Search
-from oneply.storage.claims import occupied, sole_writer
-from oneply.storage.files import Location, Locations, names_of
+from oneply.storage.claims import claim_folder, occupied
+from oneply.storage.files import absolute
+from oneply.storage.places import Location, Locations, names_of
 
 CHESSBENCH_ENGINE = "Stockfish 16 (ChessBench)"
 MAX_DEPTH = 30  # Each step doubles the cost.
@@ -49,9 +49,28 @@ def generate(
     stockfish: str | None = None,
     beam_options: Sequence[str] = (),
 ) -> Manifest:
-    """Labels every distinct position of `inputs`, and writes a dataset to `out`. Calling it again continues.
+    """Labels every legal move of every distinct position, and writes a dataset. Calling it again continues.
 
-    `labels` names a preset, by default `standard`. In its place, `depth` asks for a MultiPV search to that depth.
+    Args:
+        inputs: PGN, FEN, EPD, puzzle CSV or `.bag` files, folders, patterns, URLs, or `lichess:YYYY-MM`.
+        out: The dataset's folder.
+        labels: How deeply Stockfish searches. By default `standard`.
+        depth: A MultiPV depth, in place of `labels`.
+        max_games: Stop after this many accepted games.
+        filters: Which games to accept.
+        sharp: Keep only the positions from which the mover soon won material or mated.
+        exclude: Files whose positions are kept out, such as test puzzles.
+        syzygy: A folder of Syzygy tables, for exact endgame labels.
+        workers: Engines on this machine. By default one for each core.
+        stockfish: The engine's path on the workers.
+        beam_options: Beam's flags, which choose and configure a cluster.
+
+    Returns:
+        The dataset's manifest: its counts, shards and settings, and what was skipped.
+
+    Example:
+        manifest = oneply.generate("games.pgn", "data/fast", labels="fast")
+        print(manifest.positions)
     """
     runner = Runner(beam_options, workers)
     job = define_job(inputs, labels, depth, max_games, filters, exclude, sharp, syzygy)
@@ -59,14 +78,14 @@ def generate(
 
 
 def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stockfish: str | None) -> Manifest:
-    folder = Folder(storage.absolute(str(out)))
+    folder = Folder(absolute(str(out)))
     if job.search:
         engine = engine_name(stockfish) if runner.is_local else None
         if job.syzygy and runner.is_local:
             Tablebase(job.syzygy)  # A wrong folder is refused before any game is read.
     else:
         engine = CHESSBENCH_ENGINE if job.regroups_bags else NO_ENGINE
-    with sole_writer(folder.root):
+    with claim_folder(folder.root) as claim:
         if folder.exists(MANIFEST):
             manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
             if manifest.kind != job.kind:
@@ -74,7 +93,9 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
             require_unchanged(convert_stored(manifest.settings, Job, where=out), job, where=out)
             require_unchanged({"engine": manifest.engine}, {"engine": engine or manifest.engine}, where=out)
         else:
-            _claim(folder, job)
+            if claim.keep_to(JOB_FILE, job, has_begun=has_begun(folder)):
+                folder.delete(WORK)
+                store_excluded(folder, excluded_hashes(job.exclude))
             engine = _agree_on_engine(folder, runner, engine, stockfish)
             manifest = _run_stages(job, extractor, folder, runner, engine, stockfish)
             folder.write(MANIFEST, encode_stored(manifest))
@@ -107,7 +128,7 @@ def define_job(
         if max_games:
             raise OneplyError("A .bag holds no games to count. Leave out --max-games.")
         search = None
-    names = tuple(storage.absolute(puzzle_location(name)) for name in names_of(exclude))
+    names = tuple(absolute(puzzle_location(name)) for name in names_of(exclude))
     return Job(
         FORMAT_VERSION,
         sources,
@@ -116,24 +137,8 @@ def define_job(
         max_games,
         names,
         sharp=sharp,
-        syzygy=storage.absolute(str(syzygy)) if syzygy else None,
+        syzygy=absolute(str(syzygy)) if syzygy else None,
     )
-
-
-def _claim(folder: Folder, job: Job) -> None:
-    if folder.exists(JOB_FILE):
-        stored = decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
-        if has_begun(folder):
-            require_unchanged(stored, job, where=folder.root)
-            return
-        folder.delete(WORK)  # Nothing was read yet, so a mistyped command may be corrected in place.
-    elif storage.is_file(folder.root) or any(not name.startswith(storage.INCOMPLETE) for name in folder.names()):
-        raise occupied(folder.root)
-    try:
-        folder.write(JOB_FILE, encode_stored(job))
-    except Exception as error:  # Each object store's client has errors of its own.
-        raise OneplyError(f"Cannot write to {folder.root}: {error}. Check the name and its permissions.") from None
-    store_excluded(folder, excluded_hashes(job.exclude))
 
 
 def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfish: str | None) -> str:

@@ -10,11 +10,12 @@ from oneply.core.settings import Settings
 from oneply.datasets.dataset import Kind
 from oneply.engines.stockfish import Search
 
-LabelPreset = Literal["fast", "tactical", "standard", "deep", "paper"]
+LabelPreset = Literal["fast", "light", "tactical", "standard", "deep", "paper"]
 SourceKind = Literal["pgn", "positions", "puzzles", "bag"]
 
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
+    "light": Search(depth=1, best_depth=6),
     "tactical": Search(depth=1, best_depth=7),
     "standard": Search(depth=6),
     "deep": Search(depth=9),

@@ -8,16 +8,12 @@ import time
 import uuid
 from collections.abc import Sequence
 
-import apache_beam as beam
-from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
-from apache_beam.runners.runner import PipelineResult
-
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import Bar, progress
+from oneply.data_gen.beam import PipelineOptions, PipelineResult, StandardOptions, beam, configure_s3
+from oneply.data_gen.folder import WORK
 from oneply.data_gen.stage import AbandonedError, Stage, abandoned
-from oneply.data_gen.storage import WORK
 from oneply.datasets.shards import DamagedShardError
 
 _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
@@ -34,7 +30,7 @@ class _RunUnit(beam.DoFn):
         self._stages: dict[int, Stage] = {}  # One for each thread: Dask's threads may share this object.
 
     def setup(self) -> None:
-        FileSystems.set_options(PipelineOptions(self._flags))  # Dask does not, and S3 cannot do without.
+        configure_s3(PipelineOptions(self._flags))
 
     def process(self, unit: int) -> None:
         stage = self._stages.setdefault(threading.get_ident(), dataclasses.replace(self._template))
@@ -90,7 +86,7 @@ class Runner:
             self._flags.append(f"--runner={_DASK_RUNNER}")  # Beam does not know it by its short name.
             if not any("partition" in flag for flag in self._flags):
                 self._flags.append("--dask_partition_size=1")  # Its default would hand 128 units to one worker.
-        FileSystems.set_options(self.options())
+        configure_s3(self.options())
 
     def options(self) -> PipelineOptions:
         return PipelineOptions(self._flags)

@@ -1,18 +1,17 @@
 """From the inputs that a user names to a list of files, and from those to games and positions."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import IO, NamedTuple
 
 from oneply.board.pgn import RawGame, split_games
 from oneply.core.errors import OneplyError, log
-from oneply.data_gen import storage
 from oneply.data_gen.job import Filters, Source, SourceKind
 from oneply.datasets.bag import BagFile, bag_paths
 from oneply.datasets.puzzle_file import LICHESS_COLUMNS, puzzle_location
 from oneply.datasets.tables import read_table
-from oneply.storage.files import Locations, content_suffix, expand_month, keep_kinds, local_files, names_of, read_lines
+from oneply.storage.files import absolute, content_suffix, expand_month, keep_kinds, open_binary, read_lines
+from oneply.storage.places import Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
 _KINDS: dict[str, SourceKind] = {
@@ -50,10 +49,10 @@ def _expand(name: str) -> list[Source]:
         if (kind := _KINDS.get(content_suffix(name), "pgn")) == "bag":
             raise OneplyError(f"A .bag cannot be streamed, as its index comes last. Download {name} first.")
         return [Source(name, kind, None)]
-    location = storage.absolute(name)
+    location = absolute(name)
     if (paths := bag_paths(location)) != [location]:
         return [source for path in paths for source in _expand(path)]
-    sizes = _files(location)
+    sizes = files_matching(location)
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
     # A table counts only if it is asked for by its suffix: beside games it is more likely their index than puzzles.
@@ -63,21 +62,15 @@ def _expand(name: str) -> list[Source]:
     return [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in usable]
 
 
-def _files(location: str) -> dict[str, int]:
-    if storage.is_local(location):
-        return {path: os.path.getsize(path) for path in local_files(location)}
-    return storage.matching(location) or storage.files_under(location)
-
-
 def open_bag(source: Source) -> BagFile:
-    bag = BagFile(source.location, storage.open_file)
+    bag = BagFile(source.location)
     if bag.target != "action_value":
         raise OneplyError(f"{source.location} holds no action values to regroup. `oneply train` reads it directly.")
     return bag
 
 
 def read_entries(
-    source: Source, filters: Filters, skipped: Counter[str], open_file: Callable[[str], IO[bytes]] = storage.open_file
+    source: Source, filters: Filters, skipped: Counter[str], open_file: Callable[[str], IO[bytes]] = open_binary
 ) -> Iterator[Entry]:
     """The entries that pass the filters. The others are counted in `skipped`."""
     lines = read_lines(source.location, open_file)

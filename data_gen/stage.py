@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from typing import ClassVar
 
-from oneply.data_gen.storage import WORK, Folder
+from oneply.data_gen.folder import WORK, Folder
 
 # The launches that this process should give up. Only the local runner's workers share a process with the driver.
 abandoned: set[str] = set()

@@ -15,7 +15,7 @@ from oneply.eval.plots import new_figure, save_figure
 from oneply.eval.position_text import read_position
 from oneply.play.player import Evaluation
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location
+from oneply.storage.places import Location
 
 _ARROW_COLOURS = ("#15781bcc", "#15781b77", "#15781b44")
 _PLOTTED_MOVES = 8
@@ -80,10 +80,19 @@ def figure_column(moves: list[MoveValue]) -> tuple[str, list[str]]:
 
 
 def analyse(position: Location | chess.Board = "startpos", player: AnyPlayer = "default", *, game: int = 1) -> Analysis:
-    """Every legal move of a position, best first.
+    """Scores every legal move of a position.
 
-    `position` is a board, a FEN with any moves after it, moves from the start in SAN or UCI, or PGN (text or a file),
-    of which game number `game` is taken at its end.
+    Args:
+        position: A board, a FEN with any moves after it, moves from the start in SAN or UCI, or PGN text or file.
+        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        game: Which game of a PGN, counting from 1. Its final position is analysed.
+
+    Returns:
+        The board and its moves, best first, with methods that draw them.
+
+    Example:
+        >>> analyse("e4 e5 Nf3 Qh4").moves[0].san
+        'Nxh4'
     """
     board = read_position(position, game)
     with playing(player) as chosen:

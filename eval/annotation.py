@@ -12,7 +12,7 @@ from oneply.eval.mistakes import judge_move, numbered
 from oneply.eval.position_text import read_game
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location
+from oneply.storage.places import Location
 
 _KEPT_TAGS = ("Event", "Site", "Date", "Round", "White", "Black", "Result", "WhiteElo", "BlackElo", "TimeControl")
 
@@ -34,7 +34,19 @@ class Annotation:
 
 
 def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1) -> Annotation:
-    """`pgn` is a move list or PGN, as text or a file. Comments give the mover's win probability."""
+    """Marks the inaccuracies, mistakes and blunders of a game.
+
+    Args:
+        pgn: A list of moves or PGN, as text or a file.
+        player: The judge. A player, or its spec, such as "default" or "stockfish:depth=4".
+        game: Which game of a PGN, counting from 1.
+
+    Returns:
+        The `mistakes`, and the game as `pgn` with comments that give the mover's win probability.
+
+    Example:
+        print(oneply.annotate_game("e4 e5 Nf3 Qh4 Nxh4").pgn)
+    """
     final, raw = read_game(str(pgn), game)
     with playing(player) as judge:
         return _annotate(final, raw, judge)

@@ -12,7 +12,8 @@ from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.wording import list_reasons
 from oneply.eval import bayeselo
 from oneply.eval.statistics import Difference, difference
-from oneply.storage.files import Location, read_lines
+from oneply.storage.files import read_lines
+from oneply.storage.places import Location
 
 _SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 
@@ -57,7 +58,19 @@ class EloReport:
 
 
 def rate_games(pgn: Location, *, anchor: tuple[str, float] | None = None) -> EloReport:
-    """Fits BayesElo's model. Ratings have mean 0, unless `anchor` gives one player's."""
+    """Fits BayesElo's model to the results of some games.
+
+    Args:
+        pgn: A PGN file. Only the names and results are read.
+        anchor: A player's name and the rating to give them. Without it the mean rating is 0.
+
+    Returns:
+        The `ratings` with 95% intervals, best first, the cross table, and for two players the Elo difference.
+
+    Example:
+        report = oneply.rate_games("match.pgn", anchor=("default", 1700))
+        print(report.ratings[0].elo)
+    """
     results, skipped = _read_results(pgn)
     names = list(dict.fromkeys(name for result in results for name in (result.white, result.black)))
     number = {name: index for index, name in enumerate(names)}

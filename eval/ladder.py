@@ -3,12 +3,13 @@
 import dataclasses
 from collections.abc import Sequence
 
+from oneply.core import defaults
 from oneply.core.errors import require_positive
 from oneply.eval.elo import EloReport
 from oneply.eval.statistics import Estimate, performance
 from oneply.eval.tournament import play_tournament
 from oneply.play.spec import AnyPlayer
-from oneply.storage.files import Location
+from oneply.storage.places import Location
 
 LEVELS = (1350, 1500, 1700, 1900)
 SCALE_LIMITS = (
@@ -26,9 +27,28 @@ class LadderReport:
 
 
 def climb_ladder(
-    player: AnyPlayer, pgn: Location, *, games: int = 100, levels: Sequence[int] = LEVELS, seconds: float = 0.05
+    player: AnyPlayer,
+    pgn: Location,
+    *,
+    games: int = defaults.LADDER_GAMES,
+    levels: Sequence[int] = LEVELS,
+    seconds: float = defaults.LADDER_SECONDS,
 ) -> LadderReport:
-    """Plays `games` games to the end against each level, which gets `seconds` a move."""
+    """Rates a player against Stockfish at several `UCI_Elo` levels. Calling it again continues.
+
+    Args:
+        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        pgn: The file to which games are appended.
+        games: For each level.
+        levels: Stockfish's ratings.
+        seconds: Stockfish's time for a move.
+
+    Returns:
+        The `rating` with its margin, and the wins, draws and losses against each level.
+
+    Example:
+        print(oneply.climb_ladder("default", "ladder.pgn", games=20).rating)
+    """
     require_positive(3600, seconds=seconds)
     rungs = {level: f"stockfish:elo={level},time={seconds}" for level in sorted(set(levels))}
     report = play_tournament([player, *rungs.values()], pgn, games=games, gauntlet=True)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 import chess
 import numpy as np
-from etils import epath
 
 from oneply.board.tokens import decode_fen, encode_moves
 from oneply.board.values import to_bins, to_values, win_probability
@@ -18,7 +17,8 @@ from oneply.datasets.positions import Positions
 from oneply.eval.resumption import remembered, resumable
 from oneply.play.player import Evaluation, Player
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location, chessbench_url
+from oneply.storage.files import chessbench_url
+from oneply.storage.places import Location
 from oneply.storage.web import download
 
 MAX_BAG_RECORDS = 20_000_000  # A .bag is regrouped in memory. ChessBench's test file has under two million.
@@ -46,10 +46,22 @@ def kendall_tau(first: np.ndarray, second: np.ndarray) -> float | None:
 
 
 def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = None) -> Metrics:
-    """Measures on a dataset's test split, a ChessBench action-value file, or DeepMind's own `chessbench:test`."""
+    """Compares a player with labelled action values.
+
+    Args:
+        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        data: A dataset, whose test split is used; an action-value `.bag`; or DeepMind's `chessbench:test`.
+        limit: Only the first so many positions.
+
+    Returns:
+        Action accuracy, regret, Kendall's tau, mean absolute error and log loss.
+
+    Example:
+        print(oneply.measure_player("default", "data/fast").regret)
+    """
     require_positive(limit=limit)
     if str(data) == "chessbench:test":
-        data = epath.Path(download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag"))
+        data = download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag")
     total, blocks = _test_positions(open_data(data))
     with playing(player, "paper") as loaded, resumable("metrics", data, loaded.name):
         return measure(loaded, blocks, min(total, limit or total))

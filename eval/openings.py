@@ -10,7 +10,8 @@ from oneply.board.fen import parse_position
 from oneply.board.pgn import RawGame, UnusableGameError, played_board, replay, split_games
 from oneply.core.errors import OneplyError, log
 from oneply.datasets.tables import read_table
-from oneply.storage.files import Location, content_suffix, read_lines
+from oneply.storage.files import content_suffix, read_lines
+from oneply.storage.places import Location
 
 MAX_OPENINGS = 100_000
 

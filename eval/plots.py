@@ -1,13 +1,18 @@
 """Figures, made without pyplot so that no window or global state is involved."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from oneply.core.errors import OneplyError
-from oneply.storage.files import Location, require_new, writing
+from oneply.storage.files import require_new
+from oneply.storage.places import Location, writing
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from oneply.eval.statistics import Tally
 
 _FORMATS = ("png", "svg", "pdf")
 
@@ -21,6 +26,15 @@ def new_figure(width: float, height: float) -> "Figure":
 def plain_label(text: str) -> str:
     """Matplotlib reads dollar signs as mathematics, and hides a label that starts with an underscore."""
     return " " + text.replace("$", r"\$")
+
+
+def draw_accuracy(axes: "Axes", groups: "Mapping[Any, Tally]", name: str, overall: "Tally") -> None:
+    """One player's line, in per cent and with its interval, over rating bands or any other groups."""
+    label = plain_label(f"{name} ({overall.accuracy:.1%})")
+    axes.plot(list(groups), [100 * each.accuracy for each in groups.values()], marker="o", label=label)
+    low, high = ([100 * each.interval[end] for each in groups.values()] for end in range(2))
+    axes.fill_between(list(groups), low, high, alpha=0.15)
+    axes.grid(visible=True, alpha=0.3)
 
 
 def _format(to: Location) -> str:

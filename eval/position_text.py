@@ -10,7 +10,8 @@ import chess
 from oneply.board.fen import split_position
 from oneply.board.pgn import RawGame, UnusableGameError, plain_san, replay, split_games
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.storage.files import Location, content_suffix, read_lines
+from oneply.storage.files import content_suffix, read_lines
+from oneply.storage.places import Location
 
 _EPD_OPERATION = re.compile(r"([a-z]{2,}|[cvD]\d)(\s|$)")
 _LICHESS_LINK = re.compile(r"\s*https://lichess\.org/(?:analysis|editor)/(?:standard/|fromPosition/)?([^?#]+)")

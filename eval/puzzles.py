@@ -5,20 +5,19 @@ import dataclasses
 import functools
 import io
 import itertools
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
 
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.datasets.puzzle_file import BadRow, Puzzle, puzzle_location, read_puzzles
 from oneply.datasets.tables import as_text
-from oneply.eval.plots import new_figure, plain_label, save_figure
+from oneply.eval.plots import draw_accuracy, new_figure, save_figure
 from oneply.eval.resumption import remembered, resumable
-from oneply.eval.statistics import Estimate, performance, wilson_interval
+from oneply.eval.statistics import Estimate, Tally, performance
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location, read_lines, writing
+from oneply.storage.files import read_lines
+from oneply.storage.places import Location, writing
 
 BAND = 200
 _BAD_ROWS_SHOWN = 5
@@ -34,19 +33,6 @@ class Outcome:
 
 
 @dataclasses.dataclass(frozen=True)
-class Tally:
-    total: int
-    solved: int
-    accuracy: float
-    interval: tuple[float, float]  # Wilson's, at 95%.
-
-    @classmethod
-    def of(cls, results: Sequence[bool]) -> Self:
-        total, solved = len(results), sum(results)
-        return cls(total, solved, solved / total, wilson_interval(solved, total))
-
-
-@dataclasses.dataclass(frozen=True)
 class PuzzleReport:
     overall: Tally
     by_rating: dict[int, Tally]  # By the lowest rating of each band of 200.
@@ -58,7 +44,19 @@ class PuzzleReport:
 
 
 def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None) -> PuzzleReport:
-    """Scores the first `limit` good puzzles of a CSV file, of `lichess:puzzles` or of `chessbench:puzzles`."""
+    """Has a player solve puzzles by Lichess's rules.
+
+    Args:
+        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        file: A puzzle CSV, `lichess:puzzles` or `chessbench:puzzles`.
+        limit: Only the first so many usable puzzles.
+
+    Returns:
+        The accuracy overall, by rating band and by theme, a puzzle rating, and each puzzle's outcome.
+
+    Example:
+        print(oneply.solve_puzzles("default", "puzzles.csv", limit=1000).overall.accuracy)
+    """
     require_positive(limit=limit)
     with playing(player, "paper") as solver:
         return _solve_file(solver, file, limit)
@@ -80,16 +78,10 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
     if bad_rows:
         log.warning("Bad rows skipped in %s: %d (%s).", file, len(bad_rows), shown)
     rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
-    bands, themes = defaultdict(list), defaultdict(list)
-    for rating, solved in rated:
-        bands[rating // BAND * BAND].append(solved)
-    for outcome in outcomes:
-        for theme in outcome.themes:
-            themes[theme].append(outcome.solved)
     return PuzzleReport(
         overall=Tally.of([outcome.solved for outcome in outcomes]),
-        by_rating={band: Tally.of(bands[band]) for band in sorted(bands)},
-        by_theme={theme: Tally.of(themes[theme]) for theme in sorted(themes)},
+        by_rating=Tally.by_group((rating // BAND * BAND, solved) for rating, solved in rated),
+        by_theme=Tally.by_group((theme, outcome.solved) for outcome in outcomes for theme in outcome.themes),
         rating=performance([rating for rating, _ in rated], [solved for _, solved in rated]),
         bad_rows=bad_rows,
         player=player.describe(),
@@ -142,13 +134,8 @@ def plot_accuracy(reports: Iterable[PuzzleReport], to: Location) -> None:
     figure = new_figure(7, 4.2)
     axes = figure.subplots()
     for report in reports:
-        centres, tallies = [band + BAND / 2 for band in report.by_rating], report.by_rating.values()
-        label = plain_label(f"{report.player['name']} ({report.overall.accuracy:.1%})")
-        axes.plot(centres, [100 * tally.accuracy for tally in tallies], marker="o", label=label)
-        axes.fill_between(
-            centres, [100 * t.interval[0] for t in tallies], [100 * t.interval[1] for t in tallies], alpha=0.15
-        )
+        bands = {band + BAND / 2: tally for band, tally in report.by_rating.items()}
+        draw_accuracy(axes, bands, str(report.player["name"]), report.overall)
     axes.set(xlabel="Puzzle rating", ylabel="Solved (%), with 95% interval", ylim=(0, 100))
-    axes.grid(alpha=0.3)
     axes.legend()
     save_figure(figure, to)

@@ -21,7 +21,7 @@ def _hash(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, enc_hook=str)).hexdigest()[:24]
 
 
-class _Journal:
+class _SavedResults:
     def __init__(self, task: object) -> None:
         self.path = cache_folder() / "unfinished" / f"{_hash([_FORMAT_VERSION, task])}.jsonl"
         self.known: dict[str, Any] = {}
@@ -46,7 +46,7 @@ class _Journal:
         self._unsaved, self._saved_at = [], time.monotonic()
 
 
-_current = contextvars.ContextVar[_Journal | None]("journal", default=None)
+_current = contextvars.ContextVar[_SavedResults | None]("saved", default=None)
 
 
 @contextlib.contextmanager
@@ -55,25 +55,25 @@ def resumable(*task: object) -> Iterator[None]:
     if _current.get():
         yield
         return
-    token = _current.set(journal := _Journal(task))
+    token = _current.set(saved := _SavedResults(task))
     try:
         yield
     except KeyboardInterrupt:
-        journal.save()
+        saved.save()
         raise
     finally:
         _current.reset(token)
-    if journal.path.exists():
-        journal.path.unlink()
+    if saved.path.exists():
+        saved.path.unlink()
 
 
 def remembered(players: Sequence[Player], batch: object, compute: Callable[[], Any]) -> Any:
     """`compute()`, or what it gave before an interruption. That must be plain JSON, and depend on nothing else."""
-    journal, descriptions = _current.get(), [player.describe() for player in players]
+    saved, descriptions = _current.get(), [player.describe() for player in players]
     # Only models and engines say enough of themselves for an earlier result to be theirs.
-    if not journal or not all("weights_sha256" in each or "engine" in each for each in descriptions):
+    if not saved or not all("weights_sha256" in each or "engine" in each for each in descriptions):
         return compute()
-    if (key := _hash([descriptions, batch])) in journal.known:
-        return journal.known[key]
-    journal.add(key, result := compute())
+    if (key := _hash([descriptions, batch])) in saved.known:
+        return saved.known[key]
+    saved.add(key, result := compute())
     return result

@@ -2,19 +2,43 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
+from typing import Self, TypeVar
 
 import numpy as np
 
 Z = NormalDist().inv_cdf(0.975)
 ELO_A_LOGIT = 400 / math.log(10)
 
+G = TypeVar("G", int, str)
+
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     centre = (successes + Z**2 / 2) / (trials + Z**2)
     margin = Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4) / (trials + Z**2)
     return max(centre - margin, 0), min(centre + margin, 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Tally:
+    total: int
+    solved: int
+    accuracy: float
+    interval: tuple[float, float]  # Wilson's. It takes the results to be independent.
+
+    @classmethod
+    def of(cls, results: Sequence[bool] | np.ndarray) -> Self:
+        total, solved = len(results), int(np.sum(results))
+        return cls(total, solved, solved / total, wilson_interval(solved, total))
+
+    @classmethod
+    def by_group(cls, results: Iterable[tuple[G, bool]]) -> dict[G, Self]:
+        groups = defaultdict(list)
+        for group, result in results:
+            groups[group].append(result)
+        return {group: cls.of(groups[group]) for group in sorted(groups)}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,7 +18,7 @@ from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
 from oneply.eval.tournament_file import TournamentFile
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location
+from oneply.storage.places import Location
 
 MAX_GAMES = 1_000_000
 _GAMES_AT_ONCE = 64  # A kill loses the games in progress, so no more than fill a network's batches.
@@ -46,9 +46,23 @@ def play_tournament(
     adjudication: Adjudication = "off",
     seed: int = 0,
 ) -> EloReport:
-    """Plays `games` games for each pair, appending them to `pgn`, and rates them. Calling it again continues.
+    """Plays a round robin or a gauntlet, and rates it. Calling it again continues.
 
-    In a gauntlet the first player meets each of the others, and they do not meet.
+    Args:
+        players: Two or more players or specs.
+        pgn: The file to which games are appended.
+        games: For each pair. Each opening is played with both colours.
+        gauntlet: Whether only the first player meets the others.
+        openings: A PGN, EPD or Lichess TSV file, in place of the built-in 500.
+        adjudication: "paper" ends a game once Stockfish sees it as decided.
+        seed: For the order of the openings.
+
+    Returns:
+        What `rate_games` gives, with each player's settings.
+
+    Example:
+        report = oneply.play_tournament(["default", "stockfish:depth=1"], "match.pgn", games=100)
+        print(report.match.difference.elo)
     """
     require_positive(MAX_GAMES, games=games)
     if isinstance(players, str) or len(players) < 2:
@@ -77,7 +91,7 @@ def play_from(
         descriptions = {name: player.describe() | {"name": name} for name, player in named.items()}
         settings = [list(map(_identity, descriptions.values())), pairs, adjudication, [board.epd() for board in book]]
         referee = stack.enter_context(contextlib.closing(Referee(adjudication)))
-        file = stack.enter_context(contextlib.closing(TournamentFile(pgn, settings)))
+        file = stack.enter_context(TournamentFile.claimed(pgn, settings))
         bar = stack.enter_context(progress("Games", games * len(pairs), done=len(file.finished)))
         waiting = (
             game for game in _schedule(pairs, games, book) if (game.round, game.white, game.black) not in file.finished

@@ -1,16 +1,20 @@
 """A tournament's PGN file, which is also all the state that resuming needs."""
 
+import contextlib
 import datetime
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, Self
 
 import chess
 import msgspec
 
 from oneply.board.pgn import format_game, parse_game, whole_games
 from oneply.core.errors import OneplyError
-from oneply.storage.claims import lock
-from oneply.storage.files import Location, appendable, require_new
+from oneply.storage.claims import claim_file
+from oneply.storage.files import appendable, require_new
+from oneply.storage.places import Location
 
 _FORMAT_VERSION = 1
 _EVENT = "oneply tournament"
@@ -20,23 +24,22 @@ GameKey = tuple[str, str, str]  # Round, White, Black
 
 
 class TournamentFile:
-    """Opens for appending, after dropping a game that a kill cut short. `settings` identifies the tournament."""
+    """Appends games, after dropping one that a kill cut short. `settings` identifies the tournament."""
 
-    def __init__(self, location: Location, settings: object) -> None:
-        path = appendable(location, "--pgn")
-        self._settings = f"{_FORMAT_VERSION}:{hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]}"
-        if not path.exists():
+    @classmethod
+    @contextlib.contextmanager
+    def claimed(cls, location: Location, settings: object) -> Iterator[Self]:
+        if not (path := appendable(location, "--pgn")).exists():
             require_new(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("a+b")
-        try:
-            self.finished = self._recover(path)
-        except BaseException:
-            self._file.close()
-            raise
+        with claim_file(path) as file:
+            yield cls(file, path, settings)
+
+    def __init__(self, file: IO[bytes], path: Path, settings: object) -> None:
+        self._file = file
+        self._settings = f"{_FORMAT_VERSION}:{hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]}"
+        self.finished = self._recover(path)
 
     def _recover(self, path: Path) -> set[GameKey]:
-        lock(self._file.fileno(), f"Another tournament is writing {path}. Wait for it, or choose another file.")
         self._file.seek(0)
         if not _START.startswith(start := self._file.read(len(_START))):
             raise OneplyError(f"{path} already holds something else. Choose another file for --pgn.")
@@ -56,6 +59,3 @@ class TournamentFile:
         own = {"Event": _EVENT, "Date": f"{datetime.date.today():%Y.%m.%d}", "OneplySettings": self._settings}
         self._file.write(format_game(final, own | tags).encode())
         self._file.flush()
-
-    def close(self) -> None:
-        self._file.close()

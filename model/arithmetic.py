@@ -17,8 +17,8 @@ def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
     move = last * as_query + width * (config.bins + config.has_policy)
     if config.attention == "full":
         return 2 * moves * (context + move)
-    context += keys * SQUARE_FEATURES * width
-    move += (2 * width + MOVE_FEATURES) * width
+    context += keys * SQUARE_FEATURES.width * width
+    move += (2 * width + MOVE_FEATURES.width) * width
     return 2 * (positions * context + moves * move)
 
 

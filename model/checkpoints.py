@@ -12,6 +12,7 @@ from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import decode_stored
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
+from oneply.storage.places import Place, exists
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
@@ -26,7 +27,7 @@ class _RunModel(msgspec.Struct):
     data: list[dict]
 
 
-class Record(msgspec.Struct):
+class CheckpointRecord(msgspec.Struct):
     """What a checkpoint says besides its arrays."""
 
     seconds: float
@@ -36,18 +37,20 @@ class Record(msgspec.Struct):
     probes: dict[str, list[float]]  # For "weights" and, if the run keeps them, "averaged".
 
 
-def restore_arrays(folder: epath.Path) -> Any:
+def restore_arrays(folder: Place) -> Any:
     """As NumPy arrays, whatever devices they were saved from."""
     checkpointer = ocp.PyTreeCheckpointer()
     try:
-        tree = checkpointer.handler.metadata(folder).tree  # The checkpointer's own would warn of a missing file.
+        tree = checkpointer.handler.metadata(
+            epath.Path(str(folder))
+        ).tree  # The checkpointer's own would warn of a missing file.
         as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
-        return checkpointer.restore(folder, restore_args=as_numpy)
+        return checkpointer.restore(str(folder), restore_args=as_numpy)
     except Exception as error:  # Orbax and TensorStore raise plain Exception among others.
         raise damaged_checkpoint(folder, error) from None
 
 
-def damaged_checkpoint(folder: epath.Path, error: Exception) -> OneplyError:
+def damaged_checkpoint(folder: Place, error: Exception) -> OneplyError:
     cause = (str(error).splitlines() or [""])[0][:150]
     return OneplyError(
         f"The checkpoint {folder} cannot be read ({cause}). "
@@ -55,19 +58,19 @@ def damaged_checkpoint(folder: epath.Path, error: Exception) -> OneplyError:
     )
 
 
-def saved_steps(run: epath.Path) -> list[int]:
-    return sorted(ocp.utils.checkpoint_steps(run / CHECKPOINTS)) if (run / CHECKPOINTS).exists() else []
+def saved_steps(run: Place) -> list[int]:
+    return sorted(ocp.utils.checkpoint_steps(str(run / CHECKPOINTS))) if exists(run / CHECKPOINTS) else []
 
 
-def read_record(run: epath.Path, step: int) -> Record:
+def read_record(run: Place, step: int) -> CheckpointRecord:
     path = run / CHECKPOINTS / str(step) / "record" / "metadata"
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Record)
+        return msgspec.json.decode(path.read_bytes(), type=CheckpointRecord)
     except (msgspec.DecodeError, FileNotFoundError) as error:
         raise damaged_checkpoint(path.parent.parent, error) from None
 
 
-def read_run(run: epath.Path, *, step: int | None, averaged: bool | None) -> Model:
+def read_run(run: Place, *, step: int | None, averaged: bool | None) -> Model:
     """Takes the last step, and the averaged weights if the run keeps them."""
     stored = decode_stored((run / RUN_FILE).read_bytes(), _RunModel, version=FORMAT_VERSION, where=run / RUN_FILE)
     if not (steps := saved_steps(run)):

@@ -22,6 +22,7 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     bins: Annotated[int, Meta(ge=2, le=4096)] = BINS
     mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.board.values.to_values`.
     policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
+    threats: bool = False  # Whether the shared form is also given `oneply.model.features.threats`.
     rated: bool = False  # Whether the network is told who is playing: see `oneply.board.context`.
 
     def __post_init__(self) -> None:

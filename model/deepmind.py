@@ -7,7 +7,6 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from etils import epath
 
 from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError, log
@@ -15,7 +14,8 @@ from oneply.model.checkpoints import restore_arrays
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.storage.cache import cache_folder
-from oneply.storage.files import chessbench_url, locate
+from oneply.storage.files import chessbench_url
+from oneply.storage.places import Place, locate
 from oneply.storage.web import download
 
 RELEASED = {"9M": "e7a62f07c14819ec77433f108d3490599cdf097a49afe64f1be3973d19c34eed", "136M": None, "270M": None}
@@ -31,13 +31,13 @@ def refuse_unpublished(location: str) -> None:
         raise OneplyError(f"DeepMind's {match[0]} has an unpublished architecture. Use 9M, 136M or 270M.")
 
 
-def fetch_released(name: str) -> epath.Path:
+def fetch_released(name: str) -> Place:
     if not (cache_folder() / f"{name}.zip").exists():
         log.warning("Fetching %s. %s.", name, CREDIT)
     return locate(download(chessbench_url(f"checkpoints/{name}.zip"), f"{name}.zip", sha256=RELEASED[name]))
 
 
-def read_deepmind(path: epath.Path, *, step: int | None, averaged: bool | None) -> Model:
+def read_deepmind(path: Place, *, step: int | None, averaged: bool | None) -> Model:
     """Takes the raw weights, as their engines do, unless `averaged` or the folder's own name says otherwise."""
     if path.is_dir():
         return _read_folder(path, step, averaged)
@@ -53,10 +53,10 @@ def read_deepmind(path: epath.Path, *, step: int | None, averaged: bool | None) 
                 archive.extractall(folder, [name for name in archive.namelist() if unwanted not in name.split("/")])
         except zipfile.BadZipFile:
             raise OneplyError(f"{path} is cut off or is not a zip file. Remove it and fetch it again.") from None
-        return _read_folder(epath.Path(folder), step, averaged, shown=path)
+        return _read_folder(Path(folder), step, averaged, shown=path)
 
 
-def _read_folder(path: epath.Path, step: int | None, averaged: bool | None, shown: epath.Path | None = None) -> Model:
+def _read_folder(path: Place, step: int | None, averaged: bool | None, shown: Place | None = None) -> Model:
     if path.name in _KINDS:
         found = [path if averaged is None else path.parent / _KINDS[averaged]]
     else:

@@ -10,7 +10,7 @@ from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.model.network import initial_weights
 
-_SIZES = ("layers", "move_layers", "width", "heads", "widening", "squares")
+_SIZES = ("layers", "move_layers", "width", "heads", "widening", "squares", "threats")
 _WRITES_TO_TOKENS = re.compile(r"(_embedding|^origin|^target|\.out|\.down)\.kernel$")
 
 

@@ -5,15 +5,25 @@ from importlib import resources
 from oneply.core.errors import OneplyError, log
 from oneply.model.model import Model
 from oneply.model.model_file import read_model_file
-from oneply.storage.files import Location, locate
+from oneply.storage.places import Location, locate
 
 SHIPPED = ("default", "human")
 
 
 def load_model(source: Location = "default", *, step: int | None = None, averaged: bool | None = None) -> Model:
-    """Opens `default`, `human`, a model file, a run, a DeepMind checkpoint, or their `9M`, `136M` or `270M`.
+    """Opens a model.
 
-    `step` and `averaged` choose among the weights of a run or a checkpoint.
+    Args:
+        source: `default`, `human`, a model file, a run, a DeepMind checkpoint, or their `9M`, `136M` or `270M`.
+        step: Which checkpoint of a run. By default the last.
+        averaged: Whether to take the moving average of the weights. By default a run's, if it keeps one.
+
+    Returns:
+        The model, with its `config`, `weights`, `sha256` and `provenance`.
+
+    Example:
+        >>> load_model("default").config.attention
+        'shared'
     """
     name = str(source)
     if name in SHIPPED and locate(name).exists():

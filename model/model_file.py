@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
-from etils import epath
 
 from oneply.core.errors import OneplyError
 from oneply.core.settings import decode_stored
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
-from oneply.storage.files import Location, require_new, writing
+from oneply.storage.files import require_new
+from oneply.storage.places import Location, Place, writing
 
 FORMAT_VERSION = 1
 _KEY = "oneply"
@@ -28,7 +28,15 @@ class _Header(msgspec.Struct):
 
 
 def save_model(model: Model, to: Location) -> None:
-    """Writes one portable file that is enough to rebuild `model`."""
+    """Writes one portable file that is enough to rebuild a model.
+
+    Args:
+        model: From `load_model`.
+        to: A new file, by convention `NAME.oneply`.
+
+    Example:
+        oneply.save_model(oneply.load_model("runs/tiny"), "tiny.oneply")
+    """
     require_new(to)
     write_model_file(model, to)
 
@@ -41,7 +49,7 @@ def write_model_file(model: Model, to: Location) -> None:
         file.write(safetensors.numpy.save(weights, {_KEY: msgspec.json.encode(header).decode()}))
 
 
-def read_model_file(path: epath.Path) -> Model:
+def read_model_file(path: Place) -> Model:
     try:
         with path.open("rb") as file:
             # safetensors gives metadata only for local paths, so the length-prefixed JSON is read here.

@@ -18,10 +18,20 @@ from jaxtyping import Array, Float, Int
 
 from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
+from oneply.model.features.answers import ANSWERS, view_answers
 from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT, Context, view_context
 from oneply.model.features.geometry import OFFSETS
 from oneply.model.features.moves import MOVE_FEATURES, MOVE_RELATIONS, view_moves
-from oneply.model.features.squares import BOARD_FEATURES, SQUARE_FEATURES, SQUARE_RELATIONS, Links, View, view_boards
+from oneply.model.features.squares import (
+    BOARD_FEATURES,
+    SQUARE_FEATURES,
+    SQUARE_RELATIONS,
+    Links,
+    View,
+    of_squares,
+    view_boards,
+)
+from oneply.model.features.threats import THREATS, Threats, view_threats
 from oneply.model.layers import Layer, layer_norm
 from oneply.model.linear import linear
 
@@ -47,6 +57,7 @@ class Inputs(NamedTuple):
     boards: Int[Array, "batch 77"]
     view: View | None  # In the shared form.
     context: Context | None  # For a rated network.
+    threats: Threats | None
 
 
 class RelationBias(nnx.Module):
@@ -77,9 +88,9 @@ class Network(nnx.Module):
             self.places = nnx.Param(small(rngs.params(), (places, width)))
         else:
             normal = nnx.initializers.normal
-            self.square_embedding = matrix(SQUARE_FEATURES, width, normal(0.2))
-            self.board_embedding = matrix(BOARD_FEATURES, width, normal(0.1))
-            self.move_embedding = matrix(MOVE_FEATURES, width, normal(0.2))
+            self.square_embedding = matrix(SQUARE_FEATURES.width, width, normal(0.2))
+            self.board_embedding = matrix(BOARD_FEATURES.width, width, normal(0.1))
+            self.move_embedding = matrix(MOVE_FEATURES.width, width, normal(0.2))
             self.origin, self.target = (matrix(width, width, by_fan_in) for _ in range(2))
             self.biases = nnx.List(
                 [RelationBias(config.heads, SQUARE_RELATIONS) for _ in range(config.layers - config.move_layers)]
@@ -91,6 +102,9 @@ class Network(nnx.Module):
         self.layers = nnx.List(
             [Layer(config, execution.dtype, execution.fused_attention, rngs) for _ in range(config.layers)]
         )
+        if config.threats:
+            self.threat_embedding = matrix(THREATS.width, width, nnx.initializers.normal(0.2))
+            self.answer_embedding = matrix(ANSWERS.width, width, nnx.initializers.normal(0.2))
         self.final_norm = layer_norm(width, "float32", rngs)
         head = by_fan_in if config.attention == "full" else small
         self.head = matrix(width, config.bins, head, dtype="float32", bias=True)
@@ -110,16 +124,19 @@ class Network(nnx.Module):
     def prepare(self, boards: Int[Array, "batch 77"], context: Int[Array, "batch fields"] | None) -> Inputs:
         boards = boards.astype(jnp.int32)
         if self.config.attention == "full":
-            return Inputs(boards, None, None)
+            return Inputs(boards, None, None, None)
         view = view_boards(boards, self.config.squares)
-        return Inputs(boards, view, None if context is None else view_context(view, context))
+        threats = view_threats(view) if self.config.threats else None
+        return Inputs(boards, view, None if context is None else view_context(view, context), threats)
 
     @jax.named_scope("read")
     def read(self, inputs: Inputs) -> Float[Array, "batch tokens width"]:
-        boards, view, context = inputs
+        boards, view, context, threats = inputs
         if view is None:
             return self._embed(jnp.pad(boards, ((0, 0), (1, 0))), self.places[: boards.shape[1] + 1])
         squares = self.square_embedding(view.tokens) + self.board_embedding(view.board)[:, None]
+        if threats:
+            squares += self.threat_embedding(of_squares(threats.squares, view.chosen))
         if context:
             squares += self.token_context(context.at(view.chosen))
         for layer, bias in zip(self.layers[: -self.config.move_layers], self.biases, strict=False):
@@ -132,11 +149,13 @@ class Network(nnx.Module):
         if inputs.view is None:
             moves = self._full_moves(board, actions)
         else:
-            moves = self._shared_moves(inputs.view, inputs.context, board, actions)
+            moves = self._shared_moves(inputs.view, inputs.context, inputs.threats, board, actions)
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 
-    def _shared_moves(self, view: View, context: Context | None, squares: Array, actions: Array) -> Array:
+    def _shared_moves(
+        self, view: View, context: Context | None, threats: Threats | None, squares: Array, actions: Array
+    ) -> Array:
         if self.config.target == "state_value":
             whole = squares.mean(axis=1, keepdims=True)
             for layer in self.layers[-self.config.move_layers :]:
@@ -148,6 +167,8 @@ class Network(nnx.Module):
             for end in (moves.origin, moves.target)
         )
         tokens = self.origin(origins) + self.target(targets) + self.move_embedding(moves.features)
+        if threats:
+            tokens += self.answer_embedding(view_answers(view, threats, moves))
         if context:
             tokens += self.move_context(context.at(moves.origin, moves.target))
         for i in range(-self.config.move_layers, 0):

@@ -14,7 +14,7 @@ from oneply.play.player import Player
 from oneply.play.random_player import RandomOptions, RandomPlayer
 from oneply.play.rules import Rules
 from oneply.play.search_player import SearchPlayer
-from oneply.storage.files import Location
+from oneply.storage.places import Location
 
 if TYPE_CHECKING:
     from oneply.model.model import Model
@@ -63,7 +63,19 @@ def model_player(name: str, model: "Model", options: NetworkOptions) -> NetworkP
 
 
 def load_player(spec: Location = "default", *, rules: Rules = "full") -> Player:
-    """The player that `spec` names. `rules` applies to a model whose spec does not say."""
+    """Loads a player once, for use in several calls.
+
+    Args:
+        spec: `NAME[:key=value,...]`, where the name is a model, `random`, `stockfish` or `uci`.
+        rules: Which results a model takes from the rules of chess, if its spec does not say.
+
+    Returns:
+        A `Player`. Close it, or use it in a `with` block.
+
+    Example:
+        with oneply.load_player("default:temperature=0.02") as player:
+            print(player.play([chess.Board()]))
+    """
     name, options = split_spec(spec := str(spec))
     what = f"option of {name}"
     if name.lower() == "random":

@@ -36,10 +36,10 @@ def extract(inputs: list[str], games: int) -> dict[str, float]:
 
     from oneply.data_gen.deduplicate import store_excluded
     from oneply.data_gen.extract import positions_to_label
+    from oneply.data_gen.folder import Folder
     from oneply.data_gen.generate import define_job, extract_positions
     from oneply.data_gen.job import Filters
     from oneply.data_gen.runner import Runner
-    from oneply.data_gen.storage import Folder
 
     started, job = time.perf_counter(), define_job(inputs, "fast", None, games, Filters())
     with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,7 @@
 import doctest
 import importlib
+import inspect
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import oneply
+from oneply.cli import data, evaluate, games, human, tactics, train
 
 ROOT = Path(__file__).parents[1]
 STAGES = ("data_gen", "model", "play", "eval", "train")
@@ -51,3 +54,36 @@ def test_examples_in_docstrings(name):
 def test_the_shipped_model_is_small_and_takes_a_free_queen():
     assert shipped_files()["oneply/model/weights/default.oneply"].stat().st_size < 10_000_000
     assert oneply.analyse("e4 e5 Nf3 Qh4", "default:rules=paper").moves[0].san == "Nxh4"
+
+
+@pytest.mark.parametrize("name", [name for name in oneply.__all__ if name.islower()])
+def test_a_public_function_explains_its_arguments_its_result_and_its_use(name):
+    function = getattr(oneply, name)
+    signature, text = inspect.signature(function), inspect.getdoc(function)
+    assert re.findall(r"^    (\w+): ", text.partition("Args:")[2].partition("\n\n")[0], re.MULTILINE) == list(
+        signature.parameters
+    )
+    assert ("Returns:" in text) == (signature.return_annotation is not None)
+    assert f"{function.__name__}(" in text.partition("Example:")[2]
+
+
+def test_commands_and_functions_have_the_same_defaults():
+    compared = []
+    for module in (data, evaluate, games, human, tactics, train):
+        for _, command in inspect.getmembers(module, inspect.isfunction):
+            for name in re.findall(r"\boneply\.(\w+)\(", inspect.getsource(command)):
+                parameters = inspect.signature(getattr(oneply, name)).parameters
+                compared += [
+                    (f"{name}({flag.name})", flag.default, parameters[flag.name].default)
+                    for flag in inspect.signature(command).parameters.values()
+                    if flag.name in parameters
+                    and not {flag.default, parameters[flag.name].default} & {None, flag.empty}
+                ]
+    assert len(compared) > 25
+    assert [each for each in compared if each[1] != each[2]] == []
+
+
+def test_importing_the_labelling_job_prints_nothing_and_leaves_logging_alone():
+    script = "import logging, oneply; oneply.generate; assert not logging.root.handlers"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -10,7 +10,8 @@ from msgspec import Meta
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings, parse_settings
 from oneply.model.config import PRESETS, ModelConfig
-from oneply.storage.files import Location, read_lines
+from oneply.storage.files import read_lines
+from oneply.storage.places import Location
 
 Count = Annotated[int, Meta(ge=1, lt=2**31)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]

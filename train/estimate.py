@@ -7,7 +7,7 @@ import jax
 
 from oneply.model.arithmetic import training_flops
 from oneply.model.network import count_parameters
-from oneply.storage.files import Location
+from oneply.storage.places import Location
 from oneply.train.config import TrainConfig
 from oneply.train.hardware import activation_bytes, make_stepper
 from oneply.train.sources import TrainingData

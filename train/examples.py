@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     actions: Any  # [..., width], of which `counts` are real
     values: Any  # [..., width]. For behavioural cloning, 1 marks a move to copy.
     counts: Any
-    weights: Any
+    importance: Any  # Each example's factor in the loss.
     context: Any = None  # [..., fields], for a rated model
     visits: Any = None  # [..., width], from self-play
 
@@ -53,7 +53,7 @@ def mirrored(positions: Positions, wanted: np.ndarray) -> Positions:
 def reduce_to_target(
     positions: Positions, config: ModelConfig, rng: np.random.Generator
 ) -> tuple[Positions, np.ndarray]:
-    """Keeps what the model's target needs of each position, and gives each its weight in the loss."""
+    """Keeps what the model's target needs of each position, and gives each its importance in the loss."""
     ones, starts = np.ones(len(positions), np.uint8), positions.offsets[:-1]
     if positions.context is not None:  # In play the time is not known, so it is hidden in some examples.
         context = positions.context.copy()
@@ -69,7 +69,7 @@ def reduce_to_target(
     return positions, ones
 
 
-def make_batch(positions: Positions, weights: np.ndarray, config: ModelConfig, microbatches: int) -> Batch:
+def make_batch(positions: Positions, importance: np.ndarray, config: ModelConfig, microbatches: int) -> Batch:
     """Expects positions sorted by move count, so that most microbatches can be cut narrow."""
     if config.target == "behavioral_cloning":
         best = np.maximum.reduceat(positions.scores, positions.offsets[:-1])
@@ -81,7 +81,7 @@ def make_batch(positions: Positions, weights: np.ndarray, config: ModelConfig, m
         pad_rows(positions.actions, positions.counts, row_width(config)),
         pad_rows(values.astype(np.float32), positions.counts, row_width(config)),
         positions.counts.astype(np.int32),
-        weights.astype(np.float32),
+        importance.astype(np.float32),
         positions.context if config.rated else None,
         None if positions.visits is None else pad_rows(positions.visits, positions.counts, row_width(config)),
     )

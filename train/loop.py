@@ -12,15 +12,16 @@ import jax
 import msgspec
 import numpy as np
 
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import console
-from oneply.model.checkpoints import Record
+from oneply.model.checkpoints import CheckpointRecord
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
 from oneply.model.network import count_parameters, weight_shapes
 from oneply.play.spec import model_of
-from oneply.storage.claims import sole_writer
-from oneply.storage.files import Location, Locations, locate, names_of
+from oneply.storage.claims import claim_folder
+from oneply.storage.places import Location, Locations, names_of
 from oneply.train.config import TrainConfig, resolve_config
 from oneply.train.devices import gather, join_hosts
 from oneply.train.hardware import make_stepper
@@ -46,15 +47,28 @@ def train_model(
     data: Locations,
     out: Location,
     *,
-    preset: str = "small",
+    preset: str = defaults.PRESET,
     config: Location | None = None,
     settings: Mapping[str, Any] | None = None,
     init_from: Location | None = None,
     distributed: bool = False,
 ) -> TrainResult:
-    """Trains `preset` on `data` into the run `out`, or continues that run.
+    """Trains a model, or continues its run.
 
-    The TOML file `config`, and then `settings` such as `{"recipe.steps": 1000}`, override the preset.
+    Args:
+        data: Datasets, or ChessBench `.bag` files or shard sets.
+        out: The run's folder.
+        preset: The network and its recipe, such as `small` or `9M`.
+        config: A TOML file that overrides the preset.
+        settings: Overrides of both, by dotted name.
+        init_from: A model whose weights to start from.
+        distributed: Whether to join the other hosts of a cluster.
+
+    Returns:
+        The last step and loss. `finished` is false if a signal stopped the run early.
+
+    Example:
+        oneply.train_model("data/fast", "runs/tiny", preset="tiny", settings={"recipe.steps": 500})
     """
     resolved = resolve_config(preset, config, settings)
     if distributed:
@@ -65,6 +79,10 @@ def train_model(
 def run_training(
     data: Sequence[Location], out: Location, resolved: TrainConfig, init_from: Location | Model | None
 ) -> TrainResult:
+    if str(out).startswith("s3://"):
+        raise OneplyError(
+            f"Orbax cannot save checkpoints to {out}. Train into a local or gs:// folder, and export to S3."
+        )
     sources = TrainingData(data, resolved)
     stepper = make_stepper(resolved)
     pipeline = Pipeline(
@@ -72,8 +90,8 @@ def run_training(
     )
     start = _starting_model(init_from, resolved.model) if init_from else None
     with (
-        sole_writer(locate(out)) if jax.process_index() == 0 else contextlib.nullcontext(),
-        contextlib.closing(Run(out, resolved, sources.used(), start.sha256 if start else None)) as run,
+        claim_folder(out, is_writer=jax.process_index() == 0) as claim,
+        contextlib.closing(Run(claim, resolved, sources.used(), start.sha256 if start else None)) as run,
     ):
         record = run.record()
         if not record or not record.finished:
@@ -111,14 +129,16 @@ class _Loop:
     Every decision rests on reports, which all hosts receive alike. So they save and stop at the same step.
     """
 
-    def __init__(self, config: TrainConfig, run: Run, stepper: Stepper, state: State, record: Record | None) -> None:
+    def __init__(
+        self, config: TrainConfig, run: Run, stepper: Stepper, state: State, record: CheckpointRecord | None
+    ) -> None:
         self._config, self._run, self._stepper, self._state = config, run, stepper, state
         self._step = run.saved_step or 0
         self._seconds = self._saved_seconds = record.seconds if record else 0.0
         self._action_values = record.action_values if record else 0
         self._stopping = False
 
-    def train(self, pipeline: Pipeline, data: TrainingData) -> Record:
+    def train(self, pipeline: Pipeline, data: TrainingData) -> CheckpointRecord:
         recipe = self._config.recipe
         if self._step and jax.process_index() == 0:
             console.print(f"Continuing from step {self._step:,}.")
@@ -167,11 +187,13 @@ class _Loop:
         self._action_values += int(report.moves)
         watcher.note_step(step, self._seconds, rate, report)
 
-    def _save(self, watcher: Watcher) -> Record:
+    def _save(self, watcher: Watcher) -> CheckpointRecord:
         model = self._config.model
         weights = {name: gather(part) for name, part in self._state.items() if name != "optimizer"}
         probes = {name: probe(model, part) for name, part in weights.items()}
-        record = Record(self._seconds, self._action_values, watcher.recent_loss(), self._is_finished(), probes)
+        record = CheckpointRecord(
+            self._seconds, self._action_values, watcher.recent_loss(), self._is_finished(), probes
+        )
         self._run.save(self._step, self._state, record)
         self._saved_seconds = self._seconds
         # A pre-empted machine has seconds to live, so then the checkpoint is all that is done.

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, Bool, Float
 
 from oneply.board.values import bin_centres
@@ -37,7 +38,7 @@ def choice_loss(
     logits: Float[Array, "batch moves"], wanted: Float[Array, "batch moves"], real: Bool[Array, "batch moves"]
 ) -> Float[Array, " batch"]:
     """Cross-entropy from the `wanted` distribution over a position's real moves to the softmax of `logits`."""
-    return -(wanted * jax.nn.log_softmax(jnp.where(real, logits, -1e9))).sum(axis=-1, where=real)
+    return optax.softmax_cross_entropy(jnp.where(real, logits, -1e9), wanted * real)
 
 
 def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Recipe) -> Float[Array, " batch"]:
@@ -46,21 +47,21 @@ def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Rec
         assert scores.policy_logits is not None
         return choice_loss(scores.policy_logits, batch.values / batch.values.sum(axis=-1, keepdims=True), real)
 
-    log_probabilities = jax.nn.log_softmax(scores.bin_logits)
-    expected = (jnp.exp(log_probabilities) * bin_centres(model.bins)).sum(axis=-1)
+    expected = (jnp.exp(jax.nn.log_softmax(scores.bin_logits)) * bin_centres(model.bins)).sum(axis=-1)
     if recipe.loss == "squared_error":
         by_move = (expected - batch.values) ** 2
     else:
         targets = (hl_gauss_targets if recipe.loss == "hl_gauss" else one_hot_targets)(batch.values, model.bins)
-        by_move = -(targets * log_probabilities).sum(axis=-1)
+        by_move = optax.softmax_cross_entropy(scores.bin_logits, targets)
     if batch.visits is not None:
         assert scores.policy_logits is not None
         shares = batch.visits / batch.visits.sum(axis=-1, keepdims=True)
         return (shares * by_move).sum(axis=-1) + recipe.policy_weight * choice_loss(scores.policy_logits, shares, real)
     losses = by_move.mean(axis=-1, where=real)
 
-    # Play depends on the order of a position's values, which errors far smaller than the value loss minds can upset.
-    # As a game is decided its values crowd together, so the temperature falls, and the weight with it.
+    # The player picks the highest value, and an error too small to matter to the value loss can change which that is.
+    # So a listwise ranking loss compares softmaxes of the true and the predicted values. In a nearly decided game all
+    # values lie close together, so there the temperature is lower, and the loss counts for less.
     best = batch.values.max(axis=-1, where=real, initial=0, keepdims=True)
     chance = (best - model.mate_share) / (1 - 2 * model.mate_share)
     undecided = jnp.maximum(4 * chance * (1 - chance), _COLDEST)

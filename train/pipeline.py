@@ -26,7 +26,7 @@ _LAST_STEP = 2**40
 _REMOTE_READERS = 16
 _BATCHES_AHEAD = 8
 
-Window = tuple[Positions, np.ndarray]  # With each position's weight.
+Window = tuple[Positions, np.ndarray]  # With each position's importance in the loss.
 
 
 class Ring:
@@ -88,22 +88,22 @@ class Pipeline:
         lane, size = self._own_lanes[own_lane], self._share * self._steps_a_round
         rng = np.random.default_rng([self._recipe.seed, round_number, lane])
         positions = self._ring.read(self._origin + lane * self._ring.size // self._lanes + round_number * size, size)
-        positions, weights = reduce_to_target(positions, self._model, rng)
+        positions, importance = reduce_to_target(positions, self._model, rng)
         if self._recipe.mirror:
             positions = mirrored(positions, rng.random(size) < 0.5)
         order = rng.permutation(size)
-        return positions.take(order), weights[order]
+        return positions.take(order), importance[order]
 
-    def _batch(self, positions: Positions, weights: np.ndarray, step: int, *, microbatches: int) -> Batch:
+    def _batch(self, positions: Positions, importance: np.ndarray, step: int, *, microbatches: int) -> Batch:
         window_starts = np.arange(0, len(positions), self._steps_a_round * self._share)
         rows = (window_starts[:, None] + step * self._share + np.arange(self._share)).ravel()
         rows = rows[np.argsort(positions.counts[rows], kind="stable")]
-        return make_batch(positions.take(rows), weights[rows], self._model, microbatches)
+        return make_batch(positions.take(rows), importance[rows], self._model, microbatches)
 
 
 def _join(windows: Sequence[Window]) -> Window:
-    positions, weights = zip(*windows, strict=True)
-    return Positions.concatenate(positions), np.concatenate(weights)
+    positions, importance = zip(*windows, strict=True)
+    return Positions.concatenate(positions), np.concatenate(importance)
 
 
 class _EachStep(grain.experimental.FlatMapTransform):

@@ -2,23 +2,20 @@
 
 from collections.abc import Sequence
 
-import jax
 import msgspec
 import orbax.checkpoint as ocp
 
-from oneply.core.settings import decode_stored, encode_stored, require_unchanged
 from oneply.model.checkpoints import (
     CHECKPOINTS,
     FORMAT_VERSION,
     RUN_FILE,
-    Record,
+    CheckpointRecord,
     damaged_checkpoint,
     read_record,
     saved_steps,
 )
 from oneply.model.config import ModelConfig
-from oneply.storage.claims import require_unused
-from oneply.storage.files import Location, locate, writing
+from oneply.storage.claims import Claim
 from oneply.train.config import Hardware, Recipe, TrainConfig
 from oneply.train.devices import wait_for_hosts
 from oneply.train.step import State
@@ -43,31 +40,22 @@ class RunFile(msgspec.Struct):
 
 class Run:
     def __init__(
-        self, out: Location, config: TrainConfig, data: Sequence[DataUsed], initial_weights: str | None
+        self, claim: Claim, config: TrainConfig, data: Sequence[DataUsed], initial_weights: str | None
     ) -> None:
-        self.folder = locate(out)
-        self._claim(RunFile(FORMAT_VERSION, config.model, config.recipe, list(data), initial_weights, config.hardware))
+        self.folder = claim.folder
+        claim.keep_to(
+            RUN_FILE,
+            RunFile(FORMAT_VERSION, config.model, config.recipe, list(data), initial_weights, config.hardware),
+            has_begun=bool(saved_steps(self.folder)),
+            may_change=["hardware"],
+            before_writing=lambda: wait_for_hosts("checked"),
+        )
+        wait_for_hosts("claimed")
         options = ocp.CheckpointManagerOptions(max_to_keep=config.saving.keep, cleanup_tmp_directories=True)
-        self._manager = ocp.CheckpointManager(self.folder / CHECKPOINTS, options=options)
+        self._manager = ocp.CheckpointManager(str(self.folder / CHECKPOINTS), options=options)
         self.saved_step: int | None = self._manager.latest_step()
 
-    def _claim(self, wanted: RunFile) -> None:
-        path = self.folder / RUN_FILE
-        # Until there is a checkpoint nothing can be lost, so a failed start may be corrected in place.
-        is_new = not path.exists() or not saved_steps(self.folder)
-        if path.exists():
-            stored = decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path)
-            if not is_new:
-                require_unchanged(msgspec.structs.replace(stored, hardware=wanted.hardware), wanted, where=self.folder)
-        else:
-            require_unused(self.folder, RUN_FILE)
-        wait_for_hosts("checked")
-        if is_new and jax.process_index() == 0:
-            with writing(path) as file:
-                file.write(encode_stored(wanted))
-        wait_for_hosts("claimed")
-
-    def record(self) -> Record | None:
+    def record(self) -> CheckpointRecord | None:
         return None if self.saved_step is None else read_record(self.folder, self.saved_step)
 
     def restore(self, abstract_state: State) -> State:
@@ -78,7 +66,7 @@ class Run:
         except Exception as error:  # Orbax and TensorStore raise plain Exception among others.
             raise damaged_checkpoint(self.folder / CHECKPOINTS / str(self.saved_step), error) from None
 
-    def save(self, step: int, state: State, record: Record) -> None:
+    def save(self, step: int, state: State, record: CheckpointRecord) -> None:
         """Returns once the state is copied. Writing goes on in the background."""
         items = {name: ocp.args.StandardSave(part) for name, part in state.items()}
         self._manager.save(

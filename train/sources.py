@@ -9,7 +9,7 @@ from oneply.core.errors import OneplyError, log
 from oneply.datasets.dataset import Data, Part, open_data
 from oneply.datasets.positions import Positions
 from oneply.eval.metrics import with_all_moves
-from oneply.storage.files import Location
+from oneply.storage.places import Location, is_local
 from oneply.train.config import TrainConfig
 from oneply.train.run import DataUsed
 
@@ -26,7 +26,7 @@ class TrainingData:
         self.examples = sum(map(len, self.parts))
         if not self.examples:
             raise OneplyError("There are no positions to train on. Name a dataset or a .bag file that has some.")
-        self.is_remote = any("://" in data.location for data in self._all)
+        self.is_remote = not all(is_local(data.location) for data in self._all)
         self.moves_each = float(self.parts[0].read(0, _SAMPLE).counts.mean())
         if self.moves_each < 2 and not model.one_move_an_example:
             log.warning(

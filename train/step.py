@@ -105,7 +105,7 @@ class Stepper:
 
     def _step(self, state: State, batch: Batch, rate: Array, signals: Signals) -> tuple[State, Report]:
         weights = state["weights"]
-        batch = batch._replace(weights=batch.weights / batch.weights.sum())
+        batch = batch._replace(importance=batch.importance / batch.importance.sum())
         loss, gradient = self.devices.summed_over_examples(self._accumulate)(weights, batch)
         with jax.named_scope("update"):
             updates, optimizer = make_optimizer(self.recipe).update(gradient, state["optimizer"], weights)
@@ -139,7 +139,7 @@ class Stepper:
             by_move = {"actions": batch.actions, "values": batch.values, "visits": batch.visits}
             narrow = batch._replace(**jax.tree.map(lambda rows: rows[:, :width], by_move))
             scores = build(self.model, weights, self.execution).score(inputs, board, narrow.actions)
-            return example_losses(scores, narrow, self.model, self.recipe) @ batch.weights
+            return example_losses(scores, narrow, self.model, self.recipe) @ batch.importance
 
         widths = (1,) if self.model.one_move_an_example else WIDTHS
         branches = [jax.value_and_grad(functools.partial(moves_loss, width), argnums=(0, 1)) for width in widths]

@@ -7,7 +7,6 @@ from typing import Self
 
 import jax
 import numpy as np
-from etils import epath
 
 from oneply.core.progress import Bar, console, progress
 from oneply.datasets.positions import Positions
@@ -17,10 +16,11 @@ from oneply.model.arithmetic import forward_flops, training_flops
 from oneply.model.model import Model
 from oneply.model.network import Weights, count_parameters
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
+from oneply.storage.places import Place
 from oneply.train.hardware import peak_flops
-from oneply.train.journal import Journal
 from oneply.train.sources import TrainingData
 from oneply.train.step import Report, Stepper
+from oneply.train.training_log import TrainingLog
 
 _SECONDS_BETWEEN_ROWS = 5
 _HELD_OUT_SHARE = 0.03  # Of the arithmetic spent on training.
@@ -48,9 +48,7 @@ def _measure(model: Model, positions: Positions) -> dict[str, float]:
 class Watcher:
     @classmethod
     @contextlib.contextmanager
-    def watching(
-        cls, run: epath.Path, stepper: Stepper, data: TrainingData, step: int, seconds: float
-    ) -> Iterator[Self]:
+    def watching(cls, run: Place, stepper: Stepper, data: TrainingData, step: int, seconds: float) -> Iterator[Self]:
         if jax.process_index() > 0:
             yield cls(stepper, data, None, None)
             return
@@ -61,13 +59,13 @@ class Watcher:
         )
         total, done = (60 * recipe.minutes, seconds) if recipe.minutes else (recipe.steps, step)
         with (
-            contextlib.closing(Journal(run, step)) as journal,
+            contextlib.closing(TrainingLog(run, step)) as training_log,
             progress("Second" if recipe.minutes else "Step", total, done=done) as bar,
         ):
-            yield cls(stepper, data, journal, bar)
+            yield cls(stepper, data, training_log, bar)
 
-    def __init__(self, stepper: Stepper, data: TrainingData, journal: Journal | None, bar: Bar | None) -> None:
-        self._stepper, self._journal, self._bar = stepper, journal, bar
+    def __init__(self, stepper: Stepper, data: TrainingData, training_log: TrainingLog | None, bar: Bar | None) -> None:
+        self._stepper, self._log, self._bar = stepper, training_log, bar
         self._held_out = data.held_out()
         self._peak = peak_flops(stepper)
         self._losses: list[float] = []
@@ -104,7 +102,7 @@ class Watcher:
 
     def note_checkpoint(self, step: int, weights: Weights | None) -> None:
         """Measures `weights`, if given, on as many held-out positions as take little from training."""
-        if not self._journal:
+        if not self._log:
             return
         model, started = self._stepper.model, time.monotonic()
         budget = max(_HELD_OUT_SHARE * self._flops_since_checkpoint / self._stepper.devices.count, _FREE_FLOPS)
@@ -117,10 +115,10 @@ class Watcher:
             shown = [form.format(figures[name]) for name, form in _SHOWN.items() if name in figures]
             console.print(f"Step {step:,}, held out: {', '.join(shown)}")
         self._flops_since_checkpoint = 0
-        self._journal.flush()
+        self._log.flush()
         if self._since is not None:
             self._since += time.monotonic() - started
 
     def _write(self, step: int, figures: dict[str, float]) -> None:
-        if self._journal:
-            self._journal.add(step, figures)
+        if self._log:
+            self._log.add(step, figures)

@@ -8,13 +8,20 @@ from jaxtyping import Array, Float, Int
 
 from oneply.board.context import CLOCK, OPPONENT_RATING, PACE, RATING, RECENT_SQUARES, UNKNOWN
 from oneply.model.features import geometry
-from oneply.model.features.squares import View, joined, of_squares
+from oneply.model.features.blocks import Blocks
+from oneply.model.features.squares import View, of_squares
 
 _RATING_STEPS = np.arange(800, 2600, 300)
 _SECONDS_STEPS = np.log([8, 30, 120, 480])
-_SHARED = len(_RATING_STEPS) + 2 + 2 * (len(_SECONDS_STEPS) + 1)
-_BY_SQUARE = 4 + 4
-TOKEN_CONTEXT, MOVE_CONTEXT = _SHARED + _BY_SQUARE, _SHARED + 2 * _BY_SQUARE
+_SHARED = Blocks(
+    rating_ramps=len(_RATING_STEPS),
+    rating=1,
+    opponent_ahead=1,
+    clock=len(_SECONDS_STEPS) + 1,
+    pace=len(_SECONDS_STEPS) + 1,
+)
+_BY_SQUARE = Blocks(in_recent_move=4, attacked_by_recent_move=2, near_recent_move=2)
+TOKEN_CONTEXT, MOVE_CONTEXT = _SHARED.width + _BY_SQUARE.width, _SHARED.width + 2 * _BY_SQUARE.width
 
 
 class Context(NamedTuple):
@@ -22,27 +29,34 @@ class Context(NamedTuple):
     squares: Float[Array, "batch 64 by_square"]
 
     def at(self, *places: Int[Array, "batch count"]) -> Array:
-        shared = jnp.broadcast_to(self.shared[:, None], (*places[0].shape, _SHARED))
-        return joined(shared, *(of_squares(self.squares, squares) for squares in places))
+        shared = jnp.broadcast_to(self.shared[:, None], (*places[0].shape, _SHARED.width))
+        return jnp.concatenate([shared, *(of_squares(self.squares, squares) for squares in places)], axis=-1)
 
 
 def view_context(view: View, context: Int[Array, "batch fields"]) -> Context:
     context = context.astype(jnp.int32)
     rating = context[:, RATING, None]
-    # Ramps and not bands, so that a rating with few games of its own borrows from its neighbours.
-    shared = [jnp.clip((rating - _RATING_STEPS) / 300, 0, 1) - 0.5, (jnp.clip(rating, 600, 2800) - 1600) / 500]
-    shared.append(jnp.tanh((context[:, OPPONENT_RATING, None] - rating) / 400))
-    for seconds in (context[:, CLOCK, None], context[:, PACE, None]):
-        known = seconds != UNKNOWN
-        shared += [known * jnp.clip(_SECONDS_STEPS - jnp.log(jnp.maximum(seconds, 1)), 0, 1.4), known / 2]
+    shared = _SHARED.join(
+        # Ramps and not bands, so that a rating with few games of its own borrows from its neighbours.
+        rating_ramps=jnp.clip((rating - _RATING_STEPS) / 300, 0, 1) - 0.5,
+        rating=(jnp.clip(rating, 600, 2800) - 1600) / 500,
+        opponent_ahead=jnp.tanh((context[:, OPPONENT_RATING, None] - rating) / 400),
+        clock=_shortness(context[:, CLOCK, None]),
+        pace=_shortness(context[:, PACE, None]),
+    )
 
     recent = context[:, RECENT_SQUARES]
     squares = jnp.maximum(recent, 0) ^ 56 * view.white_to_move[:, None]
     known = (recent != UNKNOWN)[..., None]
     landed = squares[:, 1::2]
-    planes = [
-        known * (squares[..., None] == np.arange(64)),
-        known[:, 1::2] * of_squares(view.lines.attacks, landed),
-        known[:, 1::2] * (1 - jnp.asarray(geometry.DISTANCE)[landed] / 4),
-    ]
-    return Context(joined(*shared), jnp.concatenate(planes, axis=1, dtype=jnp.float32).mT)
+    by_square = _BY_SQUARE.join(
+        in_recent_move=(known * (squares[..., None] == np.arange(64))).mT,
+        attacked_by_recent_move=(known[:, 1::2] * of_squares(view.lines.attacks, landed)).mT,
+        near_recent_move=(known[:, 1::2] * (1 - jnp.asarray(geometry.DISTANCE)[landed] / 4)).mT,
+    )
+    return Context(shared, by_square)
+
+
+def _shortness(seconds: Int[Array, "batch 1"]) -> Array:
+    ramps = jnp.clip(_SECONDS_STEPS - jnp.log(jnp.maximum(seconds, 1)), 0, 1.4)
+    return (seconds != UNKNOWN) * jnp.concatenate([ramps, jnp.full(seconds.shape, 0.5)], axis=-1)

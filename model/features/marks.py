@@ -8,12 +8,22 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from oneply.model.features import geometry
+from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, PAWN, THEIRS, WORTH
 from oneply.model.features.lines import Lines
 
-PIECES = 12
-MARKS = PIECES + 2 * 9
-WAYS_OUT = slice(PIECES, PIECES + 2)
+MARKS = Blocks(
+    piece=12,
+    king_flight=2,
+    next_to_king=2,
+    undefended=2,
+    en_prise=2,
+    pinned=2,
+    checking_square=2,
+    safe_checking_square=2,
+    sole_guard=2,
+    passed_pawn=2,
+)
 
 BySide = Float[Array, "batch 64 side"]
 
@@ -55,18 +65,18 @@ def mark_squares(pieces: Int[Array, "batch 64"], lines: Lines, contest: Contest)
     guards = cover - contest.near_king * (against + other_side(lines.reserves) >= 2)
     checks = _checking_squares(lines, contest)
     needs_its_guard = (guards == 1) & (((weight > 0) & (against > 0)) | other_side(checks))
-    pairs = [
-        contest.near_king * (1 - owned) * (against == 0),
-        contest.near_king,
-        weight * (cover == 0),
-        weight * ((against > 0) & ((against > cover) | (other_side(contest.cheapest) < worth))),
-        contest.pinned,
-        checks,
-        checks & other_side(guards <= contest.pinned_cover),
-        owned * jnp.minimum(lines.attacks @ needs_its_guard.astype(jnp.float32), 2),
-        _passed_pawns(pieces),
-    ]
-    return jnp.concatenate([jax.nn.one_hot(pieces - 1, PIECES), *pairs], axis=-1, dtype=jnp.float32)
+    return MARKS.join(
+        piece=jax.nn.one_hot(pieces - 1, 12),
+        king_flight=contest.near_king * (1 - owned) * (against == 0),
+        next_to_king=contest.near_king,
+        undefended=weight * (cover == 0),
+        en_prise=weight * ((against > 0) & ((against > cover) | (other_side(contest.cheapest) < worth))),
+        pinned=contest.pinned,
+        checking_square=checks,
+        safe_checking_square=checks & other_side(guards <= contest.pinned_cover),
+        sole_guard=owned * jnp.minimum(lines.attacks @ needs_its_guard.astype(jnp.float32), 2),
+        passed_pawn=_passed_pawns(pieces),
+    )
 
 
 def _checking_squares(lines: Lines, contest: Contest) -> Array:

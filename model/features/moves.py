@@ -8,21 +8,45 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from oneply.model.features import geometry
+from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, KNIGHT, PAWN, THEIRS, WORTH
 from oneply.model.features.lines import OTHER_PIECE, THEIR_KING, is_one_obstacle
 from oneply.model.features.marks import MARKS
-from oneply.model.features.squares import SQUARE_FEATURES, Links, View, joined, of_squares, offsets_between
+from oneply.model.features.squares import SQUARE_FEATURES, Links, View, of_squares, offsets_between
 
 MOVE_RELATIONS = 4
-MOVE_FEATURES = SQUARE_FEATURES + 4 * MARKS + 6 + 4 + 2 * 4 + 6 + 13
+MOVE_FEATURES = Blocks(
+    target_square=SQUARE_FEATURES.width,
+    # The summed marks of four sets of squares.
+    attacked=MARKS.width,
+    x_rayed=MARKS.width,
+    uncovered=MARKS.width,
+    left_open=MARKS.width,
+    piece=6,
+    promotion=4,
+    defenders_of_target=4,
+    attackers_of_target=4,
+    exchange=6,
+    direct_check=1,
+    discovered_check=1,
+    double_check=1,
+    king_flights=1,
+    king_hemmed_in=1,
+    kinds_of_answer=5,
+    answers_to_check=3,  # None, one or two.
+)
 
 
 class Moves(NamedTuple):
     origin: Int[Array, "batch moves"]
     target: Int[Array, "batch moves"]
+    piece: Int[Array, "batch moves"]  # As it lands, and so after any promotion.
+    will_attack: Bool[Array, "batch moves 64"]
+    did_attack: Float[Array, "batch moves 64"]
+    exposed: Bool[Array, "batch moves 64"]  # To an opposing slider, through the origin.
     features: Float[Array, "batch moves move_features"]
     links: Links
 
@@ -45,30 +69,40 @@ def view_moves(view: View, actions: Int[Array, "batch moves"]) -> Moves:
     uncovered, exposed = (opened & (away & aimed[..., whose, None] > 0) for whose in range(2))
     cover = contest.cover[:, None, :, 0] - did_attack + uncovered + (in_reach & (obstacles <= THEIR_KING))
 
-    sights = [
-        will_attack & ~is_origin,
-        in_reach & is_one_obstacle(obstacles),
-        uncovered,
-        exposed | ((did_attack > 0) & (cover == 0) & ~is_target),
-    ]
+    sights = {
+        "attacked": will_attack & ~is_origin,
+        "x_rayed": in_reach & is_one_obstacle(obstacles),
+        "uncovered": uncovered,
+        "left_open": exposed | ((did_attack > 0) & (cover == 0) & ~is_target),
+    }
     their_king = contest.kings[:, 1, None, None] == np.arange(64)
     direct, discovered = ((each & their_king).sum(axis=-1, dtype=jnp.float32) for each in (will_attack, uncovered))
     support = (cover * is_target).sum(axis=-1)
     guards = of_squares(contest.cover[..., 1], target) + (exposed & is_target).sum(axis=-1)
     flights = (contest.near_king[:, None, :, 1] * (cover == 0) * (is_target | (view.pieces <= THEIRS)[:, None])).sum(-1)
-    features = joined(
-        of_squares(view.squares, target),
-        *(sight.astype(jnp.float32) @ view.marks for sight in sights),
-        jax.nn.one_hot(mover - 1, 6),
-        jax.nn.one_hot(promotion - KNIGHT, 4),
-        *(jnp.minimum(count, 3)[..., None] == np.arange(4) for count in (support, guards)),
-        _exchange(view, mover, target, support, guards),
-        _pressure_on_king(view, target, direct, discovered, guards, flights),
+    features = MOVE_FEATURES.join(
+        target_square=of_squares(view.squares, target),
+        **{name: sight.astype(jnp.float32) @ view.marks for name, sight in sights.items()},
+        piece=jax.nn.one_hot(mover - 1, 6),
+        promotion=jax.nn.one_hot(promotion - KNIGHT, 4),
+        defenders_of_target=jnp.minimum(support, 3)[..., None] == np.arange(4),
+        attackers_of_target=jnp.minimum(guards, 3)[..., None] == np.arange(4),
+        exchange=_exchange(view, mover, target, support, guards),
+        **_pressure_on_king(view, target, direct, discovered, guards, flights),
     )
     chosen = (view.chosen[:, None] == np.arange(64)[:, None]).astype(jnp.float32)
     on_target, on_origin = (of_squares(view.attackers, square) for square in (target, origin))
     relations = (on_target, will_attack.astype(jnp.float32) @ chosen, on_origin, did_attack @ chosen)
-    return Moves(origin, target, features, Links(offsets_between(target, view.chosen), relations))
+    return Moves(
+        origin,
+        target,
+        mover,
+        will_attack,
+        did_attack,
+        exposed,
+        features,
+        Links(offsets_between(target, view.chosen), relations),
+    )
 
 
 def _exchange(view: View, mover: Array, target: Array, support: Array, guards: Array) -> Array:
@@ -81,7 +115,7 @@ def _exchange(view: View, mover: Array, target: Array, support: Array, guards: A
 
 def _pressure_on_king(
     view: View, target: Array, direct: Array, discovered: Array, guards: Array, flights: Array
-) -> Array:
+) -> dict[str, Array]:
     """Whether the move checks, and about how many ways there are to step aside, take the piece or block it."""
     contest, attackers = view.contest, view.lines.attackers[:, :, 1]
     unable = contest.near_king[..., 1] + contest.pinned_cover[..., 1]
@@ -92,7 +126,13 @@ def _pressure_on_king(
     blocks = (line * can_enter[:, None]).sum(axis=-1)
     check = direct + discovered > 0
     answers = flights + (takers + blocks) * (discovered == 0)
-    facts = [direct, discovered, direct * discovered, flights / 4, ~check & (flights == 0)]
-    facts += [check & each for each in (takers > 0, takers > 1, blocks > 0, flights > 0, flights > 1)]
-    facts += [check & (answers == count) for count in range(3)]
-    return jnp.stack(facts, axis=-1, dtype=jnp.float32)
+    kinds = [takers > 0, takers > 1, blocks > 0, flights > 0, flights > 1]
+    return {
+        "direct_check": direct,
+        "discovered_check": discovered,
+        "double_check": direct * discovered,
+        "king_flights": flights / 4,
+        "king_hemmed_in": ~check & (flights == 0),
+        "kinds_of_answer": check[..., None] & jnp.stack(kinds, axis=-1),
+        "answers_to_check": check[..., None] & (answers[..., None] == np.arange(3)),
+    }

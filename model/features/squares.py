@@ -12,14 +12,32 @@ from jaxtyping import Array, Bool, Float, Int
 
 from oneply.board.tokens import ALPHABET, CASTLING, EN_PASSANT, HALFMOVE, SIDE, SQUARES
 from oneply.model.features import geometry
+from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import THEIRS, WORTH
 from oneply.model.features.lines import Lines, is_one_obstacle, trace_lines
-from oneply.model.features.marks import MARKS, WAYS_OUT, Contest, contest_squares, mark_squares
+from oneply.model.features.marks import MARKS, Contest, contest_squares, mark_squares
 
 SQUARE_RELATIONS = 2
-_SIGHTS = 5
-SQUARE_FEATURES = (1 + _SIGHTS) * MARKS + 2 * (3 + 1 + 1 + 8 + 7) + 2 * 3 + 3 + 2 * 8
-BOARD_FEATURES = MARKS + 2 * 3 + 2 + 2
+SQUARE_FEATURES = Blocks(
+    marks=MARKS.width,
+    # The summed marks of the squares that this one sees, in five ways.
+    straight=MARKS.width,
+    diagonal=MARKS.width,
+    behind_one_piece=MARKS.width,
+    knight_jump=MARKS.width,
+    adjacent=MARKS.width,
+    attacker_count=2 * 3,
+    pinned_attackers=2,
+    reserves=2,
+    shields=2 * 8,
+    king_distance=2 * 7,
+    ranks_from_their_king=3,
+    files_from_their_king=3,
+    castling_rook=2,
+    en_passant=1,
+    rank_and_file=2 * 8,
+)
+BOARD_FEATURES = Blocks(marks=MARKS.width, king_flights=2 * 3, material=2, halfmove_clock=2)
 _PLACE = np.hstack([np.eye(8)[each] for each in np.divmod(np.arange(64), 8)])
 
 
@@ -55,21 +73,20 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
     marks = mark_squares(pieces, lines, contest)
 
     to_kings = jnp.asarray(geometry.DISTANCE)[contest.kings].mT
-    squares = joined(
-        marks,
-        *(jnp.asarray(sight, jnp.float32) @ marks for sight in _sights(lines)),
-        (contest.cover[..., None] > np.arange(3)).reshape(-1, 64, 6),
-        contest.pinned_cover,
-        lines.reserves,
-        lines.shields.reshape(-1, 64, 16),
-        (to_kings[..., None] > np.arange(7)).reshape(-1, 64, 14),
-        *(
-            jnp.asarray(apart[..., None] == np.arange(3))[contest.kings[:, 1]]
-            for apart in (geometry.ROWS_APART, geometry.FILES_APART)
-        ),
-        _rights(boards, white),
-        _en_passant(boards)[..., None],
-        jnp.broadcast_to(_PLACE, (len(boards), *_PLACE.shape)),
+    their_king = contest.kings[:, 1]
+    squares = SQUARE_FEATURES.join(
+        marks=marks,
+        **{name: jnp.asarray(sight, jnp.float32) @ marks for name, sight in _sights(lines).items()},
+        attacker_count=(contest.cover[..., None] > np.arange(3)).reshape(-1, 64, 6),
+        pinned_attackers=contest.pinned_cover,
+        reserves=lines.reserves,
+        shields=lines.shields.reshape(-1, 64, 16),
+        king_distance=(to_kings[..., None] > np.arange(7)).reshape(-1, 64, 14),
+        ranks_from_their_king=jnp.asarray(geometry.ROWS_APART[..., None] == np.arange(3))[their_king],
+        files_from_their_king=jnp.asarray(geometry.FILES_APART[..., None] == np.arange(3))[their_king],
+        castling_rook=_rights(boards, white),
+        en_passant=_en_passant(boards),
+        rank_and_file=jnp.broadcast_to(_PLACE, (len(boards), *_PLACE.shape)),
     )
     chosen = _choose_squares(pieces, to_kings, tokens)
     attackers = of_squares(lines.attacks, chosen).mT
@@ -79,10 +96,6 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
     return View(
         white, pieces, lines, contest, marks, squares, board, chosen, of_squares(squares, chosen), attackers, links
     )
-
-
-def joined(*features: Array) -> Array:
-    return jnp.concatenate(features, axis=-1, dtype=jnp.float32)
 
 
 def of_squares(by_square: Array, squares: Int[Array, "batch count"]) -> Array:
@@ -95,9 +108,15 @@ def offsets_between(first: Int[Array, "batch queries"], second: Int[Array, "batc
     return other[:, None] - one[..., None] + geometry.OFFSETS // 2
 
 
-def _sights(lines: Lines) -> list[Array | np.ndarray]:
-    clear, behind = lines.obstacles == 0, is_one_obstacle(lines.obstacles)
-    return [clear & geometry.STRAIGHT, clear & geometry.DIAGONAL, behind, geometry.KNIGHT_JUMP, geometry.ADJACENT]
+def _sights(lines: Lines) -> dict[str, Array | np.ndarray]:
+    clear = lines.obstacles == 0
+    return {
+        "straight": clear & geometry.STRAIGHT,
+        "diagonal": clear & geometry.DIAGONAL,
+        "behind_one_piece": is_one_obstacle(lines.obstacles),
+        "knight_jump": geometry.KNIGHT_JUMP,
+        "adjacent": geometry.ADJACENT,
+    }
 
 
 def _choose_squares(pieces: Array, to_kings: Array, count: int) -> Int[Array, "batch tokens"]:
@@ -126,9 +145,12 @@ def _en_passant(boards: Array) -> Bool[Array, "batch 64"]:
 def _board_features(boards: Array, marks: Array) -> Float[Array, "batch board_features"]:
     totals = marks.sum(axis=1)
     material = totals[:, :5] @ WORTH[1:6] - totals[:, THEIRS : THEIRS + 5] @ WORTH[1:6]
-    ways_out = totals[:, WAYS_OUT, None] > np.arange(3)
     clock = jnp.zeros(len(boards))
     for digit in boards[:, HALFMOVE].T:
         clock = jnp.where(digit < 10, 10 * clock + digit, clock)
-    summary = [jnp.tanh(material / 3), jnp.tanh(material / 12), jnp.minimum(clock, 100) / 100, clock >= 90]
-    return joined(totals / 4, ways_out.reshape(-1, 6), jnp.stack(summary, axis=-1))
+    return BOARD_FEATURES.join(
+        marks=totals / 4,
+        king_flights=(totals[:, MARKS["king_flight"], None] > np.arange(3)).reshape(-1, 6),
+        material=jnp.stack([jnp.tanh(material / 3), jnp.tanh(material / 12)], axis=-1),
+        halfmove_clock=jnp.stack([jnp.minimum(clock, 100) / 100, clock >= 90], axis=-1),
+    )

@@ -147,10 +147,19 @@ def encode_boards(boards: Iterable[chess.Board]) -> Boards:
 
 
 def encode_example(fen: str, move: str, win_probability: float) -> Int16[np.ndarray, " 79"]:
-    """The paper's whole sequence: board, move and value bin.
+    """Encodes one labelled move as the paper's sequence.
 
-    >>> encode_example(chess.STARTING_FEN, "e2e4", 0.5)[-2:].tolist()
-    [317, 63]
+    Args:
+        fen: The position.
+        move: A legal move in UCI notation.
+        win_probability: From 0 to 1, for the side that plays the move.
+
+    Returns:
+        79 tokens: 77 for the board, one for the move, and the value's bin.
+
+    Example:
+        >>> encode_example(chess.STARTING_FEN, "e2e4", 0.5)[-2:].tolist()
+        [317, 63]
     """
     board = parse_fen(fen)
     if not 0 <= win_probability <= 1:

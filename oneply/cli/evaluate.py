@@ -11,10 +11,12 @@ from oneply.core.wording import percent
 from oneply.eval.analysis import figure_column
 from oneply.eval.plots import require_new_picture
 from oneply.eval.resumption import resumable
-from oneply.storage.files import require_new, writing
+from oneply.storage.files import require_new
+from oneply.storage.places import writing
 
 if TYPE_CHECKING:
-    from oneply.eval.puzzles import PuzzleReport, Tally
+    from oneply.eval.puzzles import PuzzleReport
+    from oneply.eval.statistics import Tally
 
 _THEMES_SHOWN = 15
 

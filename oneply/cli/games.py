@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.cli.output import Json, PlayerSpec, print_json, print_table
+from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.eval.referee import Adjudication
 
@@ -48,9 +49,9 @@ def ladder(
     *,
     pgn: str,
     player: PlayerSpec = "default",
-    games: int = 100,
+    games: int = defaults.LADDER_GAMES,
     levels: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
-    seconds: float = 0.05,
+    seconds: float = defaults.LADDER_SECONDS,
     json: Json = False,
 ) -> None:
     """Rate a player against Stockfish at several UCI_Elo levels.

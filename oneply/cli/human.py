@@ -9,6 +9,7 @@ import oneply
 from oneply.board.pgn import Speed
 from oneply.cli.data import DETAILS, BeamOptions
 from oneply.cli.output import Json, plain, print_json, print_table, report
+from oneply.core import defaults
 from oneply.core.wording import percent
 from oneply.data_gen.job import Filters
 from oneply.datasets.dataset import Data, describe_data
@@ -146,7 +147,7 @@ def personalise(
     name: str | None = None,
     base: str = "human",
     steps: int | None = None,
-    judge: str = "stockfish:depth=10",
+    judge: str = defaults.PERSONAL_JUDGE,
     json: Json = False,
 ) -> None:
     """Adapt the human model to one person, and test it on their latest games.

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, report
+from oneply.core import defaults
 from oneply.core.wording import percent
 from oneply.eval.position_text import read_move, read_position
 
@@ -39,7 +40,7 @@ def measure(
     *games: str,
     player: PlayerSpec = "default",
     rules: RuleFile = None,
-    positions: int = 5000,
+    positions: int = defaults.TACTICS_MEASURED_POSITIONS,
     max_games: int | None = None,
     seed: int = 0,
     json: Json = False,
@@ -64,10 +65,10 @@ def learn(
     *source: str,
     to: str | None = None,
     player: str | None = None,
-    max_rules: int = 10,
-    length: int = 3,
-    coverage: float = 0.4,
-    positions: int = 3000,
+    max_rules: int = defaults.TACTICS_RULES,
+    length: int = defaults.TACTICS_LENGTH,
+    coverage: float = defaults.TACTICS_COVERAGE,
+    positions: int = defaults.TACTICS_TRAINING_POSITIONS,
     max_games: int | None = None,
     json: Json = False,
 ) -> None:

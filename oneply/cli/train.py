@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.cli.output import Json, plain, print_json, print_table, report
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.wording import percent
 from oneply.data_gen.job import LabelPreset
@@ -22,7 +23,7 @@ def _settings(overrides: list[str] | None) -> dict[str, object]:
 
 def train(
     *data: str,
-    preset: str = "small",
+    preset: str = defaults.PRESET,
     out: str | None = None,
     steps: int | None = None,
     minutes: float | None = None,
@@ -79,8 +80,8 @@ def distil(
     minutes: float,
     preset: str | None = None,
     init_from: str | None = None,
-    round_minutes: float = 30,
-    labels: LabelPreset = "tactical",
+    round_minutes: float = defaults.DISTIL_ROUND_MINUTES,
+    labels: LabelPreset = defaults.DISTIL_LABELS,
     exclude: list[str] | None = None,
     syzygy: str | None = None,
     overrides: Overrides = None,
@@ -149,13 +150,13 @@ def export(source: str, /, *, to: str, json: Json = False) -> None:
 def selfplay(
     *,
     out: str,
-    generations: int = 10,
-    games: int = 128,
-    search: int = 32,
-    window: int = 4,
-    match_games: int = 100,
+    generations: int = defaults.SELFPLAY_GENERATIONS,
+    games: int = defaults.SELFPLAY_GAMES,
+    search: int = defaults.SELFPLAY_SEARCH,
+    window: int = defaults.SELFPLAY_WINDOW,
+    match_games: int = defaults.SELFPLAY_MATCH_GAMES,
     starts: str | None = None,
-    preset: str = "tiny",
+    preset: str = defaults.SELFPLAY_PRESET,
     init_from: str | None = None,
     seed: int = 0,
     json: Json = False,

@@ -12,7 +12,7 @@ import re
 import shutil
 import struct
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import IO, Literal, NamedTuple
 
 import chess
@@ -22,7 +22,7 @@ from oneply.board.tokens import ACTION_IDS, encode_fens, encode_moves
 from oneply.board.values import to_scores
 from oneply.core.errors import OneplyError
 from oneply.datasets.positions import Positions
-from oneply.storage.files import open_stored
+from oneply.storage.places import open_stored
 
 Target = Literal["action_value", "state_value", "behavioral_cloning"]
 
@@ -31,7 +31,7 @@ _OFFSET = struct.Struct("<q")
 _SHARD_SET = re.compile(r"(.*)@(\d{1,5})([^/]*\.bag)", re.IGNORECASE)
 
 
-class Record(NamedTuple):
+class BagRecord(NamedTuple):
     fen: str
     move: str | None
     win_probability: float | None
@@ -55,9 +55,9 @@ def bag_paths(location: str) -> list[str]:
 class BagFile:
     """Reads ranges of records without loading the index."""
 
-    def __init__(self, path: str, open_file: Callable[[str], IO[bytes]] = open_stored) -> None:
-        self.path, self._open = path, open_file
-        with open_file(path) as file:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        with open_stored(path) as file:
             file.seek(0, 2)
             size = file.tell()
             file.seek(max(size - _OFFSET.size, 0))
@@ -65,7 +65,7 @@ class BagFile:
         self._count, excess = divmod(size - self._index_start, _OFFSET.size)
         if excess or (size and not 0 < self._index_start < size):
             raise self._damaged("it does not end with an index")
-        first = self.records(0, 1)[0] if self._count else Record("", "", 0)
+        first = self.records(0, 1)[0] if self._count else BagRecord("", "", 0)
         self.target: Target = (
             "state_value"
             if first.move is None
@@ -77,10 +77,10 @@ class BagFile:
     def __len__(self) -> int:
         return self._count
 
-    def records(self, start: int, stop: int) -> list[Record]:
+    def records(self, start: int, stop: int) -> list[BagRecord]:
         stop = min(stop, self._count)
         try:
-            with self._open(self.path) as file:
+            with open_stored(self.path) as file:
                 file.seek(self._index_start + max(start - 1, 0) * _OFFSET.size)
                 ends = np.frombuffer(file.read((stop - max(start - 1, 0)) * _OFFSET.size), "<i8")
                 bounds = ends if start else np.concatenate([[0], ends])
@@ -119,18 +119,18 @@ class BagFile:
         return OneplyError(f"{self.path} is cut off or is not a ChessBench .bag file ({reason}). Fetch it again.")
 
 
-def _decode(record: bytes) -> Record:
+def _decode(record: bytes) -> BagRecord:
     fen_end = 1 + record[0]
     fen, rest = record[1:fen_end].decode(), len(record) - fen_end
     if rest in (4, 5):
-        return Record(fen, record[fen_end:].decode(), None)
+        return BagRecord(fen, record[fen_end:].decode(), None)
     if rest not in (8, 13, 14):
         raise ValueError("a record is of no known kind")
     move = record[fen_end + 1 : -8].decode() or None
-    return Record(fen, move, _PROBABILITY.unpack_from(record, len(record) - 8)[0])
+    return BagRecord(fen, move, _PROBABILITY.unpack_from(record, len(record) - 8)[0])
 
 
-def _encode(record: Record) -> bytes:
+def _encode(record: BagRecord) -> bytes:
     fen, move = record.fen.encode(), (record.move or "").encode()
     if record.win_probability is None:
         return bytes([len(fen)]) + fen + move
@@ -142,7 +142,7 @@ def _encode(record: Record) -> bytes:
     )
 
 
-def write_bag(file: IO[bytes], records: Iterable[Record]) -> None:
+def write_bag(file: IO[bytes], records: Iterable[BagRecord]) -> None:
     with tempfile.TemporaryFile() as index:
         end = 0
         for content in map(_encode, records):

@@ -3,12 +3,10 @@
 import concurrent.futures
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Literal, Protocol, Self
 
 import msgspec
 import numpy as np
-from etils import epath
 
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
@@ -16,7 +14,7 @@ from oneply.core.settings import decode_stored, encode_stored
 from oneply.datasets.bag import BagFile, Target, bag_paths, is_bag
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
-from oneply.storage.files import Location, locate, writing
+from oneply.storage.places import Location, Place, exists, locate, open_stored, writing
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -63,14 +61,14 @@ class Part(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class ShardFile:
-    path: Path | epath.Path
+    path: Place
     entry: ShardEntry
 
     def __len__(self) -> int:
         return self.entry.positions
 
     def read(self, start: int, stop: int) -> Positions:
-        with self.path.open("rb") as file:
+        with open_stored(self.path) as file:
             return Shard(file, str(self.path)).read(start, stop)
 
 
@@ -114,7 +112,17 @@ class Data:
 
 
 def open_data(location: Location) -> Data:
-    """Opens a dataset folder, a `.bag` file or a shard set such as `action_value@2148_data.bag`."""
+    """Opens labelled data, without reading its positions.
+
+    Args:
+        location: A dataset's folder, a `.bag` file, or a shard set such as `action_value@2148_data.bag`.
+
+    Returns:
+        The data, with its `manifest` (None for a `.bag`) and `count(split)`.
+
+    Example:
+        print(oneply.open_data("data/fast").count("train"))
+    """
     location = str(location)
     if is_bag(location):
         with concurrent.futures.ThreadPoolExecutor(_BAGS_OPENED_AT_ONCE) as pool:
@@ -124,7 +132,7 @@ def open_data(location: Location) -> Data:
             raise OneplyError(f"{location} holds {'no records' if not targets else 'several kinds of record'}.")
         return Data(location, targets.pop(), None, bags)
     folder = locate(location)
-    if (folder / MANIFEST).exists():
+    if exists(folder / MANIFEST):
         return Data.of(location, decode_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST))
     if (folder / JOB_FILE).exists():
         raise OneplyError(f"The dataset {location} is unfinished. Repeat the command that began it.")
@@ -174,7 +182,17 @@ def describe_data(data: Data) -> dict[str, object]:
 
 
 def verify_data(location: Location) -> Data:
-    """Reads everything, and names each shard that is missing or damaged."""
+    """Reads all of the data, and raises `OneplyError` naming each shard that is missing or damaged.
+
+    Args:
+        location: As for `open_data`.
+
+    Returns:
+        The data, if it is whole.
+
+    Example:
+        oneply.verify_data("data/fast")
+    """
     data = open_data(location)
     if data.manifest is None:
         with progress("Verifying", data.count()) as bar:
@@ -196,8 +214,8 @@ def verify_data(location: Location) -> Data:
     return data
 
 
-def _verify_shard(path: epath.Path, entry: ShardEntry) -> None:
-    with path.open("rb") as file:
+def _verify_shard(path: Place, entry: ShardEntry) -> None:
+    with open_stored(path, stream=True) as file:
         shard = Shard(file, entry.name)
         if (shard.summary.sha256, sum(map(len, shard))) != (entry.sha256, entry.positions):
             raise DamagedShardError(entry.name, "it is not the one that the manifest lists")

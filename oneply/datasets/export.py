@@ -11,14 +11,27 @@ from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.board.values import to_bins, win_probability
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
-from oneply.datasets.bag import BagFile, Record, bag_paths, is_bag, write_bag
+from oneply.datasets.bag import BagFile, BagRecord, bag_paths, is_bag, write_bag
 from oneply.datasets.dataset import Data, Split, open_data
 from oneply.datasets.shards import BLOCK_POSITIONS
-from oneply.storage.files import Location, locate, require_new, writing
+from oneply.storage.files import require_new
+from oneply.storage.places import Location, locate, writing
 
 
 def export_data(location: Location, to: Location, *, split: Split | None = None) -> int:
-    """Writes a `.csv`, a `.bag` or a shard set (`name@8_data.bag`), and returns the number of records."""
+    """Writes labelled data in another format, with a record for each action value.
+
+    Args:
+        location: As for `open_data`.
+        to: A new `.csv` or `.bag` file, or a shard set such as `name@8_data.bag`.
+        split: Only "train" or "test". By default both.
+
+    Returns:
+        The number of records.
+
+    Example:
+        oneply.export_data("data/fast", "test.csv", split="test")
+    """
     data, to = open_data(location), str(to)
     data.require_action_values("an export")
     if not is_bag(to) and not to.lower().endswith(".csv"):
@@ -49,25 +62,25 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
     return total
 
 
-def _require_same(bag: BagFile, records: Iterator[Record]) -> None:
+def _require_same(bag: BagFile, records: Iterator[BagRecord]) -> None:
     if any(
         pair[0] != pair[1] for pair in itertools.zip_longest(itertools.chain.from_iterable(_bag_blocks(bag)), records)
     ):
         raise OneplyError(f"{bag.path} exists and holds other records. Remove it, or choose another name.")
 
 
-def _bag_blocks(bag: BagFile) -> Iterator[list[Record]]:
+def _bag_blocks(bag: BagFile) -> Iterator[list[BagRecord]]:
     return (bag.records(start, start + BLOCK_POSITIONS) for start in range(0, len(bag), BLOCK_POSITIONS))
 
 
-def _records(data: Data, split: Split | None, total: int) -> Iterator[Record]:
+def _records(data: Data, split: Split | None, total: int) -> Iterator[BagRecord]:
     with progress("Exporting", total) as bar:
         for block in _record_blocks(data, split):
             bar.advance(len(block))
             yield from block
 
 
-def _record_blocks(data: Data, split: Split | None) -> Iterator[list[Record]]:
+def _record_blocks(data: Data, split: Split | None) -> Iterator[list[BagRecord]]:
     if data.manifest is None:
         for path in bag_paths(data.location):
             yield from _bag_blocks(BagFile(path))
@@ -75,10 +88,10 @@ def _record_blocks(data: Data, split: Split | None) -> Iterator[list[Record]]:
     for block in data.blocks(split):
         fens = np.repeat(np.array([decode_fen(board) for board in block.boards], object), block.counts)
         moves = [ACTIONS[action] for action in block.actions.tolist()]
-        yield list(map(Record, fens, moves, win_probability(block.scores).tolist()))
+        yield list(map(BagRecord, fens, moves, win_probability(block.scores).tolist()))
 
 
-def _rows(records: Iterator[Record]) -> Iterator[tuple[object, ...]]:
+def _rows(records: Iterator[BagRecord]) -> Iterator[tuple[object, ...]]:
     while block := list(itertools.islice(records, BLOCK_POSITIONS)):
         bins = to_bins(np.array([record.win_probability or 0 for record in block])).tolist()
         for record, value_bin in zip(block, bins, strict=True):

@@ -1,13 +1,14 @@
 """The games in the files, folders and patterns that a user names."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
 from oneply.board.pgn import RawGame, split_games
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
-from oneply.storage.files import Locations, expand_month, keep_kinds, local_files, names_of, read_lines
+from oneply.storage.files import absolute, expand_month, keep_kinds, read_lines
+from oneply.storage.places import Locations, files_matching, names_of
+from oneply.storage.web import is_url
 
 
 def read_games(inputs: Locations) -> Iterator[RawGame]:
@@ -18,10 +19,10 @@ def read_games(inputs: Locations) -> Iterator[RawGame]:
 
 
 def _files(name: str) -> list[str]:
-    if "://" in (name := expand_month(name)):
+    if is_url(name := expand_month(name)):
         return [name]
-    files = local_files(name)
-    if not os.path.isfile(os.path.expanduser(name)):  # A file that is named itself may have any suffix.
+    files = list(files_matching(name))
+    if files != [absolute(name)]:  # A file that is named itself may have any suffix.
         files = keep_kinds(files, [".pgn"], name)
     if not files:
         raise OneplyError(f"Found no PGN file at {name}. Check the path.")

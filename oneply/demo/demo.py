@@ -11,8 +11,9 @@ from oneply.core.settings import Settings
 from oneply.data_gen.sources import find_sources
 from oneply.demo.material import write_games, write_puzzles
 from oneply.engines.stockfish import find_stockfish
-from oneply.storage.claims import claim_folder
-from oneply.storage.files import Location, appendable, locate
+from oneply.storage.claims import claim_work
+from oneply.storage.files import appendable
+from oneply.storage.places import Location
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +46,11 @@ def run_demo(out: Location, *, games: Sequence[Location] = (), size: Size = Size
     find_stockfish()
     if games:
         find_sources(games)
-    claim_folder(locate(folder), "demo", _Asked(real_games=bool(games)))
+    with claim_work(folder, "demo", _Asked(real_games=bool(games))):
+        return _run_stages(folder, games, size)
+
+
+def _run_stages(folder: Path, games: Sequence[Location], size: Size) -> DemoResult:
     console.print(f"The demo takes about three minutes on two cores, and writes to {folder}.")
 
     console.print("1/5 " + ("Reading games" if games else "Generating games by randomised Stockfish play"))

@@ -20,7 +20,7 @@ from oneply.engines.engine import Engine, best_move
 from oneply.engines.stockfish import find_stockfish
 from oneply.play.player import Evaluation
 from oneply.play.spec import load_player
-from oneply.storage.files import Location, writing
+from oneply.storage.places import Location, writing
 
 _RANDOM_OPENING_PLIES = 4
 _RANDOM_SHARE = 0.2

@@ -13,7 +13,7 @@ from oneply.distil.inputs import Bookmarks
 from oneply.distil.syllabus import Syllabus
 from oneply.distil.teacher import Teacher
 from oneply.play.player import Player
-from oneply.storage.files import Place
+from oneply.storage.places import Place
 
 _SHARD_SECONDS = 30  # All that a kill can lose.
 _FIRST_SHARD = 64  # Lessons. It times the machine for the next.

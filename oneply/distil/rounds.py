@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import shutil
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import identity_hashes
+from oneply.core import defaults
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, UnfinishedError, require_positive, unknown
 from oneply.core.progress import console
@@ -37,8 +37,9 @@ from oneply.model.network import initial_weights
 from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.spec import model_of
-from oneply.storage.claims import occupied, sole_writer
-from oneply.storage.files import Location, Locations, Place, appendable, locate, names_of, writing
+from oneply.storage.claims import Claim, claim_folder, occupied
+from oneply.storage.files import appendable
+from oneply.storage.places import Location, Locations, Place, locate, names_of, remove, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, resolve_config
 from oneply.train.loop import run_training
 
@@ -64,8 +65,8 @@ def distil_model(
     minutes: float,
     preset: str | None = None,
     init_from: Location | None = None,
-    round_minutes: float = 30,
-    labels: LabelPreset = "tactical",
+    round_minutes: float = defaults.DISTIL_ROUND_MINUTES,
+    labels: LabelPreset = defaults.DISTIL_LABELS,
     exclude: Locations = (),
     syzygy: Location | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -99,8 +100,8 @@ def distil_model(
     deadline, folder = time.monotonic() + 60 * minutes, locate(appendable(out, "--out"))
     sources, tables = find_sources(inputs), Tablebase(str(syzygy)).endings if syzygy else []
     teacher = Teacher(LABEL_PRESETS[labels], stockfish, str(syzygy) if syzygy else None, usable_cores())
-    with contextlib.closing(teacher), sole_writer(folder):
-        model, history, config = _starting_point(folder, preset, init_from, settings or {})
+    with contextlib.closing(teacher), claim_folder(folder) as claim:
+        model, history, config = _starting_point(claim, preset, init_from, settings or {})
         held_out = {
             kind: teacher.label(lessons, [()] * len(lessons))[0]
             for kind, lessons in held_out_lessons(
@@ -129,8 +130,9 @@ def distil_model(
 
 
 def _starting_point(
-    folder: Place, preset: str | None, init_from: Location | None, settings: Mapping[str, Any]
+    claim: Claim, preset: str | None, init_from: Location | None, settings: Mapping[str, Any]
 ) -> tuple[Model, History, TrainConfig]:
+    folder = claim.folder
     model = named = model_of(init_from) if init_from else None
     if (folder / MODEL).exists():
         model = load_model(folder / MODEL)
@@ -138,17 +140,17 @@ def _starting_point(
             raise occupied(folder)
         if named and named.sha256 not in (model.sha256, history_of(model, folder / MODEL).started_from):
             raise OneplyError(f"{folder} was not started from {init_from}. Leave out --init-from, or write elsewhere.")
-    elif any(not each.name.startswith((MODEL, _WORK)) for each in folder.iterdir()):
-        raise occupied(folder)
+    else:
+        claim.require_unused(MODEL, f"{_WORK}/round-")
     history = history_of(model, folder / MODEL) if model else History()
     if named and not (folder / MODEL).exists():
         history.started_from = named.sha256
-    defaults = {"recipe.average_decay": _AVERAGE_DECAY, "recipe.decay_share": 0}
+    own = {"recipe.average_decay": _AVERAGE_DECAY, "recipe.decay_share": 0}
     if model and not preset:
-        defaults |= {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
+        own |= {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
     if init_from or history.started_from:
-        defaults["recipe.learning_rate"] = _FURTHER_RATE * resolve_config(preset or "small").recipe.learning_rate
-    config = resolve_config(preset or "small", None, defaults | dict(settings))
+        own["recipe.learning_rate"] = _FURTHER_RATE * resolve_config(preset or defaults.PRESET).recipe.learning_rate
+    config = resolve_config(preset or defaults.PRESET, None, own | dict(settings))
     if config.model.target != "action_value":
         raise OneplyError("`distil` teaches action values, which this model does not predict. Choose another.")
     if model is None:
@@ -200,7 +202,7 @@ class _Course:
         better.provenance = model.provenance | better.provenance | {KEY: msgspec.to_builtins(self.history)}
         write_model_file(better, self.folder / MODEL)
         for spent in (home / "run", _home(self.folder, number - _WINDOW + 1)):
-            shutil.rmtree(spent, ignore_errors=True)
+            remove(spent)
         regret = "-" if done.regret is None else f"{done.regret:.4f}"
         console.print(f"Round {number}, held out: regret {regret}, puzzle moves {percent(done.puzzle_moves)}")
         return better

@@ -11,7 +11,7 @@ from oneply.board.pgn import RawGame
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
 from oneply.datasets.game_files import no_usable_games, read_games
-from oneply.storage.files import Locations
+from oneply.storage.places import Locations
 
 MAX_GAMES = 250_000
 _NAMES_SHOWN = 8

@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -17,17 +17,28 @@ from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import Bar, progress
 from oneply.storage import web
 from oneply.storage.cache import cache_folder
-from oneply.storage.claims import lock
-from oneply.storage.files import Location, appendable, require_new
+from oneply.storage.claims import claim_file
+from oneply.storage.files import appendable, require_new
+from oneply.storage.places import Location
 
 REST_SECONDS = 60.0
 _API = "https://lichess.org"
 
 
 def fetch_games(name: str, to: Location, *, max_games: int | None = None, speeds: Sequence[Speed] = ()) -> int:
-    """Writes the rated games of the account `name` to a PGN file, newest first, and returns their number.
+    """Downloads a Lichess account's rated games, newest first. Calling it again continues.
 
-    They gather in `to` + ".part", from which a second call continues.
+    Args:
+        name: The account.
+        to: The PGN file. Until it is complete, its name ends in `.part`.
+        max_games: Only the latest so many.
+        speeds: Only these time controls, such as "blitz".
+
+    Returns:
+        The number of games.
+
+    Example:
+        oneply.fetch_games("ACCOUNT", "mine.pgn", max_games=2000)
     """
     require_positive(max_games=max_games)
     if not re.fullmatch(r"[A-Za-z0-9_-]{2,30}", name):
@@ -35,9 +46,9 @@ def fetch_games(name: str, to: Location, *, max_games: int | None = None, speeds
     path = appendable(to, "--to")
     require_new(path)
     partial = Path(f"{path}.part")
-    partial.parent.mkdir(parents=True, exist_ok=True)
+    busy = "Another fetch is running, and Lichess allows one at a time. Wait for it."
     try:
-        with _only_request(), partial.open("a+b") as file:
+        with claim_file(cache_folder() / "lichess.lock", busy), claim_file(partial) as file:
             count = _Download(name, file, max_games, speeds).run()
     finally:
         if partial.exists() and not partial.stat().st_size:
@@ -46,14 +57,6 @@ def fetch_games(name: str, to: Location, *, max_games: int | None = None, speeds
         raise OneplyError(f"{name} has no rated games{' at those speeds' if speeds else ''}. Check the name.")
     partial.replace(path)
     return count
-
-
-@contextlib.contextmanager
-def _only_request() -> Iterator[None]:
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with (cache_folder() / "lichess.lock").open("w") as file:
-        lock(file.fileno(), "Another fetch is running, and Lichess allows one at a time. Wait for it.")
-        yield
 
 
 class _Download:

@@ -25,7 +25,7 @@ from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location, Locations
+from oneply.storage.places import Location, Locations
 
 _JUDGE = "stockfish:depth=8"
 ENOUGH_GAMES = 30
@@ -57,10 +57,21 @@ def identify_player(
     mistakes: bool = False,
     judge: AnyPlayer | None = None,
 ) -> Identification:
-    """Ranks personal `models` by the probability that they give to the moves in `games`.
+    """Ranks personal models by the probability that they give to the moves of some games. It uses no rating or clock.
 
-    `name` only tells which side to look at. If it is left out, and no one name is in every game, either side may be
-    the player's. Ratings and clocks are never used. With `mistakes`, only the moves that `judge` faults count.
+    Args:
+        games: PGN files, folders or patterns.
+        models: Two or more files from `personalise`.
+        name: Tells which side to look at. By default it is the name in nine games out of ten, or else either side.
+        from_ply: Leave out the moves before this ply.
+        mistakes: Use only the moves that `judge` finds to be mistakes.
+        judge: A player or its spec. By default Stockfish.
+
+    Returns:
+        The `candidates`, likeliest first, and how many games and moves were used.
+
+    Example:
+        print(oneply.identify_player("unknown.pgn", ["a.oneply", "b.oneply"]).candidates[0].name)
     """
     if len(set(map(str, models))) < 2:
         raise OneplyError("Give at least two personal models to choose between.")

@@ -4,9 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import chess
 import numpy as np
@@ -17,14 +17,14 @@ from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import Bar, progress
 from oneply.datasets.game_files import no_usable_games, read_games
 from oneply.eval.mistakes import MARKS, judge_move
-from oneply.eval.plots import new_figure, plain_label, save_figure
+from oneply.eval.plots import draw_accuracy, new_figure, save_figure
 from oneply.eval.resumption import remembered, resumable
-from oneply.eval.statistics import wilson_interval
+from oneply.eval.statistics import Tally
 from oneply.human.moves import OPENING_PLIES, is_hurried, ratings_of, situations
 from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import Player, choose_move
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location, Locations
+from oneply.storage.places import Location, Locations
 
 BAND = 100
 _QUALITIES = ("best", "good", *(mark.name for mark in reversed(MARKS)))
@@ -32,15 +32,13 @@ _FEWEST_PLOTTED = 100
 
 
 @dataclasses.dataclass(frozen=True)
-class Agreement:
-    positions: int
-    accuracy: float
-    interval: tuple[float, float]  # Wilson's, at 95%. A game's moves are not independent, so it is a little narrow.
+class Agreement(Tally):
+    """A game's moves are not independent, so the interval is a little narrow."""
 
-    @classmethod
-    def of(cls, matched: Sequence[bool] | np.ndarray) -> Self:
-        hits = int(np.sum(matched))
-        return cls(len(matched), hits / len(matched), wilson_interval(hits, len(matched)))
+    positions: int = dataclasses.field(init=False)  # The same as `total`.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "positions", self.total)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,9 +127,23 @@ def match_moves(
     held_out: bool = False,
     all_moves: bool = False,
 ) -> MatchReport:
-    """A rated model without `elo=` is told each mover's rating, the opponent's and the clock.
+    """Measures how often a player's first choice is the move that a person played, under Maia's protocol.
 
-    `held_out` keeps only the games that every dataset leaves out of training. `all_moves` lifts Maia's filters.
+    Args:
+        player: A player or its spec. A rated model without `elo=` is told both players' ratings and the clock.
+        games: PGN files, folders or patterns.
+        judge: A player whose verdicts also group the moves by their quality.
+        min_rating: Both players must have at least this.
+        max_rating: Both players must have at most this.
+        max_games: Stop after this many accepted games.
+        held_out: Only the games that every dataset keeps out of training.
+        all_moves: Keep bullet, openings, hurried moves and games between two rating bands.
+
+    Returns:
+        The accuracy overall, by rating band and by quality, and what was left out.
+
+    Example:
+        print(oneply.match_moves("human", "games.pgn", held_out=True).overall.accuracy)
     """
     require_positive(max_games=max_games)
     protocol = _Protocol(range(min_rating or 0, (max_rating or 10**6) + 1), held_out, all_moves)
@@ -143,7 +155,8 @@ def _match_games(
     player: Player, games: Locations, judge: Player | None, protocol: _Protocol, max_games: int | None
 ) -> MatchReport:
     own_ratings = isinstance(player, NetworkPlayer) and player.takes_any_rating
-    by_band, by_quality, involved = defaultdict(list), defaultdict(list), [player, judge] if judge else [player]
+    involved = [player, judge] if judge else [player]
+    results: list[tuple[int, str, bool]] = []
     with resumable("match", games, player.name), progress("Games", None) as bar:
         moves = protocol.moves(read_games(games), max_games, bar)
         while batch := list(itertools.islice(moves, player.batch_size)):
@@ -154,16 +167,16 @@ def _match_games(
                 involved, [own_ratings, asked], functools.partial(_match, player, batch, own_ratings, judge)
             )
             for move, (matched, quality) in zip(batch, answers, strict=True):
-                by_band[move.situation.rating // BAND * BAND].append(matched)
-                by_quality[quality].append(matched)
+                results.append((move.situation.rating // BAND * BAND, quality, matched))
     if not protocol.games:
         raise no_usable_games(protocol.skipped, "Give rated games in PGN. --all-moves lifts Maia's filters.")
-    if not by_band:
+    if not results:
         raise OneplyError("Every move is in the first ten plies or made in a hurry. --all-moves keeps those.")
+    by_quality = Agreement.by_group((quality, matched) for _, quality, matched in results)
     return MatchReport(
-        Agreement.of([matched for band in by_band.values() for matched in band]),
-        {band: Agreement.of(by_band[band]) for band in sorted(by_band)},
-        {name: Agreement.of(by_quality[name]) for name in _QUALITIES if name in by_quality},
+        Agreement.of([matched for *_, matched in results]),
+        Agreement.by_group((band, matched) for band, _, matched in results),
+        {name: by_quality[name] for name in _QUALITIES if name in by_quality},
         protocol.games,
         dict(protocol.skipped),
         dict(protocol.left_out),
@@ -195,15 +208,10 @@ def plot_matching(reports: Sequence[MatchReport], to: Location) -> None:
     for report in reports:
         bands = {band + BAND / 2: each for band, each in report.by_rating.items() if each.positions >= _FEWEST_PLOTTED}
         bands = bands or {band + BAND / 2: each for band, each in report.by_rating.items()}
-        label = plain_label(f"{report.player['name']} ({report.overall.accuracy:.1%})")
         groupings: list[dict] = [bands, report.by_quality]
         for axes, groups in zip(panels, groupings, strict=False):
-            axes.plot(list(groups), [100 * each.accuracy for each in groups.values()], marker="o", label=label)
-            axes.fill_between(
-                list(groups), *(100 * np.array([each.interval for each in groups.values()]).T), alpha=0.15
-            )
+            draw_accuracy(axes, groups, str(report.player["name"]), report.overall)
     for axes, title in zip(panels, ("The mover's rating", "The move played"), strict=False):
         axes.set(xlabel=title, ylabel="Moves matched (%), with 95% interval")
-        axes.grid(alpha=0.3)
     panels[0].legend()
     save_figure(figure, to)

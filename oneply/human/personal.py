@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import chess
 import msgspec
 import numpy as np
-from etils import epath
 
 from oneply.board.context import CLOCK, RATING, RATINGS
 from oneply.board.pgn import UnusableGameError
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError, log, require_positive
 from oneply.core.progress import progress
 from oneply.core.settings import Settings
@@ -29,8 +29,9 @@ from oneply.model.model import Model
 from oneply.model.model_file import save_model
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, model_of, playing
-from oneply.storage.claims import claim_folder
-from oneply.storage.files import Location, Locations, locate, require_new
+from oneply.storage.claims import claim_work
+from oneply.storage.files import require_new
+from oneply.storage.places import Location, Locations, Place, remove
 from oneply.train.config import RECIPES, Saving, TrainConfig
 from oneply.train.loop import run_training
 
@@ -77,11 +78,23 @@ def personalise(
     name: str | None = None,
     base: Location = "human",
     steps: int | None = None,
-    judge: AnyPlayer = "stockfish:depth=10",
+    judge: AnyPlayer = defaults.PERSONAL_JUDGE,
 ) -> Personalisation:
-    """Writes a model file that plays like `name`. `judge` finds the mistakes. Calling it again continues.
+    """Fine-tunes the human model on one person, and tests it on their latest games. Calling it again continues.
 
-    Work in progress is kept in the folder `to` + ".work".
+    Args:
+        games: PGN files, folders or patterns.
+        to: The model file to write. Work in progress is kept beside it, in a folder whose name ends in `.work`.
+        name: The person, as the games spell it. By default the one who plays in them all.
+        base: The rated model to start from.
+        steps: Of 128 moves each. By default two epochs, up to 600 steps.
+        judge: The player, or spec, that finds the person's mistakes.
+
+    Returns:
+        The gain in move matching over `base`, and the mistakes that the new model expects.
+
+    Example:
+        print(oneply.personalise("mine.pgn", "me.oneply").all_moves)
     """
     require_positive(steps=steps)
     require_new(to)
@@ -102,16 +115,15 @@ def personalise(
     )
     skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
 
-    work = locate(f"{to}.work")
-    claim_folder(work, "personalise", _Asked(name, len(own), start.sha256, steps))
-    steps = _train(work, earlier, start, base, steps)
-    rating = _recent_rating(earlier)
-    personal = load_model(work / "run")
-    provenance = {"person": name, "rating": rating, "games": len(earlier), "base": start.sha256}
-    with playing(judge) as judging:
-        result = _assess(start, personal, later, judging)
-    save_model(Model(personal.config, personal.weights, provenance), to)
-    work.rmtree()
+    with claim_work(f"{to}.work", "personalise", _Asked(name, len(own), start.sha256, steps)) as work:
+        steps = _train(work, earlier, start, base, steps)
+        rating = _recent_rating(earlier)
+        personal = load_model(work / "run")
+        provenance = {"person": name, "rating": rating, "games": len(earlier), "base": start.sha256}
+        with playing(judge) as judging:
+            result = _assess(start, personal, later, judging)
+        save_model(Model(personal.config, personal.weights, provenance), to)
+        remove(work)
     return Personalisation(name, rating, len(earlier), len(later), steps, *result, dict(+skipped))
 
 
@@ -147,7 +159,7 @@ def _require_enough(name: str, games: int, skipped: Counter[str]) -> None:
         log.warning("%s has %d usable games. About %d are needed for a clear gain.", name, games, ENOUGH_GAMES)
 
 
-def _train(work: epath.Path, games: Sequence[_Moves], start: Model, base: Location, steps: int | None) -> int:
+def _train(work: Place, games: Sequence[_Moves], start: Model, base: Location, steps: int | None) -> int:
     if not (work / "data" / MANIFEST).exists():
         moves = Positions.concatenate([game.positions for game in games])
         add_shard(work / "data", "moves.shard", moves, np.random.default_rng(0))

@@ -11,7 +11,7 @@ from oneply.data_gen.runner import Runner
 from oneply.data_gen.sources import Entry, find_sources
 from oneply.datasets.dataset import FORMAT_VERSION, Manifest
 from oneply.human.moves import read_human_game
-from oneply.storage.files import Location, Locations
+from oneply.storage.places import Location, Locations
 
 
 def prepare_human_moves(
@@ -23,7 +23,23 @@ def prepare_human_moves(
     workers: int | None = None,
     beam_options: Sequence[str] = (),
 ) -> Manifest:
-    """Writes the moves played in `inputs`, with ratings and clocks, as a dataset. Calling it again continues."""
+    """Writes the moves that people played, with ratings and clocks, as a dataset. Calling it again continues.
+
+    Args:
+        inputs: PGN files, folders, patterns, URLs, or `lichess:YYYY-MM`.
+        out: The dataset's folder.
+        max_games: Stop after this many accepted games.
+        filters: Which games to accept. By default all but engines'.
+        workers: On this machine. By default one for each core.
+        beam_options: Beam's flags, which choose and configure a cluster.
+
+    Returns:
+        The dataset's manifest.
+
+    Example:
+        oneply.prepare_human_moves("games.pgn", "data/moves")
+        oneply.train_model("data/moves", "runs/human", preset="human")
+    """
     require_positive(max_games=max_games)
     runner, sources = Runner(beam_options, workers), find_sources(inputs)
     if others := [source.location for source in sources if source.kind != "pgn"]:

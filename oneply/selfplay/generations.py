@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import chess
 import msgspec
 import numpy as np
-from etils import epath
 
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import Settings, parse_settings
@@ -29,14 +29,15 @@ from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.search_player import SearchPlayer
 from oneply.play.spec import model_of
 from oneply.selfplay.games import play_itself
-from oneply.storage.claims import claim_folder
-from oneply.storage.files import Location, appendable, locate, writing
+from oneply.storage.claims import claim_work
+from oneply.storage.files import appendable
+from oneply.storage.places import Location, Place, locate, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, resolve_config
 from oneply.train.loop import run_training
 
 _MODEL, _MATCH = "model.oneply", "match.pgn"
 _GAMES_A_SHARD = 32  # Played together, and all that a kill can lose.
-_DRAWS_A_POSITION = 4  # Over the generations for which it stays in the window.
+_EPOCHS = 4  # How often a position is trained on, over the generations for which it stays in the window.
 _DISTILLED_RATE = 0.05  # Of the preset's learning rate, so as not to undo what a model already knows.
 
 
@@ -69,20 +70,35 @@ class _Asked(Settings, frozen=True):
 def self_play(
     out: Location,
     *,
-    generations: int = 10,
-    games: int = 128,
-    search: int = 32,
-    window: int = 4,
-    match_games: int = 100,
+    generations: int = defaults.SELFPLAY_GENERATIONS,
+    games: int = defaults.SELFPLAY_GAMES,
+    search: int = defaults.SELFPLAY_SEARCH,
+    window: int = defaults.SELFPLAY_WINDOW,
+    match_games: int = defaults.SELFPLAY_MATCH_GAMES,
     starts: Location | None = None,
-    preset: str = "tiny",
+    preset: str = defaults.SELFPLAY_PRESET,
     init_from: Location | None = None,
     seed: int = 0,
 ) -> SelfPlayResult:
-    """Trains `generations` generations in the folder `out`. Calling it again continues, to more generations if asked.
+    """Trains a model on its own games, as AlphaZero does. Calling it again continues, to more generations if asked.
 
-    Each plays `games` games with `search` evaluations a move, and learns from the last `window` generations' games.
-    Generation 0 has the random weights of `preset`, or is the model `init_from`, whose size then replaces the preset's.
+    Args:
+        out: A local folder for every generation.
+        generations: How many to train.
+        games: That each generation plays against itself.
+        search: Positions evaluated for each move of those games.
+        window: How many generations' games each one learns from.
+        match_games: Against the generation before, and against generation 0.
+        starts: A FEN, EPD or PGN file of starting positions, in place of the usual one.
+        preset: The network of generation 0, whose weights are random.
+        init_from: A model to be generation 0 instead.
+        seed: For the first weights and the games.
+
+    Returns:
+        Each generation's model file and Elo above generation 0, and the path of a plot of them.
+
+    Example:
+        print(oneply.self_play("selfplay", generations=3).generations[-1].elo)
     """
     require_positive(MAX_GAMES, generations=generations, games=games, window=window, match_games=match_games)
     folder = locate(appendable(out, "--out"))
@@ -99,25 +115,24 @@ def self_play(
     # Play without search repeats itself, so each start is played once with each colour and no more.
     match_games = min(match_games, 2 * len(book))
     starts_hash = hashlib.sha256(" ".join(board.fen() for board in boards).encode()).hexdigest()[:16]
-    claim_folder(folder, "selfplay", _Asked(games, search, window, match_games, starts_hash, first.sha256, recipe))
-
-    homes = [folder / f"generation-{number}" for number in range(generations + 1)]
-    if not (homes[0] / _MODEL).exists():
-        save_model(first, homes[0] / _MODEL)
-    for number in range(1, generations + 1):
-        home, parent = homes[number], homes[number - 1] / _MODEL
-        if not (home / _MODEL).exists():
-            _play(home / "games", SearchPlayer("", load_model(parent), options), boards, games, number)
-            _learn(homes[max(number - window + 1, 1) : number + 1], parent, TrainConfig(first.config, recipe))
-        rivals = [_player(homes[each]) for each in dict.fromkeys([number, number - 1, 0])]
-        play_from(book, rivals, home / _MATCH, games=match_games, gauntlet=True, seed=seed + number)
-        rated = _rate(folder, homes[: number + 1])
-        _plot(rated, folder / "elo.png")
-        console.print(f"Generation {number}: {rated[-1].elo:+z.0f} ± {rated[-1].margin:.0f} Elo")
+    with claim_work(folder, "selfplay", _Asked(games, search, window, match_games, starts_hash, first.sha256, recipe)):
+        homes = [folder / f"generation-{number}" for number in range(generations + 1)]
+        if not (homes[0] / _MODEL).exists():
+            save_model(first, homes[0] / _MODEL)
+        for number in range(1, generations + 1):
+            home, parent = homes[number], homes[number - 1] / _MODEL
+            if not (home / _MODEL).exists():
+                _play(home / "games", SearchPlayer("", load_model(parent), options), boards, games, number)
+                _learn(homes[max(number - window + 1, 1) : number + 1], parent, TrainConfig(first.config, recipe))
+            rivals = [_player(homes[each]) for each in dict.fromkeys([number, number - 1, 0])]
+            play_from(book, rivals, home / _MATCH, games=match_games, gauntlet=True, seed=seed + number)
+            rated = _rate(folder, homes[: number + 1])
+            _plot(rated, folder / "elo.png")
+            console.print(f"Generation {number}: {rated[-1].elo:+z.0f} ± {rated[-1].margin:.0f} Elo")
     return SelfPlayResult(rated, str(folder / "elo.png"))
 
 
-def _play(folder: epath.Path, player: SearchPlayer, boards: Sequence[chess.Board], games: int, number: int) -> None:
+def _play(folder: Place, player: SearchPlayer, boards: Sequence[chess.Board], games: int, number: int) -> None:
     if (folder / MANIFEST).exists():
         return
     together = min(_GAMES_A_SHARD, player.batch_size)
@@ -132,34 +147,34 @@ def _play(folder: epath.Path, player: SearchPlayer, boards: Sequence[chess.Board
     finish_dataset(folder, list(names.values()), "self_play", games)
 
 
-def _learn(window: Sequence[epath.Path], parent: epath.Path, config: TrainConfig) -> None:
+def _learn(window: Sequence[Place], parent: Place, config: TrainConfig) -> None:
     home, recipe = window[-1], config.recipe
-    steps = -(-_DRAWS_A_POSITION * open_data(home / "games").count() // recipe.batch_size)
+    steps = -(-_EPOCHS * open_data(home / "games").count() // recipe.batch_size)
     config = TrainConfig(config.model, msgspec.structs.replace(recipe, steps=steps), saving=Saving(keep=1))
     if not run_training([each / "games" for each in window], home / "run", config, parent).finished:
         raise UnfinishedError
     save_model(load_model(home / "run"), home / _MODEL)
 
 
-def _player(home: epath.Path) -> NetworkPlayer:
+def _player(home: Place) -> NetworkPlayer:
     return NetworkPlayer(home.name, load_model(home / _MODEL), NetworkOptions())
 
 
-def _rate(folder: epath.Path, homes: Sequence[epath.Path]) -> list[Generation]:
+def _rate(folder: Place, homes: Sequence[Place]) -> list[Generation]:
     with writing(folder / "matches.pgn") as file:
         file.writelines((home / _MATCH).read_bytes() for home in homes[1:])
     report = rate_games(folder / "matches.pgn", anchor=(homes[0].name, 0))
     return [_generation(report, number, home, homes[0].name) for number, home in enumerate(homes)]
 
 
-def _generation(report: EloReport, number: int, home: epath.Path, first: str) -> Generation:
+def _generation(report: EloReport, number: int, home: Place, first: str) -> Generation:
     rating = next(rating for rating in report.ratings if rating.name == home.name)
     counts = report.cross_table[home.name].get(first)
     superiority = difference(counts[::-1]).likelihood_of_superiority if counts else None
     return Generation(number, rating.elo, rating.plus, counts, superiority, str(home / _MODEL))
 
 
-def _plot(generations: Sequence[Generation], to: epath.Path) -> None:
+def _plot(generations: Sequence[Generation], to: Place) -> None:
     figure = new_figure(7, 4.2)
     axes = figure.subplots()
     numbers, elos = [each.generation for each in generations], [each.elo for each in generations]

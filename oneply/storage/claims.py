@@ -1,68 +1,120 @@
-"""A folder that belongs to one piece of work, so that the same command continues it and another is refused."""
+"""An output belongs to one piece of work and one writer: the same command continues it, and any other is refused."""
 
 import contextlib
+import dataclasses
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import IO, Any
 
 import msgspec
-from etils import epath
 
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings, convert_stored, decode_stored, encode_stored, require_unchanged
-from oneply.storage.files import Location, writing
+from oneply.storage.places import Location, Place, exists, files_under, is_local, locate, writing
 
 FORMAT_VERSION = 1
 _SETTINGS = "settings.json"
 
 
-class _Claim(msgspec.Struct):
+class _Work(msgspec.Struct):
     format_version: int
     work: str
     settings: dict
 
 
-def claim_folder(folder: epath.Path, work: str, settings: Settings) -> None:
-    if not (path := folder / _SETTINGS).exists():
-        require_unused(folder, _SETTINGS)
-        with writing(path) as file:
-            file.write(encode_stored(_Claim(FORMAT_VERSION, work, msgspec.to_builtins(settings))))
-        return
-    stored = decode_stored(path.read_bytes(), _Claim, version=FORMAT_VERSION, where=path)
-    if stored.work != work:
-        raise occupied(folder)
-    require_unchanged(convert_stored(stored.settings, type(settings), where=path), settings, where=folder)
+@dataclasses.dataclass(frozen=True)
+class Claim:
+    folder: Place
+    is_writer: bool
+
+    def require_unused(self, *own: str) -> None:
+        """Only files whose names start as one of `own` may be there, such as what a kill left of one."""
+        root = f"{self.folder}/"
+        if any(not path.removeprefix(root).startswith(own) for path in files_under(self.folder)):
+            raise occupied(self.folder)
+
+    def keep_to(
+        self,
+        marker: str,
+        settings: Any,
+        *,
+        has_begun: bool = True,
+        may_change: Sequence[str] = (),
+        before_writing: Callable[[], None] = lambda: None,
+    ) -> bool:
+        """Stores `settings` in the file `marker`, or refuses them if they differ from those that are there.
+
+        Until the work `has_begun` nothing can be lost, so a mistyped command may be corrected in place.
+        Returns whether the work starts afresh.
+        """
+        path = self.folder / marker
+        if is_new := not exists(path):
+            self.require_unused(marker)
+        else:
+            stored = decode_stored(path.read_bytes(), type(settings), version=settings.format_version, where=path)
+            if has_begun:
+                free = {name: getattr(settings, name) for name in may_change}
+                require_unchanged(msgspec.structs.replace(stored, **free), settings, where=self.folder)
+        before_writing()
+        if (afresh := is_new or not has_begun) and self.is_writer:
+            with writing(path) as file:
+                file.write(encode_stored(settings))
+        return afresh
 
 
-def require_unused(folder: epath.Path, claim: str) -> None:
-    """Only what a kill left of the file `claim`, while it was being written, may be there."""
-    if folder.exists() and (not folder.is_dir() or any(not each.name.startswith(claim) for each in folder.iterdir())):
-        raise occupied(folder)
+@contextlib.contextmanager
+def claim_folder(out: Location, *, is_writer: bool = True) -> Iterator[Claim]:
+    """Keeps a second command out of a local folder. Of several hosts that share the work, one is the writer."""
+    folder = locate(out)
+    with contextlib.ExitStack() as stack:
+        if is_writer and is_local(folder):
+            if folder.is_file():
+                raise occupied(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            _lock(descriptor, _busy(folder))
+        yield Claim(folder, is_writer)
+
+
+@contextlib.contextmanager
+def claim_work(out: Location, work: str, settings: Settings) -> Iterator[Place]:
+    """Claims a folder for work that has no settings file of its own."""
+    with claim_folder(out) as claim:
+        wanted = _Work(FORMAT_VERSION, work, msgspec.to_builtins(settings))
+        if exists(path := claim.folder / _SETTINGS):
+            stored = decode_stored(path.read_bytes(), _Work, version=FORMAT_VERSION, where=path)
+            if stored.work != work:
+                raise occupied(claim.folder)
+            require_unchanged(convert_stored(stored.settings, type(settings), where=path), settings, where=claim.folder)
+        else:
+            claim.keep_to(_SETTINGS, wanted)
+        yield claim.folder
+
+
+@contextlib.contextmanager
+def claim_file(path: Path, refusal: str | None = None) -> Iterator[IO[bytes]]:
+    """Opens a local file for reading and appending, and keeps a second command out."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:
+        _lock(file.fileno(), refusal or _busy(path))
+        yield file
 
 
 def occupied(folder: object) -> OneplyError:
     return OneplyError(f"{folder} already holds something else. Choose a new or empty folder.")
 
 
-def lock(descriptor: int, refusal: str) -> None:
-    """Holds an open file or folder until it is closed."""
+def _busy(place: Place) -> str:
+    return f"Another command is writing to {place}. Wait for it, or write somewhere else."
+
+
+def _lock(descriptor: int, refusal: str) -> None:
+    """Holds until the descriptor is closed, or its process ends."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise OneplyError(refusal) from None
     except OSError:  # Some clusters' file systems have no locks, which is no reason to stop.
         return
-
-
-@contextlib.contextmanager
-def sole_writer(folder: Location) -> Iterator[None]:
-    """Keeps a second command out of a local folder. Object stores have no locks."""
-    with contextlib.ExitStack() as stack:
-        if "://" not in str(folder):
-            if (path := Path(folder)).is_file():
-                raise occupied(folder)
-            path.mkdir(parents=True, exist_ok=True)
-            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
-            lock(descriptor, f"Another command is writing to {folder}. Wait for it, or choose another folder.")
-        yield

@@ -1,24 +1,20 @@
-"""Opening users' files, compressed or behind a URL, and writing ours whole or not at all."""
+"""Users' files: named by a pattern or a shorthand, compressed, or behind a URL."""
 
 import bz2
 import contextlib
-import glob
 import gzip
-import importlib.util
 import io
 import os
 import re
 import sys
 import tempfile
-import uuid
 import zlib
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from etils import epath
-
 from oneply.core.errors import OneplyError, log
+from oneply.storage.places import Location, exists, is_local, locate, open_stored
 from oneply.storage.web import WebFile, is_url
 
 if sys.version_info >= (3, 14):
@@ -26,19 +22,11 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-Location = str | os.PathLike[str]
-Locations = Location | Sequence[Location]
-Place = epath.Path
 
 MAX_LINE = 1_000_000
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".zst": zstd.open, ".gz": gzip.open, ".bz2": bz2.open}
-_STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws")}  # The library for each, and the extra that brings it.
 _LICHESS = "https://database.lichess.org"
 _CHESSBENCH = "https://storage.googleapis.com/searchless_chess"
-
-
-def names_of(locations: Locations) -> list[str]:
-    return [str(each) for each in ([locations] if isinstance(locations, str | os.PathLike) else locations)]
 
 
 def lichess_url(path: str) -> str:
@@ -68,24 +56,13 @@ def content_suffix(location: str) -> str:
     return _suffix(location[: location.lower().rindex(suffix)]) if suffix in _DECOMPRESSORS else suffix
 
 
-def locate(location: Location) -> epath.Path:
-    """A local path made absolute, as Orbax needs, or a URL in an object store as it is."""
-    if "://" not in str(location):
-        return epath.Path(os.path.abspath(os.path.expanduser(location)))
-    scheme = str(location).partition("://")[0]
-    if scheme not in _STORES:
-        raise OneplyError(f"Cannot open {location}. Download it first, or use a gs:// or s3:// location.")
-    if not importlib.util.find_spec(_STORES[scheme][0]):
-        raise OneplyError(f"Opening {location} needs an extra. Install oneply[{_STORES[scheme][1]}].")
-    return epath.Path(location)
-
-
-def open_stored(location: str) -> IO[bytes]:
-    return locate(location).open("rb")
+def absolute(location: Location) -> str:
+    """A name that workers with another working directory understand."""
+    return str(location) if is_url(str(location)) else str(locate(location))
 
 
 def open_binary(location: str) -> IO[bytes]:
-    return io.BufferedReader(WebFile(location)) if is_url(location) else open_stored(location)
+    return io.BufferedReader(WebFile(location)) if is_url(location) else open_stored(location, stream=True)
 
 
 def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_binary) -> Iterator[str]:
@@ -107,11 +84,11 @@ def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_
 
 def require_new(location: Location) -> None:
     """Call it before the work, so that none is done for a file that cannot be written."""
-    if (path := locate(location)).exists():
+    if exists(location):
         raise OneplyError(f"{location} exists, and oneply overwrites nothing. Remove it, or choose another name.")
-    if "://" not in str(location):
+    if is_local(location):
         try:
-            tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()
+            tempfile.TemporaryFile(dir=next(folder for folder in locate(location).parents if folder.exists())).close()
         except OSError as error:
             raise OneplyError(
                 f"Cannot write {location}: {error.strerror}. Check the path and its permissions."
@@ -120,19 +97,9 @@ def require_new(location: Location) -> None:
 
 def appendable(location: Location, flag: str) -> Path:
     """A place where games can be added one by one."""
-    if "://" in str(location) or _suffix(str(location)) in _DECOMPRESSORS:
+    if not is_local(location) or _suffix(str(location)) in _DECOMPRESSORS:
         raise OneplyError(f"Games are appended one by one, so {flag} must be local and uncompressed, not {location}.")
     return Path(location).expanduser()
-
-
-def local_files(name: str) -> list[str]:
-    """In order, the files at a path or matching a pattern, with all that lies under any folder among them."""
-    name = os.path.abspath(os.path.expanduser(name))
-    files = []
-    for path in [name] if os.path.exists(name) else glob.glob(name, recursive=True):
-        below = [os.path.join(parent, each) for parent, _, names in os.walk(path) for each in names]
-        files += below if os.path.isdir(path) else [path]
-    return sorted(set(files))
 
 
 def keep_kinds(files: Iterable[str], suffixes: Container[str], name: str) -> list[str]:
@@ -142,20 +109,3 @@ def keep_kinds(files: Iterable[str], suffixes: Container[str], name: str) -> lis
     if kept and (others := sorted(set(files) - set(kept))):
         log.warning("Passing over %d files of other kinds in %s, such as %s.", len(others), name, others[0])
     return kept
-
-
-def temporary_name(location: str) -> str:
-    return f"{location}.{uuid.uuid4().hex[:12]}.tmp"
-
-
-@contextlib.contextmanager
-def writing(location: Location) -> Iterator[IO[bytes]]:
-    """A file that appears at `location` only once it is complete."""
-    temporary = locate(temporary_name(str(location)))
-    temporary.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with temporary.open("wb") as file:
-            yield file
-        temporary.replace(locate(location))
-    finally:
-        temporary.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ import chess
 
 from oneply.eval.position_text import read_position
 from oneply.play.player import legal_moves
-from oneply.storage.files import Location
+from oneply.storage.places import Location
 from oneply.tactics.matching import fit_rules
 from oneply.tactics.rules import load_rules
 
@@ -21,7 +21,18 @@ class Tactic:
 
 
 def explain_moves(position: Location | chess.Board, *, rules: Location | None = None) -> dict[str, list[Tactic]]:
-    """For every legal move, by its UCI name, the tactics that it fits: the classic seven, or those in `rules`."""
+    """Names the tactics that each legal move fits.
+
+    Args:
+        position: As for `analyse`.
+        rules: A file of logic rules, in place of the seven classic tactics.
+
+    Returns:
+        For each move in UCI notation, its tactics, with their `name` and `pieces`.
+
+    Example:
+        print(oneply.explain_moves("r3k3/8/8/3N4/8/8/8/4K3 w - - 0 1")["d5c7"])
+    """
     board = read_position(position)
     moves, loaded = legal_moves(board), load_rules(rules)
     (fits,) = fit_rules(loaded, [board])

@@ -26,7 +26,7 @@ class Examples:
         return Examples(*(np.delete(column, rows, axis=0) for column in (self.holds, self.regrets, self.owners)))
 
 
-class _Candidate(NamedTuple):
+class _Hypothesis(NamedTuple):
     cost: float
     clause: tuple[int, ...]
 
@@ -51,7 +51,7 @@ def induce(examples: Examples, rules: int, length: int, coverage: float) -> Iter
 def _best_clause(
     examples: Examples, random: np.ndarray, uncovered: np.ndarray, needed: int, length: int
 ) -> tuple[int, ...]:
-    beam, best = [_Candidate(np.inf, ())], _Candidate(np.inf, ())
+    beam, best = [_Hypothesis(np.inf, ())], _Hypothesis(np.inf, ())
     for _ in range(length):
         # Clauses with the same cost fit the same moves, and would fill the beam with one idea.
         found = {
@@ -66,7 +66,7 @@ def _best_clause(
 
 def _extensions(
     examples: Examples, clause: tuple[int, ...], random: np.ndarray, uncovered: np.ndarray, needed: int
-) -> list[_Candidate]:
+) -> list[_Hypothesis]:
     rows = examples.fitting(clause)
     positions, places = np.unique(examples.owners[rows], return_inverse=True)
     holds = examples.holds[rows].astype(np.float32)
@@ -79,5 +79,5 @@ def _extensions(
     costs += _COST_A_CONDITION * (len(clause) + 1)
     allowed = np.flatnonzero(matched[uncovered[positions]].sum(axis=0) >= needed).tolist()
     return [
-        _Candidate(float(costs[literal]), (*clause, literal)) for literal in reversed(allowed) if literal not in clause
+        _Hypothesis(float(costs[literal]), (*clause, literal)) for literal in reversed(allowed) if literal not in clause
     ]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import progress
 from oneply.datasets.bag import is_bag
@@ -14,7 +15,8 @@ from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
 from oneply.eval.resumption import resumable
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, load_player, playing
-from oneply.storage.files import Location, Locations, locate, names_of, require_new, writing
+from oneply.storage.files import require_new
+from oneply.storage.places import Location, Locations, locate, names_of, writing
 from oneply.storage.web import is_url
 from oneply.tactics.conditions import CONDITIONS, Clause, as_english, as_logic, probing_rules
 from oneply.tactics.induction import Examples, induce
@@ -51,16 +53,30 @@ def learn_tactics(
     to: Location | None = None,
     *,
     player: AnyPlayer | None = None,
-    max_rules: int = 10,
-    length: int = 3,
-    coverage: float = 0.4,
-    positions: int = 3000,
+    max_rules: int = defaults.TACTICS_RULES,
+    length: int = defaults.TACTICS_LENGTH,
+    coverage: float = defaults.TACTICS_COVERAGE,
+    positions: int = defaults.TACTICS_TRAINING_POSITIONS,
     max_games: int | None = None,
 ) -> LearnedTactics:
-    """Finds up to `max_rules` rules of up to `length` conditions that together match `coverage` of the positions.
+    """Learns short logic rules whose moves give away little.
 
-    `source` is a dataset, whose labels serve unless there is a `player`; or games, valued by `player` or `default`.
-    Half as many positions again are held out. The rules are written to `to`.
+    Args:
+        source: A dataset; or PGN files, folders or patterns.
+        to: A file to write the rules to.
+        player: Whose values to learn from. By default a dataset's labels, and the shipped model for games.
+        max_rules: The most rules.
+        length: The most conditions in one rule.
+        coverage: The share of positions that the rules must match together.
+        positions: To learn from. Half as many again are held out.
+        max_games: Stop after this many accepted games.
+
+    Returns:
+        The `rules`, as logic and in English, with their scores on the held-out positions.
+
+    Example:
+        for rule in oneply.learn_tactics("data/fast", "rules.lp").rules:
+            print(rule.english)
     """
     require_positive(max_games=max_games)
     require_positive(MAX_POSITIONS, positions=positions)

@@ -14,7 +14,7 @@ import chess
 from oneply.core.errors import OneplyError
 from oneply.eval.resumption import remembered
 from oneply.tactics import grounder
-from oneply.tactics.rules import Rules
+from oneply.tactics.rules import RuleSet
 
 _POSITIONS_A_PROCESS = 100
 
@@ -22,7 +22,7 @@ _POSITIONS_A_PROCESS = 100
 Fits = dict[str, dict[chess.Move, list[chess.Square]]]
 
 
-def fit_rules(rules: Rules, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> Iterator[Fits]:
+def fit_rules(rules: RuleSet, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> Iterator[Fits]:
     """`only` may name one move for each board. The rules then see no other, which is far faster."""
     positions = list(itertools.zip_longest((board.fen() for board in boards), map(chess.Move.uci, only)))
     for start in range(0, len(boards), _POSITIONS_A_PROCESS):
@@ -32,7 +32,7 @@ def fit_rules(rules: Rules, boards: Sequence[chess.Board], only: Sequence[chess.
             yield _fits(rules, board, atoms)
 
 
-def _ground(rules: Rules, positions: list[tuple[str, str | None]]) -> list[list[str]]:
+def _ground(rules: RuleSet, positions: list[tuple[str, str | None]]) -> list[list[str]]:
     request = {"program": rules.program, "shown": rules.tactics, "facts": rules.facts, "positions": positions}
     request_text = json.dumps(request | {"seconds": grounder.SECONDS_A_POSITION})
     done = subprocess.run(
@@ -53,7 +53,7 @@ def _ground(rules: Rules, positions: list[tuple[str, str | None]]) -> list[list[
     return list(map(json.loads, answers))
 
 
-def _fits(rules: Rules, board: chess.Board, atoms: list[str]) -> Fits:
+def _fits(rules: RuleSet, board: chess.Board, atoms: list[str]) -> Fits:
     legal = {move.uci(): move for move in board.legal_moves}
     fits: Fits = defaultdict(dict)
     for atom in sorted(atoms):

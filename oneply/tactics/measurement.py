@@ -6,13 +6,14 @@ from collections.abc import Collection, Sequence
 import chess
 import numpy as np
 
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import progress
 from oneply.eval.resumption import resumable
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import Location, Locations
+from oneply.storage.places import Location, Locations
 from oneply.tactics.matching import Fits, fit_rules
-from oneply.tactics.rules import Rules, load_rules
+from oneply.tactics.rules import RuleSet, load_rules
 from oneply.tactics.samples import MAX_POSITIONS, Valued, sample_games, valued_by
 
 _DISCOUNTS = 1 / np.log2(1 + np.arange(1, 4))
@@ -46,11 +47,27 @@ def measure_tactics(
     games: Locations,
     *,
     rules: Location | None = None,
-    positions: int = 5000,
+    positions: int = defaults.TACTICS_MEASURED_POSITIONS,
     max_games: int | None = None,
     seed: int = 0,
 ) -> TacticsReport:
-    """Scores the classic tactics, or those in `rules`, against `player` on a sample of the positions of `games`."""
+    """Scores tactics by their coverage, and by their divergence from a player's values.
+
+    Args:
+        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        games: PGN files, folders or patterns.
+        rules: A file of logic rules, in place of the seven classic tactics.
+        positions: How many of the games' positions to draw.
+        max_games: Stop after this many accepted games.
+        seed: For that draw, and for the random baseline.
+
+    Returns:
+        The scores of each tactic.
+
+    Example:
+        for score in oneply.measure_tactics("default", "games.pgn").tactics:
+            print(score.name, score.coverage)
+    """
     require_positive(max_games=max_games)
     require_positive(MAX_POSITIONS, positions=positions)
     if seed < 0:
@@ -67,7 +84,7 @@ def measure_tactics(
     return TacticsReport(scores, valued[0].unit, *counts, description)
 
 
-def fit_all(rules: Rules, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> list[Fits]:
+def fit_all(rules: RuleSet, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> list[Fits]:
     fits = []
     with progress("Running the rules", len(boards)) as bar:
         for each in fit_rules(rules, boards, only):

@@ -9,7 +9,8 @@ import clingo
 from clingo import ast
 
 from oneply.core.errors import OneplyError, unknown
-from oneply.storage.files import Location, read_lines
+from oneply.storage.files import read_lines
+from oneply.storage.places import Location
 from oneply.tactics.facts import FACTS
 
 MAX_CHARACTERS = 200_000
@@ -19,7 +20,7 @@ Signature = tuple[str, int]
 
 
 @dataclasses.dataclass(frozen=True)
-class Rules:
+class RuleSet:
     where: str
     program: str  # With as much of the vocabulary as it needs.
     tactics: list[Signature]
@@ -34,7 +35,7 @@ def _packaged(name: str) -> str:
     return (resources.files("oneply.tactics") / name).read_text()
 
 
-def load_rules(file: Location | None = None) -> Rules:
+def load_rules(file: Location | None = None) -> RuleSet:
     """The rules in `file`, or the seven classic tactics."""
     if file is None:
         return parse_rules(_packaged("classic.lp"), "the classic tactics")
@@ -48,7 +49,7 @@ def load_rules(file: Location | None = None) -> Rules:
     return parse_rules(text, str(file))
 
 
-def parse_rules(text: str, where: str) -> Rules:
+def parse_rules(text: str, where: str) -> RuleSet:
     text = _plain_text(text, where)
     statements = _parse(text, where)
     rules = [each for each in statements if each.ast_type == ast.ASTType.Rule]
@@ -70,7 +71,7 @@ def parse_rules(text: str, where: str) -> Rules:
         raise OneplyError(f"{where} defines no tactic. Write one such as: takes(M) :- captures(M, _).")
     _require_safe(text, where)
     program = _with_vocabulary(text, {name for name, _ in [*(used for _, used in uses), *tactics]})
-    return Rules(where, program, tactics, [name for name in FACTS if re.search(rf"\b{name}\b", program)])
+    return RuleSet(where, program, tactics, [name for name in FACTS if re.search(rf"\b{name}\b", program)])
 
 
 def _plain_text(text: str, where: str) -> str:

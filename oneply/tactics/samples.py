@@ -18,7 +18,7 @@ from oneply.datasets.dataset import Data, Split
 from oneply.datasets.game_files import no_usable_games, read_games
 from oneply.eval.resumption import remembered
 from oneply.play.player import Evaluation, Player
-from oneply.storage.files import Locations
+from oneply.storage.places import Locations
 
 MAX_POSITIONS = 1_000_000
 _MOST_CENTIPAWNS = 2000  # What a mate counts as.

@@ -14,7 +14,7 @@ from oneply.board.values import win_probability
 from oneply.data_gen import plan
 from oneply.data_gen.estimate import estimate_job
 from oneply.engines.stockfish import Search
-from oneply.storage.claims import sole_writer
+from oneply.storage.claims import claim_folder
 from oneply.storage.files import zstd
 from tests.support import MATE_IN_ONE, faulty_stockfish, labels_of, random_game
 
@@ -179,7 +179,7 @@ def test_a_dry_run_is_close(games, dataset):
 
 
 def test_a_folder_takes_one_job_at_a_time(games, tmp_path):
-    with sole_writer(tmp_path), pytest.raises(OneplyError, match="Another command"):
+    with claim_folder(tmp_path), pytest.raises(OneplyError, match="Another command"):
         generate(games, tmp_path, labels="fast")
     assert generate(str(games), tmp_path, labels="fast", max_games=1, workers=1).games == 1
 

@@ -3,19 +3,16 @@ import io
 import json
 import shutil
 
-import fsspec
 import numpy as np
 import pytest
-from etils import epath
 from hypothesis import given, strategies
 
 from oneply import OneplyError, export_data, open_data, verify_data
 from oneply.bench.workload import sample_positions
 from oneply.board.values import to_bins, win_probability
-from oneply.datasets.bag import BagFile, Record, write_bag
+from oneply.datasets.bag import BagFile, BagRecord, write_bag
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import Shard, write_shard
-from oneply.storage.files import locate
 from tests.support import MATE_IN_ONE, labels_of
 
 POSITIONS = sample_positions(50).take(np.random.default_rng(0).integers(50, size=2500))
@@ -91,9 +88,9 @@ def test_an_interrupted_shard_set_is_continued(dataset, tmp_path):
 @pytest.mark.parametrize(
     ("target", "record"),
     [
-        ("action_value", Record(MATE_IN_ONE, "a1a8", 0.123456789)),
-        ("state_value", Record(MATE_IN_ONE, None, 1.0)),
-        ("behavioral_cloning", Record(MATE_IN_ONE, "a1a8", None)),
+        ("action_value", BagRecord(MATE_IN_ONE, "a1a8", 0.123456789)),
+        ("state_value", BagRecord(MATE_IN_ONE, None, 1.0)),
+        ("behavioral_cloning", BagRecord(MATE_IN_ONE, "a1a8", None)),
     ],
 )
 def test_each_kind_of_bag_reads_back_and_a_cut_one_is_refused(tmp_path, target, record):
@@ -112,14 +109,3 @@ def test_deepminds_bags_export_unchanged(real_data, tmp_path, target):
     data = verify_data(original)
     export_data(original, tmp_path / "copy.bag")
     assert (data.target, (tmp_path / "copy.bag").read_bytes()) == (target, original.read_bytes())
-
-
-def test_a_dataset_in_an_object_store(dataset, monkeypatch):
-    """The store is fsspec's in-memory one, standing in for Google's."""
-    store = fsspec.filesystem("memory")
-    monkeypatch.setattr(type(epath.backend.fsspec_backend), "_get_filesystem", lambda *_: store)
-    for path in dataset.iterdir():
-        store.pipe(f"gs://bucket/data/{path.name}", path.read_bytes())
-    verify_data("gs://bucket/data")
-    assert labels_of("gs://bucket/data") == labels_of(dataset)
-    assert str(locate("gs://bucket/run") / "checkpoints") == "gs://bucket/run/checkpoints"

@@ -6,7 +6,7 @@ from hypothesis import given, strategies
 
 from oneply import Evaluation, OneplyError, Player, export_data, load_player, measure_player, open_data
 from oneply.board.values import win_probability
-from oneply.datasets.bag import Record, write_bag
+from oneply.datasets.bag import BagRecord, write_bag
 from oneply.eval.metrics import kendall_tau
 
 THREE_MOVES = "7k/8/8/8/8/8/8/K7 w - - 0 1"
@@ -35,14 +35,14 @@ def bag(path, centipawns, extra=()):
     with path.open("wb") as file:
         write_bag(
             file,
-            [*extra, *(Record(THREE_MOVES, m, c) for m, c in zip(["a1a2", "a1b1", "a1b2"], chances, strict=False))],
+            [*extra, *(BagRecord(THREE_MOVES, m, c) for m, c in zip(["a1a2", "a1b1", "a1b2"], chances, strict=False))],
         )
     return path
 
 
 def test_figures_worked_out_by_hand(tmp_path):
     metrics = measure_player(
-        Fixed(), bag(tmp_path / "a.bag", [0, 300, -300], [Record(chess.STARTING_FEN, "e2e4", 0.5)])
+        Fixed(), bag(tmp_path / "a.bag", [0, 300, -300], [BagRecord(chess.STARTING_FEN, "e2e4", 0.5)])
     )
     assert (metrics.positions, metrics.skipped["unlabelled move"], metrics.action_accuracy, metrics.log_loss) == (
         1,

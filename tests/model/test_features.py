@@ -7,11 +7,13 @@ from hypothesis import example, given
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.datasets.positions import pad_rows
-from oneply.model.features.moves import view_moves
+from oneply.model.features.moves import MOVE_FEATURES, view_moves
 from oneply.model.features.squares import view_boards
 from tests.support import MATE_IN_ONE, boards
 
-DIRECT, DISCOVERED, NO_ANSWER = -13, -12, -3
+DIRECT, DISCOVERED, NO_ANSWER = (
+    MOVE_FEATURES[name].start for name in ("direct_check", "discovered_check", "answers_to_check")
+)
 
 
 @jax.jit

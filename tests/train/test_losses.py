@@ -1,3 +1,5 @@
+import math
+
 import chess
 import jax
 import jax.numpy as jnp
@@ -10,11 +12,12 @@ from oneply.bench.workload import sample_positions
 from oneply.board.tokens import encode_fens, encode_moves
 from oneply.board.values import to_bins
 from oneply.datasets.positions import Positions
-from oneply.model.network import build
-from oneply.train.examples import make_batch
+from oneply.model.network import Scores, build
+from oneply.train.examples import Batch, make_batch
 from oneply.train.hardware import make_stepper
 from oneply.train.losses import example_losses, hl_gauss_targets, one_hot_targets
 from oneply.train.optimizer import learning_rate
+from oneply.train.step import WIDTHS
 from tests.support import MOST_MOVES, random_model
 from tests.train.support import micro_config
 
@@ -33,6 +36,35 @@ def test_one_hot_targets_are_the_stored_bins():
     assert np.array_equal(one_hot_targets(values, 128).argmax(axis=1), to_bins(values))
 
 
+def losses_of(settings, values, bin_probabilities, policy, visits=None):
+    """Of one position with two real moves and one of padding, for a model with two bins and no share for mates."""
+    config = micro_config({"model.bins": 2, "model.mate_share": 0, "recipe.loss": "cross_entropy"} | settings)
+    scores = Scores(jnp.log(jnp.array([[*bin_probabilities, [0.01, 0.99]]])), jnp.log(jnp.array([[*policy, 50.0]])))
+    batch = Batch(None, np.zeros((1, 3)), np.array([[*values, 0.9]]), np.array([2]), None, visits=visits)
+    return float(example_losses(scores, batch, config.model, config.recipe)[0])
+
+
+@pytest.mark.parametrize(("best", "undecided"), [(0.5, 1), (0.25, 0.75), (0.04, 0.2)])
+def test_the_ranking_and_policy_losses_by_hand(best, undecided):
+    # The labels lie ln 3 temperatures apart, so the target is (3/4, 1/4). The predicted means are 0.35 and 0.45.
+    temperature = 0.1 * undecided
+    values, predicted = [best, best - temperature * math.log(3)], [[0.8, 0.2], [0.6, 0.4]]
+    first = 1 / (1 + math.exp((0.45 - 0.35) / temperature))
+    expected = (
+        -(math.log(0.8) + math.log(0.6)) / 2
+        - 2 * undecided * (0.75 * math.log(first) + 0.25 * math.log(1 - first))
+        - 3 * (0.75 * math.log(1 / 5) + 0.25 * math.log(4 / 5))
+    )
+    weights = {"recipe.ranking_temperature": 0.1, "recipe.ranking_weight": 2, "recipe.policy_weight": 3}
+    assert losses_of(weights, values, predicted, [1, 4]) == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_visit_loss_by_hand():
+    found = losses_of({"recipe.policy_weight": 3}, [0.9, 0.1], [[0.8, 0.2], [0.6, 0.4]], [1, 4], np.array([[9, 1, 0]]))
+    by_value, by_policy = 0.9 * math.log(0.2) + 0.1 * math.log(0.6), 0.9 * math.log(1 / 5) + 0.1 * math.log(4 / 5)
+    assert found == pytest.approx(-by_value - 3 * by_policy, rel=1e-5)
+
+
 def test_the_rate_rises_holds_and_falls_by_steps_or_minutes():
     shape = {"recipe.learning_rate": 1, "recipe.warmup_steps": 3, "recipe.decay_share": 0.5}
     by_steps, by_minutes = (
@@ -49,7 +81,7 @@ def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
     most = encode_moves(chess.Board(MOST_MOVES).legal_moves)
     widest = Positions(encode_fens([MOST_MOVES]), np.array([218], np.uint8), most, most - 1000)
     batches = []
-    for counts in ((20, 32), (1, 33), (20, 218)):
+    for counts in ((20, 32), (1, 52), (20, 218)):
         parts = [
             widest if count == 218 else pool.take(np.abs(pool.counts.astype(int) - count).argsort()[:1])
             for count in counts
@@ -59,13 +91,14 @@ def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
                 lambda each: each[0], make_batch(Positions.concatenate(parts), np.array([0.3, 0.7]), model.config, 1)
             )
         )
+    assert [next(width for width in WIDTHS if width >= batch.counts.max()) for batch in batches] == list(WIDTHS)
     found = [careful(model.weights, batch) for batch in batches]
 
     @jax.jit
     @jax.value_and_grad
     def plain(weights, batch):
         scores = build(model.config, weights)(batch.boards, batch.actions)
-        return example_losses(scores, batch, model.config, config.recipe) @ batch.weights
+        return example_losses(scores, batch, model.config, config.recipe) @ batch.importance
 
     monkeypatch.setattr("oneply.model.linear._product", jnp.matmul)
     for batch, (loss, gradient) in zip(batches, found, strict=True):

@@ -1,17 +1,19 @@
+import json
+import re
 import shutil
 import signal
+import subprocess
+import sys
 
 import chess
-import jax
 import numpy as np
 import pytest
 
 from oneply import OneplyError, export_data, load_model, load_player, train_model
-from oneply.datasets.bag import Record, write_bag
-from oneply.storage.claims import sole_writer
+from oneply.datasets.bag import BagRecord, write_bag
+from oneply.storage.claims import claim_folder
 from oneply.train import loop
 from oneply.train.config import resolve_config
-from oneply.train.estimate import estimate_run
 from tests.support import MATE_IN_ONE
 from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
 
@@ -104,12 +106,12 @@ def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):
 )
 def test_each_target_and_loss_learns_from_a_bag(tmp_path, changes, records, caplog):
     board, other = chess.Board(MATE_IN_ONE), chess.Board(MATE_IN_ONE)
-    rows = [Record(MATE_IN_ONE, *record) for record in records]
+    rows = [BagRecord(MATE_IN_ONE, *record) for record in records]
     if changes.get("model.target") == "state_value":
         rows = []
         for move in list(other.legal_moves):
             other.push(move)
-            rows.append(Record(other.fen(), None, 0.0 if other.is_checkmate() else 0.9))
+            rows.append(BagRecord(other.fen(), None, 0.0 if other.is_checkmate() else 0.9))
             other.pop()
     with (tmp_path / "some.bag").open("wb") as file:
         write_bag(file, rows * 50)
@@ -147,14 +149,18 @@ def test_wrong_settings_are_named(settings, cause):
         micro_config(settings)
 
 
-def test_a_dry_run_allocates_nothing_large(dataset):
-    estimate = estimate_run([dataset], resolve_config("270M"))
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_a_dry_run_counts_a_large_model_without_ever_holding_it(dataset):
+    script = "import sys; from oneply.cli.main import run; run(sys.argv[1:]); print(open('/proc/self/status').read())"
+    arguments = ["train", dataset, "--preset", "270M", "--dry-run", "--json"]
+    output = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    estimate, peak_bytes = json.loads(output.splitlines()[0]), 1024 * int(re.search(r"VmHWM:\s*(\d+)", output)[1])
+    assert peak_bytes < 4 * estimate["parameters"]
     assert estimate["flops_a_step"] == pytest.approx(6 * 270e6 * 79 * 4096, rel=0.1)
     assert estimate["bytes_a_device"] > 16 * estimate["parameters"] == 16 * 270_730_368
-    assert max((array.size for array in jax.live_arrays()), default=0) < 10**7
 
 
 def test_a_run_takes_one_command_at_a_time(dataset, tmp_path):
-    with sole_writer(tmp_path), pytest.raises(OneplyError, match="Another command"):
+    with claim_folder(tmp_path), pytest.raises(OneplyError, match="Another command"):
         train(dataset, tmp_path, 1)
     assert not any(tmp_path.iterdir())

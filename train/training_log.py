@@ -5,11 +5,10 @@ import json
 import time
 
 import msgspec
-from etils import epath
 from tensorboardX import SummaryWriter
 
 from oneply.eval.plots import new_figure, save_figure
-from oneply.storage.files import writing
+from oneply.storage.places import Place, is_local, writing
 
 METRICS = "metrics.jsonl"
 CURVES = "curves.png"
@@ -22,16 +21,16 @@ _PLOTTED = {
 _SECONDS_BETWEEN_UPLOADS = 300
 
 
-class Journal:
+class TrainingLog:
     """The log is rewritten whole, since an object store cannot append."""
 
-    def __init__(self, run: epath.Path, first_step: int) -> None:
+    def __init__(self, run: Place, first_step: int) -> None:
         self._run, self._rows = run, []
         with contextlib.suppress(FileNotFoundError):
             rows = map(json.loads, (run / METRICS).read_text().splitlines())
             self._rows = [row for row in rows if row["step"] <= first_step]  # Later steps are about to be redone.
         self._board = SummaryWriter(str(run / "tensorboard"), purge_step=first_step + 1)
-        self._pause = _SECONDS_BETWEEN_UPLOADS if "://" in str(run) else 0
+        self._pause = 0 if is_local(run) else _SECONDS_BETWEEN_UPLOADS
         self._written = time.monotonic()
 
     def add(self, step: int, figures: dict[str, float]) -> None:

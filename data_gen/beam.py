@@ -1,0 +1,25 @@
+"""Apache Beam, imported quietly, and its options for S3."""
+
+import logging
+
+from oneply.storage.places import configure_store
+
+# Importing Beam warns on the root logger of cloud libraries that oneply does not use, which also gives it a handler.
+logging.root.addHandler(_silence := logging.NullHandler())
+logging.disable(max(logging.WARNING, _disabled := logging.root.manager.disable))
+try:
+    import apache_beam as beam
+    from apache_beam.io.aws.clients.client_options import get_client_kwargs
+    from apache_beam.options.pipeline_options import PipelineOptions, S3Options, StandardOptions
+    from apache_beam.runners.runner import PipelineResult
+finally:
+    logging.disable(_disabled)
+    logging.root.removeHandler(_silence)
+
+__all__ = ["PipelineOptions", "PipelineResult", "StandardOptions", "beam", "configure_s3"]
+
+
+def configure_s3(options: PipelineOptions) -> None:
+    """Hands the `--s3_*` and `--aws_*` options to s3fs, in the driver and in every worker."""
+    client = get_client_kwargs(options, S3Options) | {"api_version": options.view_as(S3Options).s3_api_version}
+    configure_store("s3", {"client_kwargs": {name: value for name, value in client.items() if value is not None}})

@@ -1,0 +1,112 @@
+"""How a move's two squares stand to the threats on the board: which it meets, ignores, lets loose or adds to."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from oneply.model.features import geometry
+from oneply.model.features.blocks import Blocks
+from oneply.model.features.geometry import KING, WORTH
+from oneply.model.features.moves import Moves
+from oneply.model.features.squares import View, of_squares
+from oneply.model.features.threats import SIDE_THREATS, STAKES, THREATS, Threats
+
+_LOSS_STEPS = np.array([0.5, 1.5, 2.5, 4.5, 7.5])  # In pawns.
+ANSWERS = Blocks(
+    origin=THREATS.width,
+    target=THREATS.width,
+    # Sums of the opponent's threats.
+    ignored=STAKES.width,
+    guarded=STAKES.width,
+    let_loose=STAKES.width,
+    exposed=5,
+    # Sums of the mover's.
+    kept=STAKES.width,
+    reinforced=STAKES.width,
+    targets=3,
+    threatens_mate=1,
+    open_to=4,
+    retreats=3,
+    material_at_risk=len(_LOSS_STEPS) + 2,
+)
+
+
+@jax.named_scope("answers")
+def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "batch moves answers"]:
+    ours, theirs, squares = threats
+    origin, target, contest = moves.origin, moves.target, view.contest
+    worth, risked = jnp.asarray(WORTH)[view.pieces], jnp.asarray(WORTH)[moves.piece][..., None]
+    is_origin, is_target = (square[..., None] == np.arange(64) for square in (origin, target))
+
+    def total(squares: Array, *columns: Array) -> Array:
+        return squares.astype(jnp.float32) @ jnp.concatenate(
+            [each.reshape(len(each), 64, -1) for each in columns], -1, jnp.float32
+        )
+
+    # A threat is met if its victim is the piece that moves, or the move's target is its source or lies in its way.
+    clear = of_squares(view.lines.obstacles, target) == 0
+    aimed = of_squares(view.lines.aimed[..., 1], target)[..., None]
+    blocked = (
+        clear
+        & (jnp.asarray(geometry.AWAY, jnp.uint8)[target] & aimed > 0)
+        & (of_squares(worth, target) == 0)[..., None]
+    )
+    standing = ~(is_origin | is_target | blocked | (of_squares(theirs.sources, target) > 0))
+    did_guard = moves.did_attack > 0
+    ignored = total(standing & ~(moves.will_attack & ~did_guard), theirs.live)
+    guarded = total(standing & moves.will_attack & ~did_guard, theirs.live)
+    let_loose = total(standing & did_guard & ~moves.will_attack, theirs.held)
+    own = worth * contest.owned[..., 0] * (worth < WORTH[KING])
+    is_loose = contest.cover[..., 0] == 0
+    exposed = total(
+        moves.exposed & ~is_target,
+        own * is_loose / 4,
+        jnp.maximum(own - 3, 0) / 4,
+        theirs.mating[:, 2:].any(axis=1),
+        contest.near_king[..., 0],
+        contest.near_king[..., 0] * (contest.cover[..., 0] == 1),
+    )
+
+    prey = (worth * contest.owned[..., 1])[:, None] * (
+        moves.will_attack & ((contest.cover[:, None, :, 1] == 0) | (worth[:, None] > risked))
+    )
+    mates = total(moves.will_attack, ours.mating.mT)
+    refuges = (
+        (contest.owned[..., 0] == 0) & ((contest.cover[..., 1] == 0) | (contest.cover[..., 0] > contest.cover[..., 1]))
+    )[:, None]
+    retreats = (moves.will_attack & refuges & (contest.cheapest[:, None, :, 1] >= risked)).sum(
+        axis=-1, dtype=jnp.float32
+    )
+
+    cheap, plain = (ignored + guarded)[..., STAKES["cheap_capture"]], (ignored + let_loose)[..., STAKES["capture"]]
+    at_risk = 4 * (cheap + plain + exposed[..., :1])
+    balance = of_squares(worth, target)[..., None] - at_risk
+    return ANSWERS.join(
+        origin=of_squares(squares, origin),
+        target=of_squares(squares, target),
+        ignored=jnp.minimum(ignored, 3),
+        guarded=jnp.minimum(guarded, 3),
+        let_loose=jnp.minimum(let_loose, 3),
+        exposed=exposed,
+        kept=jnp.minimum(total(~did_guard | moves.will_attack, ours.live), 3),
+        reinforced=jnp.minimum(total(moves.will_attack & ~did_guard, ours.held), 3),
+        targets=jnp.stack([prey.sum(axis=-1) / 8, (prey > 0).sum(axis=-1) > 1, (prey > 1).sum(axis=-1) > 1], axis=-1),
+        threatens_mate=2 * ((mates * jax.nn.one_hot(moves.piece - 1, KING - 1)).sum(axis=-1) > 0),
+        open_to=_open_to(of_squares(theirs.features, target), risked, of_squares(contest.cover[..., 0], target) <= 1),
+        retreats=(retreats[..., None] < np.array([1, 2, 4])) & (risked > 1),
+        material_at_risk=jnp.concatenate(
+            [at_risk > _LOSS_STEPS, jnp.clip(balance, -9, 9) / 4, jnp.tanh(balance / 2)], axis=-1
+        ),
+    )
+
+
+def _open_to(at_target: Array, risked: Array, is_loose: Array) -> Array:
+    """Whether the piece lands where it can be forked or chased: by a cheaper piece, or by any if it is unguarded."""
+    is_cheaper = WORTH[1:KING] < risked
+    hurts = is_cheaper | is_loose[..., None]
+    with_king, with_piece, chased = (
+        at_target[..., SIDE_THREATS[name]] for name in ("forked_with_king", "forked_with_piece", "chased")
+    )
+    ways = [with_king * hurts, with_piece * hurts, with_piece * is_cheaper, chased * is_cheaper]
+    return jnp.stack([each.max(axis=-1) for each in ways], axis=-1) * jnp.sqrt(risked) / 2

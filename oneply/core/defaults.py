@@ -1,0 +1,26 @@
+"""The defaults that a command and its function share. They are here because `--help` cannot import the functions."""
+
+from typing import Final
+
+PRESET: Final = "small"
+
+DISTIL_ROUND_MINUTES: Final = 30
+DISTIL_LABELS: Final = "light"
+
+LADDER_GAMES: Final = 100
+LADDER_SECONDS: Final = 0.05
+
+PERSONAL_JUDGE: Final = "stockfish:depth=10"
+
+SELFPLAY_GENERATIONS: Final = 10
+SELFPLAY_GAMES: Final = 128
+SELFPLAY_SEARCH: Final = 32
+SELFPLAY_WINDOW: Final = 4
+SELFPLAY_MATCH_GAMES: Final = 100
+SELFPLAY_PRESET: Final = "tiny"
+
+TACTICS_MEASURED_POSITIONS: Final = 5000
+TACTICS_TRAINING_POSITIONS: Final = 3000
+TACTICS_RULES: Final = 10
+TACTICS_LENGTH: Final = 3
+TACTICS_COVERAGE: Final = 0.4

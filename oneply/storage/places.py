@@ -1,0 +1,153 @@
+"""Where files are: on a disk, or through fsspec in an object store. Nothing else tells the two apart."""
+
+import concurrent.futures
+import contextlib
+import glob
+import importlib.util
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, cast
+
+from oneply.core.errors import OneplyError
+
+Location = str | os.PathLike[str]
+Locations = Location | Sequence[Location]
+Place = Path  # In an object store it is a UPath, which has the same methods.
+
+_STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws")}  # The library for each, and the extra that brings it.
+_READ_AHEAD = 4096  # Enough for a zip member's header. The libraries' own default is megabytes.
+_STREAM_BLOCK = 8 << 20
+_REQUESTS_AT_ONCE = 32
+
+_store_options: dict[str, Mapping[str, Any]] = {}
+
+
+def configure_store(scheme: str, options: Mapping[str, Any]) -> None:
+    """Sets, for this process, the arguments of that scheme's fsspec file system."""
+    _store_options[scheme] = options
+
+
+def names_of(locations: Locations) -> list[str]:
+    several = isinstance(locations, Sequence) and not isinstance(locations, str)
+    return list(map(str, cast(Sequence[Location], locations))) if several else [str(locations)]
+
+
+def is_local(location: Location) -> bool:
+    return "://" not in str(location)
+
+
+def locate(location: Location) -> Place:
+    """A local path made absolute, or a place in an object store."""
+    if is_local(location):
+        return Path(os.path.abspath(os.path.expanduser(location)))
+    scheme = str(location).partition("://")[0]
+    if scheme not in _STORES:
+        raise OneplyError(f"Cannot open {location}. Download it first, or use a gs:// or s3:// location.")
+    if not importlib.util.find_spec(_STORES[scheme][0]):
+        raise OneplyError(f"Opening {location} needs an extra. Install oneply[{_STORES[scheme][1]}].")
+    from upath import UPath  # A tenth of a second that local work need not spend.
+
+    # Other workers add files all the time, so no listing may be remembered.
+    return cast(Place, UPath(str(location).rstrip("/"), use_listings_cache=False, **_store_options.get(scheme, {})))
+
+
+@contextlib.contextmanager
+def _store_of(location: Location) -> Iterator[tuple[Any, str]]:
+    """Its fsspec file system, and its path there."""
+    place: Any = locate(location)
+    try:
+        yield place.fs, place.path
+    except FileNotFoundError as error:
+        raise FileNotFoundError(2, "No such file or bucket", str(location)) from error
+    except Exception as error:  # Each store's client has errors of its own.
+        raise OneplyError(f"Cannot reach {location}: {error}. Check its name and your credentials.") from None
+
+
+def exists(location: Location) -> bool:
+    if is_local(location):
+        return locate(location).exists()
+    with _store_of(location) as (store, path):
+        return store.exists(path)
+
+
+def open_stored(location: Location, *, stream: bool = False) -> IO[bytes]:
+    """Reads fetch little more than they ask for, unless it is a `stream` that will be read from end to end."""
+    if is_local(location):
+        return locate(location).open("rb")
+    with _store_of(location) as (store, path):
+        return store.open(path, "rb", block_size=_STREAM_BLOCK if stream else _READ_AHEAD, cache_type="readahead")
+
+
+def files_under(location: Location) -> dict[str, int]:
+    """The size of the file at `location`, or of every file below it. Its name is never taken for a pattern."""
+    if not is_local(location):
+        with _store_of(location) as (store, path):
+            return _sizes(location, store.find(path, detail=True))
+    root, sizes = str(locate(location)), {}
+    below = (os.path.join(parent, name) for parent, _, names in os.walk(root) for name in names)
+    for path in below if os.path.isdir(root) else [root]:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # A worker may have just renamed it.
+            sizes[path] = os.path.getsize(path)
+    return sizes
+
+
+def files_matching(name: str) -> dict[str, int]:
+    """In order, the files at a path or matching a pattern, with all that lies under any folder among them."""
+    if not (sizes := files_under(name)) and glob.has_magic(name):
+        if is_local(name):
+            folders = glob.glob(str(locate(name)), recursive=True)
+        else:
+            with _store_of(name) as (store, path):
+                found = store.glob(path, detail=True)
+            sizes = _sizes(name, found)
+            folders = [_url(name, path) for path, details in found.items() if details["type"] == "directory"]
+        for folder in folders:
+            sizes |= files_under(folder)
+    return dict(sorted(sizes.items()))
+
+
+def _url(beside: Location, path: str) -> str:
+    return f"{str(beside).partition('://')[0]}://{path}"
+
+
+def _sizes(beside: Location, found: Mapping[str, Mapping[str, Any]]) -> dict[str, int]:
+    # Web consoles make an empty object whose name ends in a slash, to stand for a folder.
+    files = {path: each for path, each in found.items() if each["type"] == "file" and not path.endswith("/")}
+    return {_url(beside, path): each["size"] for path, each in files.items()}
+
+
+def remove(location: Location) -> None:
+    """Removes a file or a folder, if it is there."""
+    if not is_local(location):
+        # One by one, because fsspec's bulk deletion would take brackets in a name for a pattern.
+        files = files_under(location)
+        with _store_of(location) as (store, _), concurrent.futures.ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            list(pool.map(store.rm_file, files))
+    elif (path := locate(location)).is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def writing(location: Location, *, draft: Location | None = None) -> Iterator[IO[bytes]]:
+    """A file that appears at `location` only once it is complete. On a disk its name starts as `draft`'s till then."""
+    local = is_local(location)
+    start = locate(draft or location) if local else Path(tempfile.gettempdir(), "oneply-upload")
+    temporary = Path(f"{start}.{uuid.uuid4().hex[:12]}.tmp")
+    temporary.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with temporary.open("wb") as file:
+            yield file
+        if local:
+            (place := locate(location)).parent.mkdir(parents=True, exist_ok=True)
+            temporary.replace(place)
+        else:
+            with _store_of(location) as (store, path):
+                store.put_file(str(temporary), path)  # An object appears whole, so it needs no renaming.
+    finally:
+        temporary.unlink(missing_ok=True)

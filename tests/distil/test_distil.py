@@ -1,0 +1,123 @@
+import itertools
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from oneply import OneplyError, UnfinishedError, distil_model, load_model, load_player
+from oneply.board.tokens import ACTIONS, encode_boards, identity_hashes
+from oneply.data_gen.job import LABEL_PRESETS
+from oneply.data_gen.sources import PuzzleRow, find_sources
+from oneply.distil import rounds
+from oneply.distil.history import history_of
+from oneply.distil.inputs import Reader
+from oneply.distil.lessons import lessons_in
+from oneply.distil.syllabus import Syllabus, held_out_lessons
+from oneply.distil.teacher import Teacher
+from tests.support import labels_of, write_random_games
+
+SMALL_STEPS = {"recipe.batch_size": 16, "recipe.warmup_steps": 2}
+NOTHING = np.empty(0, np.uint64)
+
+
+@pytest.fixture
+def teacher():
+    made = Teacher(LABEL_PRESETS["light"], None, None, 2)
+    yield made
+    made.close()
+
+
+def distil(games, out, model_file, **options):
+    return distil_model(games, out, minutes=0.01, init_from=model_file, settings=SMALL_STEPS, **options)
+
+
+def test_it_continues_from_the_model_file_alone(games, model_file, tmp_path):
+    first = distil(games, tmp_path / "here", model_file)
+    seen = set(labels_of(tmp_path / "here/work/round-1/labels"))
+    (tmp_path / "there").mkdir()
+    shutil.copy(first.model, tmp_path / "there")
+    before = load_model(first.model)
+    shutil.rmtree(tmp_path / "here")
+
+    second = distil(shutil.copy(games, tmp_path / "renamed.pgn"), tmp_path / "there", model_file)
+    after = load_model(second.model)
+    assert second.rounds[:1] == first.rounds
+    assert [each.round for each in second.rounds] == [1, 2]
+    assert after.sha256 != before.sha256
+    (earlier,), (later,) = (history_of(each, "").read.values() for each in (before, after))
+    assert 0 < earlier.entries < later.entries
+    fresh = set(labels_of(tmp_path / "there/work/round-2/labels"))
+    assert len(fresh & seen) < len(fresh) / 4
+
+
+def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
+    games, model_file, tmp_path, monkeypatch
+):
+    def stop(*_):
+        raise UnfinishedError
+
+    with monkeypatch.context() as patch, pytest.raises(UnfinishedError):
+        patch.setattr(rounds, "run_training", stop)
+        distil(games, tmp_path, model_file, exclude=games)
+    labelled = labels_of(tmp_path / "work/round-1/labels")
+    monkeypatch.setattr(Teacher, "teach", stop)
+    (done,) = distil(games, tmp_path, model_file, exclude=games).rounds
+    assert sum(done.positions.values()) == len(labelled) > 0
+    assert "games" not in done.positions
+
+
+def test_another_folder_and_another_start_are_refused(games, model_file, tmp_path):
+    with pytest.raises(OneplyError, match="something else"):
+        distil(games, games.parent, model_file)
+    shutil.copy(model_file, tmp_path / "model.oneply")
+    with pytest.raises(OneplyError, match="something else"):
+        distil(games, tmp_path, model_file)
+
+
+def test_a_reader_goes_on_from_its_bookmarks_and_then_starts_again(tmp_path):
+    for name, lines in (("a", "a1 a2 a3"), ("b", "b1"), ("empty", "")):
+        (tmp_path / f"{name}.fen").write_text(lines.replace(" ", "\n"))
+    sources, bookmarks = find_sources(tmp_path), {}
+    assert list(itertools.islice(Reader(sources, bookmarks, Counter()), 2)) == [("a1", 0), ("b1", 0)]
+    assert list(itertools.islice(Reader(sources, bookmarks, Counter()), 4)) == [
+        ("a2", 0),
+        ("a3", 0),
+        ("a1", 1),
+        ("b1", 1),
+    ]
+
+
+def test_input_with_nothing_usable_is_named(tmp_path):
+    (tmp_path / "bad.pgn").write_text("1. e4 e4 1-0\n")
+    syllabus = Syllabus(find_sources(tmp_path), {}, [])
+    syllabus.begin_round(None, "")
+    with pytest.raises(OneplyError, match=r"bad\.pgn \(illegal move"):
+        syllabus.choose(10)
+
+
+def test_held_out_games_are_scored_and_never_taught(tmp_path):
+    sources = find_sources(write_random_games(tmp_path / "games.pgn", 150, 30))
+    held_out = {each.board.epd() for each in held_out_lessons(sources, 1000)["games"]}
+    taught = itertools.islice(Syllabus(sources, {}, [])._streams["games"], 150 * 30)
+    assert held_out
+    assert held_out.isdisjoint(each.board.epd() for each in taught)
+
+
+def test_seven_passes_take_every_position_of_a_game_once(games):
+    (game, _), *_ = itertools.islice(Reader(find_sources(games), {}, Counter()), 1)
+    assert sorted(each.board.ply() for passes in range(7) for each in lessons_in(game, passes)[0]) == list(range(24))
+
+
+def test_a_puzzle_gives_its_mistake_its_solution_and_a_near_miss(teacher):
+    lessons, _ = lessons_in(
+        PuzzleRow("r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3", "g8f6 c4f7"), 0
+    )
+    with load_player("random") as student:
+        positions, counts = teacher.teach(student, lessons, NOTHING)
+        assert counts == {"puzzles": 2, "near misses": 1}
+        assert teacher.teach(student, lessons, identity_hashes(encode_boards([lessons[0].board])))[1] == {"puzzles": 1}
+    mistake = dict(
+        zip((ACTIONS[each] for each in positions.actions[positions.moves_of(0)]), positions.scores, strict=False)
+    )
+    assert mistake["g8f6"] < -30_000

@@ -1,0 +1,86 @@
+"""Against moto's S3 server, on loopback, through the real s3fs."""
+
+import pytest
+from moto.server import ThreadedMotoServer
+from s3fs import S3File
+
+import oneply
+from oneply.bench.workload import sample_positions
+from oneply.data_gen.runner import Runner
+from oneply.datasets.game_files import read_games
+from oneply.datasets.shards import Shard, write_shard
+from oneply.storage.places import configure_store, files_matching, locate, open_stored, remove, writing
+from tests.support import labels_of
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def options(endpoint, monkeypatch):
+    """Beam's flags for an empty bucket `s3://bucket`."""
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    flags = [
+        f"--s3_endpoint_url={endpoint}",
+        "--s3_access_key_id=a",
+        "--s3_secret_access_key=b",
+        "--s3_region_name=us-east-1",
+    ]
+    Runner(flags, None)
+    locate("s3://bucket").fs.call_s3("create_bucket", Bucket="bucket")
+    yield flags
+    Runner(flags, None)
+    remove("s3://bucket")
+    configure_store("s3", {})
+
+
+def put(location, content=b"x"):
+    with writing(location) as file:
+        file.write(content)
+
+
+def test_a_dataset_made_in_the_store_from_games_in_the_store_is_the_local_one(options, games, dataset):
+    put("s3://bucket/games/a.pgn", games.read_bytes())
+    oneply.generate("s3://bucket/games/*.pgn", "s3://bucket/data [1]", labels="fast", beam_options=options)
+    assert oneply.verify_data("s3://bucket/data [1]").manifest.shards == oneply.open_data(dataset).manifest.shards
+    assert labels_of("s3://bucket/data [1]") == labels_of(dataset)
+    assert len(files_matching("s3://bucket/data [1]")) == len(list(dataset.iterdir()))
+    with pytest.raises(oneply.OneplyError, match="something else"):
+        oneply.generate(games, "s3://bucket/games", labels="fast", beam_options=options)
+
+
+@pytest.mark.parametrize("name", ["games", "games/", "games/*.pgn", "gam*", "**/*.pgn"])
+def test_evaluations_expand_folders_and_patterns(options, name):
+    for path in ("games/a.pgn", "games/b.pgn", "games/notes.txt"):
+        put(f"s3://bucket/{path}", b"1. e4 e5 1-0\n")
+    assert len(list(read_games(f"s3://bucket/{name}"))) == 2
+
+
+def test_removing_a_name_with_brackets_spares_what_it_would_match(options):
+    for path in ("run[1]/a", "run1/a", "run[1]x"):
+        put(f"s3://bucket/{path}")
+    remove("s3://bucket/run[1]")
+    assert list(files_matching("s3://bucket")) == ["s3://bucket/run1/a", "s3://bucket/run[1]x"]
+
+
+def test_reading_a_block_fetches_little_more_than_the_block(options, monkeypatch):
+    with writing("s3://bucket/shard") as file:
+        write_shard(file, [sample_positions(256)] * 400)
+        block_bytes = file.tell() / 100
+    fetched, fetch = [], S3File._fetch_range
+    monkeypatch.setattr(S3File, "_fetch_range", lambda *given: fetched.append(part := fetch(*given)) or part)
+    with open_stored("s3://bucket/shard") as file:
+        assert len(Shard(file, "").read(50 * 1024, 51 * 1024)) == 1024
+    assert 0.9 * block_bytes < sum(map(len, fetched)) < block_bytes + 20_000
+
+
+def test_a_missing_bucket_and_a_run_in_s3_are_refused(options, games, dataset):
+    with pytest.raises((oneply.OneplyError, FileNotFoundError), match="bucket"):
+        oneply.generate(games, "s3://absent/data", labels="fast", beam_options=options)
+    with pytest.raises(oneply.OneplyError, match="Orbax cannot save"):
+        oneply.train_model(dataset, "s3://bucket/run")
