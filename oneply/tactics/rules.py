@@ -50,7 +50,7 @@ def load_rules(file: Location | None = None) -> RuleSet:
 
 
 def parse_rules(text: str, where: str) -> RuleSet:
-    text = _plain_text(text, where)
+    text = _plain_text(text)
     statements = _parse(text, where)
     rules = [each for each in statements if each.ast_type == ast.ASTType.Rule]
     derived = {_signature(rule.head.atom) for rule in _parse(_packaged("vocabulary.lp"), "") if _is_rule(rule)}
@@ -74,13 +74,13 @@ def parse_rules(text: str, where: str) -> RuleSet:
     return RuleSet(where, program, tactics, [name for name in FACTS if re.search(rf"\b{name}\b", program)])
 
 
-def _plain_text(text: str, where: str) -> str:
-    """Clingo acts on two directives as it parses, and reads only ASCII outside comments."""
+def _plain_text(text: str) -> str:
+    """Clingo acts on two directives as it parses, and reads only ASCII outside comments.
+
+    A backtick in place of a directive's `#` is an error to clingo, except in a comment or a string.
+    """
     lines = [re.sub(r"[^\x00-\x7f]", "?", " ".join(line.split())) for line in text.split("\n")]
-    for number, line in enumerate(lines, 1):
-        if directive := re.search(r"#\s*(include|script)", line):
-            raise OneplyError(f"{where}, line {number}: rules cannot use #{directive[1]}. Write plain rules.")
-    return "\n".join(lines)
+    return re.sub(r"#(?= ?(include|script))", "`", "\n".join(lines))
 
 
 def _parse(text: str, where: str) -> list[ast.AST]:
@@ -148,6 +148,8 @@ def _from_clingo(messages: list[str], where: str, text: str) -> OneplyError:
     line = min(int(place[1]), len(text.rstrip().split("\n")))
     if unsafe := re.findall(r"'([A-Z_]\w*)' is unsafe", first):
         problem = f"nothing says what {unsafe[0]} may be. Use it in a condition without `not`."
+    elif "unexpected `" in first and (directive := re.search(r"` ?(include|script)", text.split("\n")[line - 1])):
+        problem = f"rules cannot use #{directive[1]}. Write plain rules."
     else:
         problem = f"{first[place.end() :].splitlines()[0]}. A rule reads: head(M) :- condition, condition."
     return OneplyError(f"{where}, line {line}: {problem}")
