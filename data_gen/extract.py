@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 import chess
 import numpy as np
 
-from oneply.board.fen import parse_position
-from oneply.board.pgn import TEST_SHARE, RawGame, Replay, UnusableGameError, is_test_game, replay
+from oneply.board.fen import Chess960Error, parse_position
+from oneply.board.pgn import AFTER_NULL_MOVE, TEST_SHARE, RawGame, Replay, UnusableGameError, is_test_game, replay
 from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
 from oneply.data_gen.chunks import load_chunk
@@ -30,6 +30,7 @@ class Found(NamedTuple):
     snapshots: list[Snapshot]
     held_out: bool
     not_sharp: int = 0
+    after_null_move: int = 0
 
 
 def replay_puzzle(row: PuzzleRow, observe: Callable[[chess.Board], T]) -> Replay[T]:
@@ -44,25 +45,29 @@ def entry_positions(entry: Entry, *, sharp: bool = False) -> Found:
     if isinstance(entry, str):
         try:
             board = parse_position(entry)
+        except Chess960Error:
+            raise UnusableGameError("variant") from None
         except OneplyError:
             raise UnusableGameError("illegal position") from None
-        snapshots, start_fen = [], board.fen()
+        snapshots, start_fen, after_null_move = [], board.fen(), 0
     elif isinstance(entry, PuzzleRow):
         line = replay_puzzle(entry, snapshot)
         return Found(line.observed, is_test_game(line.final, entry.fen))
     else:
-        game = replay(entry, snapshot)
+        game = replay(entry, snapshot, until_null_move=True)
+        after_null_move = game.plies_left_out
         board, snapshots, start_fen = game.final, game.observed, entry.tags.get("fen", "")
         if not snapshots and not start_fen:
             raise UnusableGameError("no moves")
         if sharp and snapshots:
             kept = sharp_positions(snapshots, board)
-            return Found(kept, is_test_game(board, start_fen), len(snapshots) + any(board.legal_moves) - len(kept))
+            not_sharp = len(snapshots) + any(board.legal_moves) - len(kept)
+            return Found(kept, is_test_game(board, start_fen), not_sharp, after_null_move)
     if any(board.legal_moves):
         snapshots.append(snapshot(board))
     if not snapshots:
         raise UnusableGameError("finished position")
-    return Found(snapshots, is_test_game(board, start_fen))
+    return Found(snapshots, is_test_game(board, start_fen), after_null_move=after_null_move)
 
 
 def unlabelled(boards: np.ndarray) -> Positions:
@@ -73,14 +78,15 @@ class Extracted(NamedTuple):
     positions: Positions
     held_out: bool
     not_sharp: int = 0
+    after_null_move: int = 0
 
 
 Extractor = Callable[[Entry, Job], Extracted]  # What a job keeps of one entry. Raises UnusableGameError.
 
 
 def positions_to_label(entry: Entry, job: Job) -> Extracted:
-    snapshots, held_out, not_sharp = entry_positions(entry, sharp=job.sharp)
-    return Extracted(unlabelled(encode_snapshots(snapshots)), held_out, not_sharp)
+    snapshots, held_out, not_sharp, after_null_move = entry_positions(entry, sharp=job.sharp)
+    return Extracted(unlabelled(encode_snapshots(snapshots)), held_out, not_sharp, after_null_move)
 
 
 @dataclasses.dataclass
@@ -99,14 +105,15 @@ class Extract(Stage):
         return self.chunks
 
     def run(self, unit: int) -> None:
-        chunk, skipped = load_chunk(self.folder, unit), Counter[str]()
-        found, not_sharp = (self._from_bag(*chunk.bag), 0) if chunk.bag else self._from_entries(chunk.entries, skipped)
+        chunk, skipped, left_out = load_chunk(self.folder, unit), Counter[str](), Counter[str]()
+        found = self._from_bag(*chunk.bag) if chunk.bag else self._from_entries(chunk.entries, skipped, left_out)
         ordered = [positions.regrouped() for positions in found]
         notes = {
             "games": len(chunk.entries) - skipped.total(),
             "skipped": dict(skipped),
             "seen": sum(map(len, found)),
-            "not sharp": not_sharp,
+            "not sharp": left_out["not sharp"],
+            AFTER_NULL_MOVE: left_out[AFTER_NULL_MOVE],
             "train": len(ordered[0]),
             "index": {
                 split: positions.hashes()[::BLOCK_POSITIONS].tolist()
@@ -115,18 +122,17 @@ class Extract(Stage):
         }
         self.folder.write_shard(self.unit_name(unit), ordered, notes)
 
-    def _from_entries(self, entries: list[Entry], skipped: Counter[str]) -> tuple[list[Positions], int]:
+    def _from_entries(self, entries: list[Entry], skipped: Counter[str], left_out: Counter[str]) -> list[Positions]:
         splits: list[list[Positions]] = [[] for _ in SPLITS]
-        not_sharp = 0
         for entry in entries:
             self.stop_if_abandoned()
             try:
-                positions, held_out, passed_over = self.extractor(entry, self.job)
-                not_sharp += passed_over
+                positions, held_out, not_sharp, after_null_move = self.extractor(entry, self.job)
+                left_out.update({"not sharp": not_sharp, AFTER_NULL_MOVE: after_null_move})
                 splits[held_out].append(positions)
             except UnusableGameError as reason:
                 skipped[str(reason)] += 1
-        return list(map(Positions.concatenate, splits)), not_sharp
+        return list(map(Positions.concatenate, splits))
 
     def _from_bag(self, source: Source, start: int, stop: int) -> list[Positions]:
         bag, parts = open_bag(source), []

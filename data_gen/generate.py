@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from oneply.board.pgn import AFTER_NULL_MOVE
 from oneply.board.syzygy import Tablebase
 from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.settings import convert_stored, encode_stored, require_unchanged
@@ -204,6 +205,8 @@ def _run_stages(
         log.warning(
             "%s kept failing on %d positions, which were left out. The manifest lists them.", engine, len(failed)
         )
+    if after_null_move := sum(chunk.notes.get(AFTER_NULL_MOVE, 0) for chunk in chunks):  # Older jobs lack the count.
+        log.warning("Some games have a null move, and %d positions after those were left out.", after_null_move)
     seen = sum(chunk.notes["seen"] for chunk in chunks)
     if job.regroups_bags:
         skipped["repeated or excluded record"] = seen - sum(bucket.action_values for bucket in buckets)
@@ -220,7 +223,8 @@ def _run_stages(
             "excluded": excluded,
             "engine failed": len(failed),
         }
-        | ({"not sharp": sum(chunk.notes["not sharp"] for chunk in chunks)} if job.sharp else {}),
+        | ({"not sharp": sum(chunk.notes["not sharp"] for chunk in chunks)} if job.sharp else {})
+        | ({AFTER_NULL_MOVE: after_null_move} if after_null_move else {}),
         failed_positions=failed,
         shards=[ShardEntry(name, split, s.positions, s.action_values, s.sha256) for name, split, s in shards],
         kind=job.kind,

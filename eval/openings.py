@@ -52,7 +52,7 @@ def _position(entry: RawGame | str) -> tuple[chess.Board, bool]:
     if isinstance(entry, str):
         return parse_position(entry), False
     played = replay(entry, lambda _: None, until_null_move=True)
-    return played.final, played.stopped_at_null_move
+    return played.final, played.plies_left_out > 0
 
 
 def _entries(file: str) -> Iterator[tuple[str, RawGame | str]]:

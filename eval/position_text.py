@@ -63,6 +63,6 @@ def _played(game: RawGame, text: str) -> chess.Board:
         raise OneplyError(
             f"Cannot play through {text[:200]!r}: {error.detail}. Give a FEN, moves such as 'e4 e5', or a PGN file."
         ) from None
-    if played.stopped_at_null_move:
+    if played.plies_left_out:
         log.warning("The game has a null move at move %d, and is read up to there.", played.final.fullmove_number)
     return played.final

@@ -16,6 +16,7 @@ from oneply.board.raw_game import RESULTS, RawGame, Speed, UnusableGameError
 from oneply.core.errors import OneplyError
 
 __all__ = [
+    "AFTER_NULL_MOVE",
     "MAX_GAME_CHARACTERS",
     "RESULTS",
     "TEST_SHARE",
@@ -36,6 +37,7 @@ __all__ = [
 T = TypeVar("T")
 
 TEST_SHARE = 0.02
+AFTER_NULL_MOVE = "after a null move"  # The reason under which `Replay.plies_left_out` is counted.
 
 # A pawn has no letter, and phones add a variation selector to a figurine.
 _PLAIN_SAN = PLAIN_DASHES | str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟\ufe0e\ufe0f")
@@ -55,13 +57,13 @@ class Replay(Generic[T]):
 
     final: chess.Board  # Holds the whole game in its move stack.
     observed: list[T]  # One for the position before each move.
-    stopped_at_null_move: bool = False
+    plies_left_out: int = 0  # A null move, and those after it.
 
 
 def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_move: bool = False) -> Replay[T]:
     """Plays through the main line, in SAN or UCI. Raises UnusableGameError unless all of it is standard chess.
 
-    With `until_null_move` a pass ends the game, and the caller is to tell the user of it.
+    With `until_null_move` a pass ends the game, and the caller is to count `plies_left_out`.
     """
     if game.cut_off:
         raise UnusableGameError("cut off")
@@ -69,14 +71,15 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
         raise UnusableGameError("variant")
     board = _start(game)
     observed: list[T] = []
-    for word in _NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split():
+    words = _NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split()
+    for word in words:
         try:
             move = board.parse_san(word)
         except ValueError:
             raise UnusableGameError("illegal move", f"{word[:20]!r} at move {board.fullmove_number}") from None
         if not move:
             if until_null_move:
-                return Replay(board, observed, stopped_at_null_move=True)
+                return Replay(board, observed, len(words) - len(observed))
             raise UnusableGameError("null move", f"at move {board.fullmove_number}")
         observed.append(observe(board))
         board.push(move)

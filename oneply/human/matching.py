@@ -12,7 +12,7 @@ import chess
 import numpy as np
 
 from oneply.board.context import UNKNOWN, Situation
-from oneply.board.pgn import RawGame, UnusableGameError, is_test_game, played_board
+from oneply.board.pgn import AFTER_NULL_MOVE, RawGame, UnusableGameError, is_test_game, replay
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import Bar, progress
 from oneply.datasets.game_files import no_usable_games, read_games
@@ -90,10 +90,13 @@ class _Protocol:
         }
         if reason := next((reason for reason, holds in faults.items() if holds), None):
             raise UnusableGameError(reason)
-        if not (final := played_board(game)).move_stack:
+        played = replay(game, lambda _: None, until_null_move=True)
+        if not (final := played.final).move_stack:
             raise UnusableGameError("no moves")
         if self.held_out and not is_test_game(final, game.tags.get("fen", "")):
             raise UnusableGameError("not held out")
+        if played.plies_left_out:
+            self.left_out[AFTER_NULL_MOVE] += played.plies_left_out
         return final, ratings
 
     def _moves_of(self, game: RawGame) -> Iterator[_Move]:

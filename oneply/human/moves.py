@@ -23,6 +23,7 @@ class HumanGame:
     final: chess.Board
     plies: np.ndarray  # Of each position, counted from the usual start, so White moves on the even ones.
     held_out: bool
+    plies_left_out: int = 0  # A null move, and those after it.
 
     def moves_by(self, side: chess.Color) -> np.ndarray:
         return self.plies % 2 != side
@@ -51,10 +52,16 @@ def situations(game: RawGame, final: chess.Board, ratings: tuple[int, int]) -> l
     ]
 
 
-def read_human_game(game: RawGame, ratings: tuple[int, int] | None = None) -> HumanGame:
-    """Raises UnusableGameError. `ratings` stand in for those in the game's tags."""
+def read_human_game(
+    game: RawGame, ratings: tuple[int, int] | None = None, *, until_null_move: bool = False
+) -> HumanGame:
+    """Raises UnusableGameError. `ratings` stand in for those in the tags. `until_null_move` is as in `replay`."""
     ratings = ratings or ratings_of(game)
-    replayed = replay(game, lambda board: (snapshot(board), encode_moves(board.legal_moves), recent_squares(board)))
+    replayed = replay(
+        game,
+        lambda board: (snapshot(board), encode_moves(board.legal_moves), recent_squares(board)),
+        until_null_move=until_null_move,
+    )
     if not replayed.observed:
         raise UnusableGameError("no moves")
     final, (snapshots, legal, recent) = replayed.final, zip(*replayed.observed, strict=True)
@@ -63,4 +70,4 @@ def read_human_game(game: RawGame, ratings: tuple[int, int] | None = None) -> Hu
     context = np.array(list(map(encode_context, situations(game, final, ratings), recent)), np.int16)
     positions = Positions(encode_snapshots(snapshots), counts, actions, played.astype(np.int16), context)
     plies = np.arange(final.ply() - len(positions), final.ply())
-    return HumanGame(positions, final, plies, is_test_game(final, game.tags.get("fen", "")))
+    return HumanGame(positions, final, plies, is_test_game(final, game.tags.get("fen", "")), replayed.plies_left_out)

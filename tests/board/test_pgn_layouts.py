@@ -123,8 +123,8 @@ def test_an_endless_game_is_refused(start):
 @pytest.mark.parametrize("null", ["--", "Z0", "0000"])
 def test_a_null_move_ends_the_usable_part(null):
     played = replay(RawGame({}, f"1. e4 e5 2.{null} Nc6"), lambda board: board.ply(), until_null_move=True)
-    assert (played.observed, played.final.ply(), played.stopped_at_null_move) == ([0, 1], 2, True)
-    assert not replay(RawGame({}, f"1. e4 (1. {null}) e5"), str, until_null_move=True).stopped_at_null_move
+    assert (played.observed, played.final.ply(), played.plies_left_out) == ([0, 1], 2, 2)
+    assert not replay(RawGame({}, f"1. e4 (1. {null}) e5"), str, until_null_move=True).plies_left_out
 
 
 @pytest.mark.parametrize(
