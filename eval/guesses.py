@@ -21,7 +21,9 @@ def guess_moves(model: Model, positions: Positions) -> Guesses:
     matched, log_probabilities = [], []
     for block in in_blocks([positions], _BLOCK):
         actions, scores = (np.split(column, block.offsets[1:-1]) for column in (block.actions, block.scores))
-        for prediction, played in zip(model.predict(block.boards, actions, block.context), scores, strict=True):
+        for prediction, played in zip(
+            model.predict(block.boards, actions, block.context, distributions=False), scores, strict=True
+        ):
             logits = prediction.policy_logits
             matched.append(logits.argmax() == played.argmax())
             log_probabilities.append(logits[played.argmax()] - np.logaddexp.reduce(logits))

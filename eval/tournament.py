@@ -21,7 +21,7 @@ from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location
 
 MAX_GAMES = 1_000_000
-_GAMES_AT_ONCE = 64  # A kill loses the games in progress, so no more than fill a network's batches.
+_GAMES_BESIDE_AN_ENGINE = 64  # It moves in one game at a time, and a kill loses all that are in progress.
 
 
 @dataclasses.dataclass
@@ -130,17 +130,18 @@ def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess
 
 
 def play_games(players: dict[str, Player], waiting: Iterator[Game], referee: Referee) -> Iterator[tuple[Game, Ending]]:
-    at_once = min(_GAMES_AT_ONCE, max(player.batch_size for player in players.values()))
+    sizes = [player.batch_size for player in players.values()]
+    at_once = max(sizes) if min(sizes) > 1 else min(max(sizes), _GAMES_BESIDE_AN_ENGINE)
     running: list[Game] = []
     while running := running + list(itertools.islice(waiting, at_once - len(running))):
         for name, player in players.items():
             due = [game for game in running if game.to_move == name]
             for start in range(0, len(due), player.batch_size):
                 batch = due[start : start + player.batch_size]
-                for game, ending in zip(batch, _advance(player, batch, referee), strict=True):
-                    if ending:
-                        running = [other for other in running if other is not game]
-                        yield game, ending
+                endings = zip(batch, _advance(player, batch, referee), strict=True)
+                ended = {id(game): (game, ending) for game, ending in endings if ending}
+                running = [game for game in running if id(game) not in ended]
+                yield from ended.values()
 
 
 def _advance(player: Player, games: Sequence[Game], referee: Referee) -> list[Ending | None]:

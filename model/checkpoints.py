@@ -34,7 +34,7 @@ class CheckpointRecord(msgspec.Struct):
     action_values: int
     loss: float
     finished: bool
-    probes: dict[str, list[float]]  # For "weights" and, if the run keeps them, "averaged".
+    probes: dict[str, list[float]]  # For "weights" and, if the run keeps them, "averaged". Empty after a signal.
 
 
 def restore_arrays(folder: Place) -> Any:

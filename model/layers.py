@@ -1,6 +1,7 @@
 """The transformer layer that both attention forms are made of."""
 
 import math
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +27,8 @@ def attend(
 ) -> Float[Array, "batch queries heads depth"]:
     if fused:
         bias = None if bias is None else bias.astype(query.dtype)
-        return jax.nn.dot_product_attention(query, key, value, bias, implementation="cudnn")
+        kernel: Literal["cudnn", "xla"] = "cudnn" if jax.default_backend() == "gpu" else "xla"
+        return jax.nn.dot_product_attention(query, key, value, bias, implementation=kernel)
     logits = jnp.einsum("bqhd,bkhd->bhqk", query / math.sqrt(query.shape[-1]), key).astype(jnp.float32)
     weights = jax.nn.softmax(logits if bias is None else logits + bias).astype(value.dtype)
     return jnp.einsum("bhqk,bkhd->bqhd", weights, value)

@@ -1,4 +1,4 @@
-"""Linear layers whose gradients suit XLA's CPU kernels."""
+"""Linear layers whose gradients suit XLA's CPU kernels. On an accelerator they are plain matrix products."""
 
 import jax
 from flax import nnx
@@ -12,13 +12,18 @@ def _product(inputs: Float[Array, "rows inputs"], kernel: Float[Array, "inputs o
 
 
 def _product_gradients(saved: tuple[Array, Array], of_outputs: Array) -> tuple[Array, Array]:
-    """The kernel's gradient needs one operand transposed. Left alone, XLA picks the outputs, however wide they are."""
     inputs, kernel = saved
-    if kernel.shape[0] <= kernel.shape[1]:
-        of_kernel = jax.lax.optimization_barrier(inputs.T) @ of_outputs
-    else:
-        of_kernel = jax.lax.optimization_barrier(jax.lax.optimization_barrier(of_outputs.T) @ inputs).T
+    of_kernel = jax.lax.platform_dependent(
+        inputs, of_outputs, cpu=_transposing_the_narrower, default=lambda inputs, of_outputs: inputs.T @ of_outputs
+    )
     return of_outputs @ kernel.T, of_kernel
+
+
+def _transposing_the_narrower(inputs: Array, of_outputs: Array) -> Array:
+    """A CPU has to copy one operand to transpose it. Left alone, XLA picks the outputs, however wide they are."""
+    if inputs.shape[1] <= of_outputs.shape[1]:
+        return jax.lax.optimization_barrier(inputs.T) @ of_outputs
+    return jax.lax.optimization_barrier(jax.lax.optimization_barrier(of_outputs.T) @ inputs).T
 
 
 _product.defvjp(lambda inputs, kernel: (inputs @ kernel, (inputs, kernel)), _product_gradients)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import chess
 import jax
@@ -12,15 +12,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from oneply.board.tokens import Boards, encode_boards, encode_moves
+from oneply.board.tokens import MAX_MOVES, Boards, encode_boards, encode_moves
 from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
 from oneply.datasets.positions import pad_rows
-from oneply.model.config import ModelConfig
-from oneply.model.network import Weights, build, weight_shapes
+from oneply.model.config import Dtype, ModelConfig
+from oneply.model.network import Execution, Weights, build, weight_shapes
 from oneply.model.runtime import keep_compiled_programs, on_cpu
 
 _ROW_MOVES = 48  # Nineteen positions in twenty fit. The others take several rows.
+_SHARED_ROWS, _MOST_FULL_ROWS = 1280, 16_384  # The largest launch on an accelerator.
+_FULL_CHANNELS = 256 * _MOST_FULL_ROWS  # Rows times width, which keeps a launch's activations to a few gigabytes.
+_CPU_POSITIONS = 64
 _PROBE = chess.Board("r3k2r/1P3ppp/2n5/3pP3/1b4q1/2N2N2/P4PPP/R2QK2R w KQkq d6 0 14")
 _PROBE_MOVES = [chess.Move.from_uci(uci) for uci in ("e1g1", "b7a8q", "e5d6", "d1d5")]
 _PROBE_CONTEXT = [1730, 1610, 21, 300, chess.D7, chess.D5, chess.E4, chess.E5]
@@ -32,30 +35,31 @@ class Prediction:
     """For the moves of one position, in the order given."""
 
     values: Float[np.ndarray, " moves"]  # The mean over the bins' centres, on the scale of `to_values`.
-    distributions: Float[np.ndarray, "moves bins"]
     policy_logits: Float[np.ndarray, " moves"]  # Zeros from a model without a policy.
+    distributions: Float[np.ndarray, "moves bins"] | None = None  # Only if they were asked for.
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=(0, 1))
 def _predict(
-    config: ModelConfig, weights: Weights, boards: Array, actions: Array, context: Array | None
+    config: ModelConfig, dtype: str, weights: Weights, boards: Array, actions: Array, context: Array | None
 ) -> tuple[Array, Array, Array]:
-    with jax.default_matmul_precision("highest"):
-        scores = build(config, weights)(boards, actions, context)
-        distributions = jax.nn.softmax(scores.bin_logits)
-        values = distributions @ bin_centres(config.bins)
-    return values, distributions, jnp.zeros_like(values) if scores.policy_logits is None else scores.policy_logits
+    with jax.default_matmul_precision("highest" if dtype == "float32" else "default"):
+        scores = build(config, weights, Execution(dtype))(boards, actions, context)
+    distributions = jax.nn.softmax(scores.bin_logits)
+    values = jnp.matmul(distributions, bin_centres(config.bins), precision="highest")
+    return values, jnp.zeros_like(values) if scores.policy_logits is None else scores.policy_logits, distributions
 
 
 def _row_moves(config: ModelConfig) -> int:
     return _ROW_MOVES if config.attention == "shared" and config.target != "state_value" else 1
 
 
-def _batch_sizes(config: ModelConfig) -> tuple[int, int]:
-    """The only two numbers of rows that are ever compiled. Small batches stay within a CPU's cache."""
-    if _row_moves(config) > 1:
-        return (8 if on_cpu() else 128, 1)
-    return (16, 4) if on_cpu() else (1024, 32)
+def _batch_sizes(config: ModelConfig) -> list[int]:
+    """The only numbers of rows that are ever compiled, smallest first. On a CPU small batches stay within the cache."""
+    if on_cpu():
+        return [1, 8] if _row_moves(config) > 1 else [4, 16]
+    largest = _SHARED_ROWS if _row_moves(config) > 1 else min(_FULL_CHANNELS // config.width, _MOST_FULL_ROWS)
+    return [max(largest // part, 1) for part in (256, 64, 16, 4, 2, 1)]
 
 
 def _rows(config: ModelConfig, actions: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -75,12 +79,12 @@ def probe(config: ModelConfig, weights: Weights) -> list[float]:
     """The outputs for one fixed position. Stored beside weights, they tell whether the code still means the same."""
     _, actions, _ = _rows(config, [encode_moves(_PROBE_MOVES)])
     boards, context = _probe_inputs(config, len(actions))
-    values, _, policy = jax.device_get(_predict(config, weights, boards, actions, context))
+    values, policy, _ = jax.device_get(_predict(config, "float32", weights, boards, actions, context))
     return [*values.ravel()[: len(_PROBE_MOVES)].tolist(), *np.tanh(policy.ravel()[: len(_PROBE_MOVES)] / 8).tolist()]
 
 
 class Model:
-    """`seconds` adds up the time spent inside the network."""
+    """`seconds` adds up the time that the host has spent launching the network and waiting for it."""
 
     def __init__(self, config: ModelConfig, weights: Weights, provenance: dict[str, object] | None = None) -> None:
         shapes = {name: tuple(weight.shape) for name, weight in weights.items()}
@@ -102,51 +106,91 @@ class Model:
         return digest.hexdigest()
 
     def check_probe(self, recorded: Sequence[float], where: object) -> None:
-        if not np.allclose(probe(self.config, self.weights), recorded, rtol=0, atol=_PROBE_TOLERANCE):
+        """A checkpoint that was written on a signal has none recorded."""
+        if recorded and not np.allclose(probe(self.config, self.weights), recorded, rtol=0, atol=_PROBE_TOLERANCE):
             raise OneplyError(
                 f"{where} does not give the outputs that it gave when it was saved: the network's code has changed, "
                 "or the weights are damaged. Use the version of the code that trained it."
             )
 
+    @property
+    def default_dtype(self) -> Dtype:
+        return "float32" if on_cpu() else "bfloat16"
+
+    @property
+    def batch_size(self) -> int:
+        """How many positions to hand over at once. On an accelerator, those of real games then fit one launch."""
+        if on_cpu():
+            return _CPU_POSITIONS
+        rows_each = 1.25 if _row_moves(self.config) > 1 else 42
+        return max(int(_batch_sizes(self.config)[-1] / rows_each), 1)
+
     def predict(
-        self, boards: Boards, actions: Sequence[np.ndarray], context: np.ndarray | None = None
+        self,
+        boards: Boards,
+        actions: Sequence[np.ndarray],
+        context: np.ndarray | None = None,
+        *,
+        distributions: bool = True,
     ) -> list[Prediction]:
         """Scores the moves `actions[i]`, of which there is at least one, in position `boards[i]`.
 
         A rated model needs `context`, and no other takes it.
         """
+        return self.launch(boards, actions, context, None, distributions=distributions)()
+
+    def launch(
+        self,
+        boards: Boards,
+        actions: Sequence[np.ndarray],
+        context: np.ndarray | None,
+        dtype: Dtype | None,
+        *,
+        distributions: bool,
+    ) -> Callable[[], list[Prediction]]:
+        """Starts what `predict` does, and returns a function that waits for it. The host is free in between."""
         if not len(boards):
-            return []
+            return list
         assert (context is not None) == self.config.rated
         owners, row_actions, filled = _rows(self.config, actions)
         started = time.perf_counter()
         pending = [
             _predict(
                 self.config,
+                dtype or self.default_dtype,
                 self.weights,
                 boards[owners[rows]],
                 row_actions[rows],
                 None if context is None else context[owners[rows]],
-            )
+            )[: 2 + distributions]  # They are 128 times the size of the rest, and stay on the device unless wanted.
             for rows in self._batches(len(filled))
         ]
-        results = jax.device_get(pending)
         self.seconds += time.perf_counter() - started
-        real = np.arange(row_actions.shape[1]) < filled[:, None]
-        ends = np.cumsum(list(map(len, actions)))[:-1]
-        outputs = (np.split(np.concatenate(parts)[: len(real)][real], ends) for parts in zip(*results, strict=True))
-        return list(map(Prediction, *outputs))
+
+        def collect() -> list[Prediction]:
+            started = time.perf_counter()
+            results = jax.device_get(pending)
+            self.seconds += time.perf_counter() - started
+            real = np.arange(row_actions.shape[1]) < filled[:, None]
+            ends = np.cumsum(list(map(len, actions)))[:-1]
+            outputs = (np.split(np.concatenate(parts)[: len(real)][real], ends) for parts in zip(*results, strict=True))
+            return list(map(Prediction, *outputs))
+
+        return collect
 
     def _batches(self, rows: int) -> Iterator[np.ndarray]:
-        start, (large, small) = 0, _batch_sizes(self.config)
-        while start < rows:
-            size = large if rows - start > 3 * large // 4 else small
+        """A launch costs an accelerator more than padding does, and a CPU less."""
+        start, sizes = 0, _batch_sizes(self.config)
+        while (left := rows - start) > 0:
+            size = next((size for size in sizes if size >= left), sizes[-1])
+            size = sizes[0] if on_cpu() and left <= 3 * size // 4 else size
             yield np.minimum(np.arange(start, start + size), rows - 1)
             start += size
 
-    def warm_up(self, *, batches: bool = True) -> None:
+    def warm_up(self, *, batches: bool = True, dtype: Dtype | None = None) -> None:
         """Compiles now all that `predict` may need: for one position at a time, and with `batches` for any number."""
-        large, small = _batch_sizes(self.config)
-        for rows in (large, small) if batches or _row_moves(self.config) == 1 else (small,):
+        sizes, of_one = _batch_sizes(self.config), -(-MAX_MOVES // _row_moves(self.config))
+        for rows in sizes if batches else {len(each) for count in range(of_one) for each in self._batches(count + 1)}:
             boards, context = _probe_inputs(self.config, rows)
-            self.predict(boards, [encode_moves(_PROBE_MOVES[:1])] * rows, context)
+            actions = [encode_moves(_PROBE_MOVES[:1])] * rows
+            self.launch(boards, actions, context, dtype, distributions=False)()

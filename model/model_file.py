@@ -14,7 +14,7 @@ from oneply.model.model import Model, probe
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Place, writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It added float16 weights. A file without them is still written as version 1.
 _KEY = "oneply"
 _LARGEST_HEADER = 10_000_000
 
@@ -27,24 +27,32 @@ class _Header(msgspec.Struct):
     provenance: dict
 
 
-def save_model(model: Model, to: Location) -> None:
+def save_model(model: Model, to: Location, *, half: bool = False) -> None:
     """Writes one portable file that is enough to rebuild a model.
 
     Args:
         model: From `load_model`.
         to: A new file, by convention `NAME.oneply`.
+        half: Whether to round the weights to float16, which halves the file.
 
     Example:
         oneply.save_model(oneply.load_model("runs/tiny"), "tiny.oneply")
     """
     require_new(to)
-    write_model_file(model, to)
+    write_model_file(model, to, half=half)
 
 
-def write_model_file(model: Model, to: Location) -> None:
+def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
     """Replaces any file at `to`, in one step."""
-    header = _Header(FORMAT_VERSION, model.config, probe(model.config, model.weights), model.sha256, model.provenance)
     weights = {name: np.ascontiguousarray(weight) for name, weight in model.weights.items()}
+    if half:
+        if max(np.abs(weight).max() for weight in weights.values()) > np.finfo(np.float16).max:
+            raise OneplyError("Some of these weights are too large for float16. Leave out --half.")
+        weights = {name: weight.astype(np.float16) for name, weight in weights.items()}
+    # The hash and the probe are of the weights as they will be read.
+    stored = Model(model.config, {name: each.astype(np.float32, copy=False) for name, each in weights.items()})
+    version = FORMAT_VERSION if half else 1
+    header = _Header(version, model.config, probe(model.config, stored.weights), stored.sha256, model.provenance)
     with writing(to) as file:
         file.write(safetensors.numpy.save(weights, {_KEY: msgspec.json.encode(header).decode()}))
 
@@ -55,7 +63,10 @@ def read_model_file(path: Place) -> Model:
             # safetensors gives metadata only for local paths, so the length-prefixed JSON is read here.
             metadata = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), _LARGEST_HEADER)))
         header = decode_stored(metadata["__metadata__"][_KEY], _Header, version=FORMAT_VERSION, where=path)
-        weights = safetensors.numpy.load(path.read_bytes())
+        weights = {
+            name: each.astype(np.float32, copy=False)
+            for name, each in safetensors.numpy.load(path.read_bytes()).items()
+        }
     except (ValueError, KeyError, TypeError, safetensors.SafetensorError):
         raise OneplyError(
             f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one."

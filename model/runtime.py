@@ -8,8 +8,12 @@ _CACHE_SECONDS = 0.3
 
 
 def keep_compiled_programs() -> None:
-    """Turns on JAX's persistent compilation cache, so that a second start takes seconds."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
+    """Turns on JAX's persistent compilation cache, so that a second start takes seconds.
+
+    Not on several hosts. Only the first writes the cache, and if it alone skipped compiling, the others could wait for
+    its share of XLA's autotuning.
+    """
+    if jax.config.values["jax_compilation_cache_dir"] is None and not jax.distributed.is_initialized():
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", _CACHE_SECONDS)
 

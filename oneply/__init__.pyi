@@ -24,6 +24,7 @@ from .human.prepare import prepare_human_moves as prepare_human_moves
 from .model.loading import load_model as load_model
 from .model.model_file import save_model as save_model
 from .play.player import Evaluation as Evaluation
+from .play.player import Player as Player
 from .play.spec import load_player as load_player
 from .selfplay.generations import self_play as self_play
 from .tactics.explanation import explain_moves as explain_moves

@@ -1,6 +1,6 @@
 """The searchless player: one look at each legal move, and no engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import chess
@@ -13,11 +13,12 @@ from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, snapsh
 from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
+from oneply.model.config import Dtype
 from oneply.play.player import Evaluation, Player, choose_move, legal_moves
 from oneply.play.rules import WIN, Rules, settled_moves
 
 if TYPE_CHECKING:
-    from oneply.model.model import Model
+    from oneply.model.model import Model, Prediction
 
 CERTAIN = 1e6  # A preference that no temperature overturns.
 MAX_SEARCH = 100_000
@@ -36,6 +37,7 @@ class NetworkOptions(Settings, frozen=True):
     policy_temperature: Annotated[float, Meta(ge=0.001, le=1000)] = 2.0  # Flattens the priors that a policy gives.
     value_temperature: Annotated[float, Meta(ge=0.001, le=1000)] = 0.05  # The same, where values give the priors.
     lcb_width: Annotated[float, Meta(ge=0, le=0.4)] = 0.06  # A move is chosen by mean - lcb_width / sqrt(visits).
+    dtype: Dtype | None = None  # None is float32 on a CPU and bfloat16 elsewhere.
 
 
 class Question(NamedTuple):
@@ -63,23 +65,33 @@ class NetworkPlayer(Player):
         temperature = float(rated) if options.temperature is None else options.temperature
         self.name, self.model = name, model
         self.takes_any_rating = rated and not options.elo and options.search < 2
-        self.options = msgspec.structs.replace(options, elo=elo, temperature=temperature)
+        self.options = msgspec.structs.replace(
+            options, elo=elo, temperature=temperature, dtype=options.dtype or model.default_dtype
+        )
         self._rng = np.random.default_rng(options.seed)
 
     @property
     def batch_size(self) -> int:
-        return 256
+        return self.model.batch_size
 
     def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
         return self.evaluate_in(boards, [None] * len(boards))
 
-    def evaluate_in(self, boards: Sequence[chess.Board], situations: Sequence[Situation | None]) -> list[Evaluation]:
+    def evaluate_in(
+        self, boards: Sequence[chess.Board], situations: Sequence[Situation | None], *, distributions: bool = True
+    ) -> list[Evaluation]:
         """A rated model plays each board in its situation, if there is one, and otherwise at its own rating."""
         questions = list(map(self.question, boards, map(legal_moves, boards), situations))
-        return list(map(self._evaluation, boards, questions, self.answer(questions)))
+        answers = self._ask(questions, distributions)
+        # The rules are applied while the device works. People miss mates, and so a rated model has no rules.
+        settled = [
+            {} if self.model.config.rated else settled_moves(board, question.moves, self.options.rules)
+            for board, question in zip(boards, questions, strict=True)
+        ]
+        return list(map(self._evaluation, questions, answers(), settled))
 
     def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
-        return list(map(self.choose, self.evaluate(boards)))
+        return list(map(self.choose, self.evaluate_in(boards, [None] * len(boards), distributions=False)))
 
     def choose(self, evaluation: Evaluation) -> chess.Move:
         return choose_move(evaluation, self.options.temperature or 0, self._rng)
@@ -91,36 +103,31 @@ class NetworkPlayer(Player):
         context = encode_context(situation or Situation(elo, elo), recent_squares(board)) if elo else None
         return Question(moves, [snapshot(board)], context)
 
-    def answer(self, questions: Sequence[Question]) -> list[Answer]:
+    def answer(self, questions: Sequence[Question], *, distributions: bool = False) -> list[Answer]:
+        return self._ask(questions, distributions)()
+
+    def _ask(self, questions: Sequence[Question], distributions: bool) -> Callable[[], list[Answer]]:
         config = self.model.config
         boards = encode_snapshots([each for question in questions for each in question.snapshots])
         if config.target == "state_value":
-            return self._answer_from_successors(questions, boards)
+            actions = [np.zeros(1, np.int16)] * len(boards)
+        else:
+            actions = [encode_moves(question.moves) for question in questions]
         context = np.array([question.context for question in questions], np.int16) if config.rated else None
-        predictions = self.model.predict(boards, [encode_moves(question.moves) for question in questions], context)
-        if config.target == "behavioral_cloning":
-            return [Answer(None, None, each.policy_logits) for each in predictions]
-        return [
-            Answer(each.values, each.distributions, each.policy_logits if config.policy else None)
-            for each in predictions
-        ]
+        collect = self.model.launch(boards, actions, context, self.options.dtype, distributions=distributions)
 
-    def _answer_from_successors(self, questions: Sequence[Question], boards: np.ndarray) -> list[Answer]:
-        """The position after a move is the opponent's to play, so its value is turned round."""
-        predictions = iter(self.model.predict(boards, [np.zeros(1, np.int16)] * len(boards)))
-        grouped = [[next(predictions) for _ in question.moves] for question in questions]
-        return [
-            Answer(
-                1 - np.concatenate([p.values for p in group]),
-                np.concatenate([p.distributions for p in group])[:, ::-1],
-                None,
-            )
-            for group in grouped
-        ]
+        def answers() -> list[Answer]:
+            predictions = iter(collect())
+            if config.target == "state_value":
+                return [_from_successors([next(predictions) for _ in each.moves]) for each in questions]
+            if config.target == "behavioral_cloning":
+                return [Answer(None, None, each.policy_logits) for each in predictions]
+            return [Answer(p.values, p.distributions, p.policy_logits if config.policy else None) for p in predictions]
 
-    def _evaluation(self, board: chess.Board, question: Question, answer: Answer) -> Evaluation:
+        return answers
+
+    def _evaluation(self, question: Question, answer: Answer, settled: dict[int, float]) -> Evaluation:
         moves, config = question.moves, self.model.config
-        settled = {} if config.rated else settled_moves(board, moves, self.options.rules)  # People miss mates.
         if answer.values is None:
             assert answer.policy_logits is not None
             logits = answer.policy_logits.astype(np.float64)
@@ -140,6 +147,12 @@ class NetworkPlayer(Player):
         model = {"weights_sha256": self.model.sha256, "model": msgspec.to_builtins(self.model.config)}
         rules = "full" if self.options.search > 1 else None if self.model.config.rated else self.options.rules
         return {"name": self.name} | msgspec.to_builtins(self.options) | {"rules": rules} | step | model
+
+
+def _from_successors(predictions: Sequence["Prediction"]) -> Answer:
+    """The position after a move is the opponent's to play, so its value is turned round."""
+    spread = [each.distributions[:, ::-1] for each in predictions if each.distributions is not None]
+    return Answer(1 - np.concatenate([p.values for p in predictions]), np.concatenate(spread) if spread else None, None)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

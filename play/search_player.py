@@ -22,7 +22,9 @@ class SearchPlayer(NetworkPlayer):
     def batch_size(self) -> int:
         return max(min(64, _NODES_IN_MEMORY // self.options.search), 1)
 
-    def evaluate_in(self, boards: Sequence[chess.Board], situations: Sequence[Situation | None]) -> list[Evaluation]:
+    def evaluate_in(
+        self, boards: Sequence[chess.Board], situations: Sequence[Situation | None], *, distributions: bool = True
+    ) -> list[Evaluation]:
         trees = self.plant(boards)
         self.grow(trees)
         return list(map(self.conclude, trees))
@@ -30,7 +32,10 @@ class SearchPlayer(NetworkPlayer):
     def plant(self, boards: Sequence[chess.Board]) -> list[Tree]:
         """A tree for each board, with only its root evaluated."""
         questions = [self.question(board, legal_moves(board)) for board in boards]
-        return [Tree(*root, self.options) for root in zip(boards, questions, self.answer(questions), strict=True)]
+        return [
+            Tree(*root, self.options)
+            for root in zip(boards, questions, self.answer(questions, distributions=True), strict=True)
+        ]
 
     def grow(self, trees: Sequence[Tree], should_stop: Callable[[], bool] = lambda: False) -> None:
         """Searches until the budget is spent or `should_stop`. A tree grows the same whichever others grow with it."""

@@ -14,16 +14,18 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import jax
 
-from oneply.bench import play
+from oneply.bench import evaluation, play
 from oneply.bench.train import measure_step
 from oneply.train.config import RECIPES
+
+OTHERS = {"play": play.run, "evaluation": lambda: evaluation.run("9M")}
 
 
 def main(out: Path, presets: list[str]) -> None:
     results = json.loads(out.read_text()) if out.exists() else {"device": jax.devices()[0].device_kind}
-    for name in presets or [*RECIPES, "play"]:
+    for name in presets or [*RECIPES, *OTHERS]:
         if name not in results:
-            results[name] = play.run() if name == "play" else measure_step(name, RECIPES[name].batch_size)
+            results[name] = OTHERS[name]() if name in OTHERS else measure_step(name, RECIPES[name].batch_size)
             print(name, results[name], flush=True)
             out.write_text(json.dumps(results, indent=2))
 

@@ -24,9 +24,9 @@ ANSWERS: dict[object, Answer] = {}
 class CachingPlayer(SearchPlayer):
     """Settings search much the same positions, so each is evaluated once."""
 
-    def answer(self, questions: Sequence[Question]) -> list[Answer]:
+    def answer(self, questions: Sequence[Question], *, distributions: bool = True) -> list[Answer]:
         new = {each.snapshots[0]: each for each in questions if each.snapshots[0] not in ANSWERS}
-        for key, answer in zip(new, super().answer(list(new.values())), strict=True):
+        for key, answer in zip(new, super().answer(list(new.values()), distributions=True), strict=True):
             ANSWERS[key] = answer._replace(distributions=answer.distributions[:, :0].copy())  # Large, and unused here.
         return [ANSWERS[each.snapshots[0]] for each in questions]
 

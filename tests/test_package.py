@@ -38,6 +38,18 @@ def _not_source(folder, names):
     return set(names) - {*STAGES, "oneply", "pyproject.toml", "README.md", "LICENSE"} if Path(folder) == ROOT else ()
 
 
+RELEASED = """
+Evaluation Filters OneplyError Player analyse annotate_game climb_ladder encode_example explain_moves export_data
+fetch_games generate identify_player learn_tactics load_model load_player match_moves measure_player measure_tactics
+open_data personalise play_tournament prepare_human_moves rate_games save_model self_play solve_puzzles train_model
+verify_data
+"""
+
+
+def test_every_released_name_is_still_public():
+    assert set(RELEASED.split()) <= set(oneply.__all__)
+
+
 def test_every_public_name_resolves_and_is_documented():
     page = (ROOT / "docs/python.md").read_text()
     assert [name for name in oneply.__all__ if getattr(oneply, name).__name__ != name or f"`{name}" not in page] == []

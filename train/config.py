@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings, parse_settings
-from oneply.model.config import PRESETS, ModelConfig
+from oneply.model.config import PRESETS, Dtype, ModelConfig
 from oneply.storage.files import read_lines
 from oneply.storage.places import Location
 
@@ -35,6 +35,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     loss: Literal["hl_gauss", "cross_entropy", "squared_error"] = "hl_gauss"
     ranking_weight: Weight = 0.0  # Of the loss that orders a position's moves by their expected values.
     policy_weight: Weight = 0.0  # Of the same loss on the policy logits.
+    regret_weight: Weight = 0.0  # Of the value that the moves it favours give away.
     ranking_temperature: Positive = 0.025
     mirror: bool = False  # Whether to swap left and right in half of the positions without castling rights.
     from_visits: bool = False  # For self-play's data: moves count by their visits, which are also the policy's target.
@@ -48,10 +49,11 @@ class Hardware(Settings, frozen=True):
     """How a step is computed. It may change when a run continues, and alters nothing beyond rounding."""
 
     layout: Literal["data", "sharded"] = "data"  # Whether each device holds all weights, or a slice of each.
-    dtype: Literal["float32", "bfloat16"] | None = None  # None is float32 on a CPU and bfloat16 elsewhere.
+    dtype: Dtype | None = None  # None is float32 on a CPU and bfloat16 elsewhere.
     microbatch: Count | None = None  # The most examples that a device takes at once; gradients accumulate.
     rematerialise: bool = False
     fused_attention: bool | None = None  # None times both on a GPU, and takes the faster.
+    input_workers: Annotated[int, Meta(ge=0, le=128)] | None = None  # None is none on a CPU, and else by the cores.
 
 
 class Saving(Settings, frozen=True):

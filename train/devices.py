@@ -1,8 +1,11 @@
 """Where arrays live: a mesh of every device, on one host or several."""
 
+import contextlib
 import dataclasses
 import functools
+import ipaddress
 import os
+import socket
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -29,16 +32,29 @@ def join_hosts() -> None:
                 coordinator,
                 int(hosts or ""),
                 int(host or ""),
-                coordinator_bind_address=coordinator,
+                coordinator_bind_address=bind_address(coordinator),
                 cluster_detection_method="deactivate",
             )
         else:
             jax.distributed.initialize()
-    except (ValueError, RuntimeError) as error:
+    except (ValueError, RuntimeError, OSError) as error:
         raise OneplyError(
             f"Cannot find the other hosts ({str(error).splitlines()[0]}).\n"
             f"Launch under Slurm or on a TPU pod, or set {', '.join(_HOST_VARIABLES)}."
         ) from None
+
+
+def bind_address(coordinator: str) -> str:
+    """Where the first host listens: at the address that the others were given, wherever that can work.
+
+    Debian and Ubuntu resolve a host's own name to 127.0.1.1, which no other host reaches. Then it is every interface.
+    """
+    host, _, port = coordinator.rpartition(":")
+    with contextlib.suppress(ValueError):
+        ipaddress.ip_address(host.strip("[]"))
+        return coordinator
+    is_own_name = host != "localhost" and ipaddress.ip_address(socket.getaddrinfo(host, None)[0][4][0]).is_loopback
+    return f"[::]:{port}" if is_own_name else coordinator
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """From stored positions to the arrays that a step consumes."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import chess
@@ -69,13 +70,19 @@ def reduce_to_target(
     return positions, ones
 
 
+@functools.cache
+def _value_table(mate_share: float) -> np.ndarray:
+    """Indexed by a score, with the negative ones counting from the end."""
+    return to_values(np.arange(2**16).astype(np.int16), mate_share).astype(np.float32)
+
+
 def make_batch(positions: Positions, importance: np.ndarray, config: ModelConfig, microbatches: int) -> Batch:
     """Expects positions sorted by move count, so that most microbatches can be cut narrow."""
     if config.target == "behavioral_cloning":
         best = np.maximum.reduceat(positions.scores, positions.offsets[:-1])
         values = positions.scores == np.repeat(best, positions.counts)
     else:
-        values = to_values(positions.scores, config.mate_share)
+        values = _value_table(config.mate_share)[positions.scores]
     rows = Batch(
         positions.boards,
         pad_rows(positions.actions, positions.counts, row_width(config)),

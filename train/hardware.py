@@ -9,17 +9,20 @@ import jax.numpy as jnp
 from jax.experimental import multihost_utils
 
 from oneply.board.tokens import MAX_MOVES, SEQUENCE_TOKENS
+from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, log
 from oneply.model.config import ModelConfig
 from oneply.model.layers import attend
 from oneply.model.network import Execution
 from oneply.model.runtime import keep_compiled_programs, on_cpu
-from oneply.train.config import TrainConfig
+from oneply.train.config import Hardware, TrainConfig
 from oneply.train.devices import Devices
 from oneply.train.step import Stepper
 
 _CPU_MICROBATCH = 16  # Small enough to stay in the cache.
+SORTED_MICROBATCH = 256  # On an accelerator. One this small holds positions with similar numbers of moves.
 _ACCELERATOR_BYTES = 16 << 30  # Assumed where a device does not say.
+_MOST_INPUT_WORKERS = 32
 _ACTIVATION_SHARE = 0.5
 
 
@@ -36,6 +39,13 @@ def make_stepper(config: TrainConfig) -> Stepper:
     most = hardware.microbatch or _default_microbatch(config.model, execution)
     size = max(size for size in range(1, min(most, each) + 1) if each % size == 0)
     return Stepper(config.model, config.recipe, execution, devices, each // size)
+
+
+def input_workers(hardware: Hardware) -> int:
+    """On a CPU, the step itself needs every core."""
+    if hardware.input_workers is not None:
+        return hardware.input_workers
+    return 0 if on_cpu() else min(usable_cores() // 2, _MOST_INPUT_WORKERS)
 
 
 def activation_bytes(model: ModelConfig, execution: Execution) -> int:
@@ -56,6 +66,8 @@ def _default_microbatch(model: ModelConfig, execution: Execution) -> int:
     fitting = max(
         int(_ACTIVATION_SHARE * stats.get("bytes_limit", _ACCELERATOR_BYTES)) // activation_bytes(model, execution), 1
     )
+    if not model.one_move_an_example:
+        fitting = min(fitting, SORTED_MICROBATCH)
     # Every host must compile the same shapes, whatever its own memory.
     return min(fitting, _CPU_MICROBATCH) if on_cpu() else int(multihost_utils.process_allgather(fitting).min())
 

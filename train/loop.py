@@ -24,7 +24,7 @@ from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
 from oneply.train.config import TrainConfig, resolve_config
 from oneply.train.devices import gather, join_hosts
-from oneply.train.hardware import make_stepper
+from oneply.train.hardware import input_workers, make_stepper
 from oneply.train.optimizer import learning_rate, share_done
 from oneply.train.pipeline import Pipeline
 from oneply.train.run import Run
@@ -143,10 +143,16 @@ class _Loop:
         if self._step and jax.process_index() == 0:
             console.print(f"Continuing from step {self._step:,}.")
         with (
-            pipeline.batches(self._step, self._stepper.microbatches, remote=data.is_remote) as batches,
+            pipeline.batches(
+                self._step,
+                self._stepper.microbatches,
+                remote=data.is_remote,
+                workers=input_workers(self._config.hardware),
+            ) as batches,
             Watcher.watching(self._run.folder, self._stepper, data, self._step, self._seconds) as watcher,
         ):
             take_step = self._stepper.compile()
+            probe(self._config.model, gather(self._state["weights"]))  # Compiled now, so that it delays no checkpoint.
             with _noting_signals() as interrupted:
                 started, running = time.monotonic() - self._seconds, None
                 while True:
@@ -163,6 +169,7 @@ class _Loop:
                         if self._stopping or record.finished:
                             self._run.wait()  # While a second SIGTERM still cannot cut the writing short.
                             return record
+                        started = time.monotonic() - self._seconds  # Saving and scoring are not training time.
 
     def _is_finished(self) -> bool:
         return share_done(self._config.recipe, self._step, self._seconds) >= 1
@@ -188,16 +195,18 @@ class _Loop:
         watcher.note_step(step, self._seconds, rate, report)
 
     def _save(self, watcher: Watcher) -> CheckpointRecord:
-        model = self._config.model
-        weights = {name: gather(part) for name, part in self._state.items() if name != "optimizer"}
-        probes = {name: probe(model, part) for name, part in weights.items()}
+        # A pre-empted machine has seconds to live, so then nothing is gathered or measured.
+        names = [name for name in self._state if name != "optimizer"]
+        weights = {} if self._stopping else {name: gather(self._state[name]) for name in names}
+        probes = {name: probe(self._config.model, weights[name]) if weights else [] for name in names}
         record = CheckpointRecord(
             self._seconds, self._action_values, watcher.recent_loss(), self._is_finished(), probes
         )
         self._run.save(self._step, self._state, record)
         self._saved_seconds = self._seconds
-        # A pre-empted machine has seconds to live, so then the checkpoint is all that is done.
-        watcher.note_checkpoint(self._step, None if self._stopping else weights.get("averaged", weights["weights"]))
+        if self._stopping:
+            self._run.wait()
+        watcher.note_checkpoint(self._step, weights.get("averaged", weights.get("weights")), is_last=record.finished)
         return record
 
 

@@ -69,6 +69,9 @@ def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Rec
     wanted = jax.nn.softmax(batch.values / temperature, where=real)
     if recipe.ranking_weight:
         losses += recipe.ranking_weight * undecided[:, 0] * choice_loss(expected / temperature, wanted, real)
+    if recipe.regret_weight:  # To the ranking loss all wrong choices are alike. Here a blunder costs more than a slip.
+        favoured = jax.nn.softmax(jnp.where(real, expected / temperature, -1e9))
+        losses += recipe.regret_weight * (favoured * (best - batch.values)).sum(axis=-1, where=real)
     if recipe.policy_weight and scores.policy_logits is not None:
         losses += recipe.policy_weight * choice_loss(scores.policy_logits, wanted, real)
     return losses

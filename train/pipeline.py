@@ -19,6 +19,7 @@ from oneply.datasets.positions import Positions
 from oneply.model.config import ModelConfig
 from oneply.train.config import Recipe
 from oneply.train.examples import Batch, make_batch, mirrored, reduce_to_target
+from oneply.train.input_workers import in_processes, starting_workers
 
 MAX_LANES = 128
 _WINDOW = 4096
@@ -65,21 +66,28 @@ class Pipeline:
         self._origin = int(np.random.default_rng(recipe.seed).integers(self._ring.size))
 
     @contextlib.contextmanager
-    def batches(self, first_step: int, microbatches: int = 1, *, remote: bool = False) -> Iterator[Iterator[Batch]]:
-        """This host's part of every batch from `first_step` on, prepared ahead in background threads."""
+    def batches(
+        self, first_step: int, microbatches: int = 1, *, remote: bool = False, workers: int = 0
+    ) -> Iterator[Iterator[Batch]]:
+        """This host's part of every batch from `first_step` on, prepared ahead.
+
+        Windows are read in `workers` processes, or without any in background threads.
+        """
         lanes = len(self._own_lanes)
+        workers = min(workers, lanes)
         first_round, skipped_steps = divmod(first_step, self._steps_a_round)
         # Threads hide an object store's latency, but only slow down reading from a disk.
-        reading = grain.ReadOptions(
-            num_threads=min(_REMOTE_READERS, lanes) if remote else 1, prefetch_buffer_size=lanes
-        )
+        each = lanes // max(workers, 1)
+        reading = grain.ReadOptions(num_threads=min(_REMOTE_READERS, each) if remote else 1, prefetch_buffer_size=each)
         windows = grain.MapDataset.range(first_round * lanes, _LAST_STEP).map(self._window).to_iter_dataset(reading)
-        rounds = windows.batch(lanes, batch_fn=_join)
+        rounds = (in_processes(windows, workers) if workers else windows).batch(lanes, batch_fn=_join)
         steps = grain.experimental.FlatMapIterDataset(rounds, _EachStep(self._steps_a_round, skipped_steps))
         batches = steps.map(lambda step: self._batch(*step, microbatches=microbatches))
         iterator = iter(grain.experimental.ThreadPrefetchIterDataset(batches, prefetch_buffer_size=_BATCHES_AHEAD))
         try:
-            yield iterator
+            with starting_workers() if workers else contextlib.nullcontext():
+                first = next(iterator)
+            yield itertools.chain([first], iterator)
         finally:
             iterator.close()
 

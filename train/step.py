@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +22,8 @@ from oneply.train.losses import example_losses
 from oneply.train.optimizer import make_optimizer
 
 WIDTHS = (40, 64, MAX_MOVES)
+FINE_WIDTHS = (16, 32, 40, 48, 72, MAX_MOVES)  # Each takes seconds to compile, which only a large batch repays.
+_LARGE_BATCH = 256
 
 State = dict[str, Any]  # "weights", "optimizer" and, if the recipe averages, "averaged".
 
@@ -41,6 +43,12 @@ class Report(NamedTuple):
     signals: Signals
 
 
+def padding_share(counts: np.ndarray, widths: Sequence[int]) -> float:
+    """Of the moves that a step computes, for move counts laid out as [microbatch, example]."""
+    padded = np.array(widths)[np.searchsorted(widths, counts.max(axis=1))]
+    return float(1 - counts.mean() / padded.mean())
+
+
 @dataclasses.dataclass(frozen=True)
 class Stepper:
     model: ModelConfig
@@ -48,6 +56,13 @@ class Stepper:
     execution: Execution
     devices: Devices
     microbatches: int
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The numbers of moves to which a microbatch's positions may be padded."""
+        if self.model.one_move_an_example:
+            return (1,)
+        return FINE_WIDTHS if self.recipe.batch_size >= _LARGE_BATCH else WIDTHS
 
     def initial_state(self, weights: Weights | None = None) -> State:
         """Fresh, or around given weights. Each device allocates only its own part of the optimiser's state."""
@@ -141,7 +156,7 @@ class Stepper:
             scores = build(self.model, weights, self.execution).score(inputs, board, narrow.actions)
             return example_losses(scores, narrow, self.model, self.recipe) @ batch.importance
 
-        widths = (1,) if self.model.one_move_an_example else WIDTHS
+        widths = self.widths
         branches = [jax.value_and_grad(functools.partial(moves_loss, width), argnums=(0, 1)) for width in widths]
         loss, (direct, of_board) = jax.lax.switch(
             (batch.counts.max() > np.array(widths)).sum(), branches, weights, board

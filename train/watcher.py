@@ -100,7 +100,7 @@ class Watcher:
             self._bar.update(seconds if stepper.recipe.minutes else step, note)
         self._losses, self._last_loss, self._moves, self._since = [], loss, 0, now
 
-    def note_checkpoint(self, step: int, weights: Weights | None) -> None:
+    def note_checkpoint(self, step: int, weights: Weights | None, *, is_last: bool) -> None:
         """Measures `weights`, if given, on as many held-out positions as take little from training."""
         if not self._log:
             return
@@ -114,6 +114,13 @@ class Watcher:
             self._write(step, {f"held_out/{name}": value for name, value in figures.items()})
             shown = [form.format(figures[name]) for name, form in _SHOWN.items() if name in figures]
             console.print(f"Step {step:,}, held out: {', '.join(shown)}")
+        elif weights and is_last:
+            reason = (
+                "scoring would take too much of so short a run. `oneply metrics DATA --player RUN` gives them"
+                if len(self._held_out) >= _FEWEST_HELD_OUT
+                else f"the data has fewer than {_FEWEST_HELD_OUT} test positions"
+            )
+            console.print(f"There are no held-out figures: {reason}.")
         self._flops_since_checkpoint = 0
         self._log.flush()
         if self._since is not None:

@@ -1,4 +1,4 @@
-"""The share of `puzzles` and `tournament` that is spent in the network, with a shared model of 9M size."""
+"""The share of `puzzles` and `tournament` that is spent in the network, with models of 9M size."""
 
 import random
 import tempfile
@@ -10,10 +10,11 @@ from oneply.bench.play import untrained_player
 from oneply.bench.workload import sample_boards
 from oneply.eval.puzzles import solve_puzzles
 from oneply.eval.tournament import play_tournament
+from oneply.model.runtime import on_cpu
 
 
-def run() -> dict[str, object]:
-    players = [untrained_player("9M-shared", seed) for seed in range(2)]
+def run(preset: str = "9M-shared") -> dict[str, object]:
+    players = [untrained_player(preset, seed) for seed in range(2)]
 
     def network_share(work: Callable[[], object]) -> float:
         before, started = sum(player.model.seconds for player in players), time.perf_counter()
@@ -22,11 +23,11 @@ def run() -> dict[str, object]:
 
     with tempfile.TemporaryDirectory() as folder:
         puzzles = Path(folder) / "puzzles.csv"
-        puzzles.write_text("FEN,Moves\n" + "".join(_puzzle_rows(600)))
+        puzzles.write_text("FEN,Moves\n" + "".join(_puzzle_rows(600 if on_cpu() else 8000)))
         return {
             "puzzles_network_share": network_share(lambda: solve_puzzles(players[0], puzzles)),
             "tournament_network_share": network_share(
-                lambda: play_tournament(players, Path(folder) / "games.pgn", games=16)
+                lambda: play_tournament(players, Path(folder) / "games.pgn", games=16 if on_cpu() else 1000)
             ),
         }
 

@@ -24,7 +24,7 @@ from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
 from oneply.storage.files import read_lines
 
 # As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
-_POSITIONS = {"fast": 1000, "tactical": 1000, "standard": 1000, "deep": 250, "paper": 30}
+_POSITIONS = {"fast": 1000, "light": 1000, "tactical": 1000, "standard": 1000, "deep": 250, "paper": 30}
 
 
 def run(reference: str | None = None) -> dict[str, object]:

@@ -2,28 +2,33 @@
 
 import numpy as np
 
-from oneply.bench.workload import sample_positions
+from oneply.bench.workload import with_real_move_counts
 from oneply.model.arithmetic import training_flops
 from oneply.model.runtime import on_cpu
 from oneply.train.config import resolve_config
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import best_seconds, make_stepper, peak_flops
-from oneply.train.step import Signals
+from oneply.train.hardware import SORTED_MICROBATCH, best_seconds, make_stepper, peak_flops
+from oneply.train.step import FINE_WIDTHS, Signals, padding_share
 
 
 def run() -> dict[str, object]:
     shared, full = measure_step("9M-shared", 256 if on_cpu() else 4096), measure_step("9M", 128 if on_cpu() else 4096)
     speedup = shared["action_values_per_second"] / full["action_values_per_second"]
-    return {"speedup": speedup, "shared": shared, "full": full}
+    return {"speedup": speedup, "padding": accelerator_padding(), "shared": shared, "full": full}
+
+
+def accelerator_padding() -> float:
+    """The share of padding among the moves of a batch of 4,096 positions, as one accelerator divides it."""
+    return padding_share(np.sort(with_real_move_counts(4096).counts).reshape(-1, SORTED_MICROBATCH), FINE_WIDTHS)
 
 
 def measure_step(preset: str, batch_size: int, settings: dict[str, object] | None = None) -> dict[str, float]:
     """The optimiser's arithmetic and padding cost time, but do not count as work."""
     config = resolve_config(preset, settings={"recipe.batch_size": batch_size} | (settings or {}))
     stepper = make_stepper(config)
-    positions, weights = reduce_to_target(sample_positions(batch_size), config.model, np.random.default_rng(0))
+    positions, importance = reduce_to_target(with_real_move_counts(batch_size), config.model, np.random.default_rng(0))
     order = np.argsort(positions.counts)
-    batch = make_batch(positions.take(order), weights[order], config.model, stepper.microbatches)
+    batch = make_batch(positions.take(order), importance[order], config.model, stepper.microbatches)
     step, state = stepper.compile(), stepper.initial_state()
 
     def take_step() -> object:
@@ -37,6 +42,7 @@ def measure_step(preset: str, batch_size: int, settings: dict[str, object] | Non
     return {
         "action_values_per_second": len(positions.actions) / seconds,
         "examples_per_second": batch_size / seconds,
+        "padding": padding_share(batch.counts, stepper.widths),
         "gflops": flops / 1e9,
         "matmul_gflops": peak / 1e9,
         "matmul_fraction": flops / peak,

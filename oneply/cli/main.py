@@ -5,19 +5,21 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from oneply.core.errors import OneplyError, log
+
+Program = Callable[[Sequence[str]], object]
 
 _USER_ERROR = 2
 _INTERRUPTED = 128 + signal.SIGINT
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], script: Program | None = None) -> int:
     try:
         from oneply.cli.app import execute  # Here, so that Ctrl-C during the imports is handled too.
 
-        execute(arguments)
+        (script or execute)(arguments)
     except OneplyError as error:
         print(f"oneply: {error}", file=sys.stderr)
         return _USER_ERROR
@@ -42,12 +44,13 @@ def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
-def main() -> None:
+def main(script: Program | None = None) -> None:
+    """Runs `oneply`, or a `script` that should treat errors and Ctrl-C as it does."""
     logging.basicConfig(format="%(message)s", level=logging.ERROR)
     for talkative in (log, logging.getLogger("apache_beam.options"), logging.getLogger("apache_beam.runners.dataflow")):
         talkative.setLevel(logging.WARNING)
     sys.unraisablehook = _repeat_lost_interrupt
-    if (status := run(sys.argv[1:])) == _INTERRUPTED:
+    if (status := run(sys.argv[1:], script)) == _INTERRUPTED:
         # Work is saved by now, but XLA may still be compiling, and would crash if Python were torn down around it.
         sys.stdout.flush()
         os._exit(status)

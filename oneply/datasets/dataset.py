@@ -157,12 +157,13 @@ def add_shard(
 
 
 def finish_dataset(folder: Location, names: Sequence[str], kind: Kind, games: int, engine: str = NO_ENGINE) -> None:
-    """Makes a dataset, all for training, of shards that `add_shard` wrote."""
+    """Makes a dataset of shards that `add_shard` wrote. Those whose names start with "test" are held out."""
     entries = []
     for name in names:
         with (locate(folder) / name).open("rb") as file:
             summary = Shard(file, name).summary
-        entries.append(ShardEntry(name, "train", summary.positions, summary.action_values, summary.sha256))
+        split: Split = "test" if name.startswith("test") else "train"
+        entries.append(ShardEntry(name, split, summary.positions, summary.action_values, summary.sha256))
     positions, moves = sum(each.positions for each in entries), sum(each.action_values for each in entries)
     with writing(locate(folder) / MANIFEST) as file:
         file.write(

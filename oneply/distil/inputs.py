@@ -50,6 +50,9 @@ class Reader:
             for turn in itertools.zip_longest(*(self._rest_of(key, empty) for key in due)):
                 yield from ((entry, fewest) for entry in turn if entry is not None)
 
+    def passes(self, count: int) -> Iterator[tuple[Entry, int]]:
+        return itertools.takewhile(lambda each: each[1] < count, self)
+
     def _rest_of(self, key: str, empty: set[str]) -> Iterator[Entry]:
         mark, skipped = self._marks[key], Counter[str]()
         entries = read_entries(self._sources[key], Filters(), skipped)

@@ -66,13 +66,13 @@ def lessons_in(entry: Entry, passes: int, stride: int = STRIDE) -> tuple[list[Le
     return lessons, is_test_game(game.final, entry.tags.get("fen", ""))
 
 
-def endgames(rng: random.Random, tables: Sequence[str], count: int) -> list[Lesson]:
-    """The starts of lines that come to about `count` positions. Half are of the endings that every player must know."""
+def endgames(rng: random.Random, tables: Sequence[str], count: int, *, in_lines: bool = True) -> list[Lesson]:
+    """`count` positions, or the starts of lines that come to about that many. Most are of the basic endings."""
     held = [f"{ours}{theirs.lower()}" for ours, theirs in (name.split("v") for name in tables)]
     basic = [pieces for pieces in TESTED_ENDINGS if pieces in ("KQk", "KRk", *held)]
     lessons = []
-    for _ in range(-(-count // _ENDGAME_PLIES)):
-        board = random_endgame(rng, rng.choice(held if held and rng.random() < 0.5 else basic))
+    for _ in range(-(-count // _ENDGAME_PLIES) if in_lines else count):
+        board = random_endgame(rng, rng.choice(held if held and rng.random() < 0.2 else basic))
         board.halfmove_clock = rng.randrange(30)
         lessons.append(Lesson("endgames", board, plies_to_follow=2 * _ENDGAME_PLIES - 1))
     return lessons

@@ -48,7 +48,13 @@ _WORK = "work"
 _WINDOW = 6  # Rounds whose labels are trained on.
 _MOST_EPOCHS = 8  # How often a round may read its own number of positions.
 _FURTHER_RATE = 0.4  # Of the preset's peak learning rate, for a model that is already trained.
-_AVERAGE_DECAY = 0.997
+# A constant rate with averaged weights, so that any round may be followed by another.
+_RECIPE = {
+    "recipe.average_decay": 0.997,
+    "recipe.decay_share": 0,
+    "recipe.ranking_weight": 0.3,
+    "recipe.regret_weight": 50,
+}
 _HELD_OUT_A_MINUTE, _MOST_HELD_OUT = 60, 1500
 
 
@@ -145,7 +151,7 @@ def _starting_point(
     history = history_of(model, folder / MODEL) if model else History()
     if named and not (folder / MODEL).exists():
         history.started_from = named.sha256
-    own = {"recipe.average_decay": _AVERAGE_DECAY, "recipe.decay_share": 0}
+    own = dict(_RECIPE)
     if model and not preset:
         own |= {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
     if init_from or history.started_from:
@@ -176,7 +182,7 @@ class _Course:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
         # An accelerator trains far faster than its host labels.
-        labelling = seconds * (0.45 if on_cpu() else 0.9)
+        labelling = seconds * (1 / 3 if on_cpu() else 0.9)
         labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
         window = [_home(self.folder, each) / "labels" for each in range(number - _WINDOW + 1, number + 1)]

@@ -19,8 +19,8 @@ from oneply.distil.inputs import Bookmarks, Reader
 from oneply.distil.lessons import STRIDE, Kind, Lesson, endgames, lessons_in, own_games
 from oneply.play.player import Player
 
-SHARES: dict[Kind, float] = {"games": 0.3, "own games": 0.33, "puzzles": 0.3, "endgames": 0.07}
-_OPENING_PLIES = 16
+SHARES: dict[Kind, float] = {"games": 0.3, "own games": 0.37, "puzzles": 0.28, "endgames": 0.05}
+OPENING_PLIES = 16
 _RECENT_OPENINGS = 4096
 _CONVERSION_STARTS = 500  # Of each ending: enough to hold 200 won ones.
 _HELD_OUT_STRIDE = 3
@@ -33,7 +33,7 @@ class Syllabus:
         self._openings = collections.deque([chess.Board()], _RECENT_OPENINGS)
         self._streams = {
             kind: self._stream(Reader(files, bookmarks, self.skipped), files)
-            for kind, files in _by_kind(sources).items()
+            for kind, files in by_kind(sources).items()
         }
 
     def begin_round(self, student: Player, seed: str) -> None:
@@ -61,14 +61,14 @@ class Syllabus:
                 continue
             if lessons and not held_out:
                 last_used = passes
-                self._openings += [each.board for each in lessons if each.board.ply() < _OPENING_PLIES]
+                self._openings += [each.board for each in lessons if each.board.ply() < OPENING_PLIES]
                 yield from lessons
         raise OneplyError(
             f"Found nothing to train on in {files[0].location} ({list_reasons(self.skipped)}). Is it the right file?"
         )
 
 
-def _by_kind(sources: Sequence[Source]) -> dict[Kind, list[Source]]:
+def by_kind(sources: Sequence[Source]) -> dict[Kind, list[Source]]:
     files: dict[Kind, list[Source]] = {}
     for source in sources:
         if source.kind == "bag":
@@ -81,7 +81,7 @@ def held_out_lessons(sources: Sequence[Source], count: int) -> dict[Kind, list[L
     """Up to `count` of each kind, from the first held-out games and puzzles. Openings stay free for training."""
 
     def first_pass(files: Sequence[Source]) -> Iterator[Lesson]:
-        for entry, _ in itertools.takewhile(lambda each: not each[1], Reader(files, {}, Counter())):
+        for entry, _ in Reader(files, {}, Counter()).passes(1):
             try:
                 lessons, held_out = lessons_in(entry, 0, _HELD_OUT_STRIDE)
             except UnusableGameError:
@@ -90,10 +90,10 @@ def held_out_lessons(sources: Sequence[Source], count: int) -> dict[Kind, list[L
                 yield from (
                     each
                     for each in lessons
-                    if each.is_solution or (each.kind == "games" and each.board.ply() >= _OPENING_PLIES)
+                    if each.is_solution or (each.kind == "games" and each.board.ply() >= OPENING_PLIES)
                 )
 
-    return {kind: list(itertools.islice(first_pass(files), count)) for kind, files in _by_kind(sources).items()}
+    return {kind: list(itertools.islice(first_pass(files), count)) for kind, files in by_kind(sources).items()}
 
 
 def conversion_hashes() -> np.ndarray:

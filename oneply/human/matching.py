@@ -197,7 +197,8 @@ def _first_choices(player: Player, moves: Sequence[_Move], own_ratings: bool) ->
     boards = [move.board for move in moves]
     if not isinstance(player, NetworkPlayer):
         return player.play(boards)
-    return list(map(choose_move, player.evaluate_in(boards, [m.situation if own_ratings else None for m in moves])))
+    situations = [move.situation if own_ratings else None for move in moves]
+    return list(map(choose_move, player.evaluate_in(boards, situations, distributions=False)))
 
 
 def _quality(judge: Player, move: _Move) -> str:

@@ -48,7 +48,7 @@ class Thinker:
             wanted.weights,
         )
         model = player.model if player and is_loaded else open_model(source, wanted)
-        model.warm_up(batches=wanted.search > 1)
+        model.warm_up(batches=wanted.search > 1, dtype=wanted.dtype)
         self._player, self._wanted = model_player(source, model, wanted), wanted
         return self._player
 

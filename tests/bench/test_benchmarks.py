@@ -6,16 +6,24 @@ import pytest
 
 from oneply import OneplyError, export_data
 from oneply.bench import convert, generate
-from oneply.bench.workload import sample_positions
+from oneply.bench.train import accelerator_padding
+from oneply.bench.workload import sample_positions, with_real_move_counts
 from oneply.model.arithmetic import forward_flops
 from oneply.model.config import PRESETS
 from oneply.model.network import build, weight_shapes
+from oneply.train.step import padding_share
 
 
 def test_the_workload_has_a_realistic_spread_of_move_counts():
     counts = sample_positions(1000).counts
     assert 28 < counts.mean() < 33
     assert counts.min() < 3 < 50 < counts.max()
+
+
+def test_padding_is_counted_and_is_under_a_quarter_of_a_large_batch():
+    assert padding_share(np.array([[10, 10], [10, 50]]), (10, 70, 218)) == 0.5
+    assert with_real_move_counts(500).counts.max() > 64
+    assert 0.1 < accelerator_padding() < 0.25
 
 
 @pytest.mark.parametrize("preset", ["9M", "9M-shared"])
@@ -29,7 +37,9 @@ def test_counted_arithmetic_is_a_little_less_than_xla_counts(preset):
 
 @pytest.mark.parametrize("name", ["labels.csv", "labels.bag"])
 def test_a_preset_agrees_with_its_own_labels(dataset, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(generate, "_POSITIONS", {"fast": 20, "tactical": 1, "standard": 5, "deep": 1, "paper": 1})
+    monkeypatch.setattr(
+        generate, "_POSITIONS", {"fast": 20, "light": 1, "tactical": 1, "standard": 5, "deep": 1, "paper": 1}
+    )
     export_data(dataset, tmp_path / name, split="test")
     results = generate.run(str(tmp_path / name))
     assert results["fast"]["mean_absolute_error"] < 0.01 < results["standard"]["mean_absolute_error"]

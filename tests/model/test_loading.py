@@ -6,6 +6,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
+import oneply
 from oneply import OneplyError, load_model, load_player
 from oneply.model import deepmind, model
 from oneply.model.features import moves
@@ -99,3 +100,15 @@ def test_what_is_no_model_is_explained(name, cause, tmp_path):
     (tmp_path / "docs").mkdir()
     with pytest.raises(OneplyError, match=cause):
         load_model(tmp_path / name)
+
+
+def test_a_half_precision_file_is_half_the_size_and_holds_the_rounded_weights(model_file, tmp_path):
+    oneply.save_model(whole := load_model(model_file), tmp_path / "half", half=True)
+    weight_bytes = sum(weight.nbytes for weight in whole.weights.values())
+    assert model_file.stat().st_size - (tmp_path / "half").stat().st_size == pytest.approx(weight_bytes / 2, abs=200)
+    for name, weight in load_model(tmp_path / "half").weights.items():
+        assert weight.dtype == np.float32
+        assert np.array_equal(weight, np.float16(whole.weights[name]))
+    too_large = model.Model(whole.config, whole.weights | {"head.bias": whole.weights["head.bias"] + 1e5})
+    with pytest.raises(OneplyError, match="too large"):
+        oneply.save_model(too_large, tmp_path / "other", half=True)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -16,14 +17,12 @@ from oneply.bench.workload import sample_positions
 from oneply.model.config import PRESETS
 from oneply.train import loop
 from oneply.train.config import resolve_config
-from oneply.train.devices import Devices
+from oneply.train.devices import Devices, bind_address
 from oneply.train.examples import make_batch, reduce_to_target
 from oneply.train.hardware import make_stepper, peak_flops
 from oneply.train.step import Signals
 from tests.support import start, wait_until
-from tests.train.support import command, logged, saved_steps, train
-
-pytestmark = pytest.mark.slow
+from tests.train.support import SETTINGS, command, logged, saved_steps, train
 
 LARGE = [name for name in PRESETS if name[0].isdigit()]
 STEPS = 8
@@ -48,7 +47,9 @@ def assert_matches(one_device, result, run):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"hardware.microbatch": 2}, {"hardware.layout": "sharded"}], ids=["data", "sharded"]
+    "settings",
+    [{"hardware.microbatch": 2}, pytest.param({"hardware.layout": "sharded"}, marks=pytest.mark.slow)],
+    ids=["data", "sharded"],
 )
 def test_four_devices_match_one(one_device, dataset, tmp_path, settings):
     process = start(
@@ -83,13 +84,19 @@ def two_hosts():
         process.kill()
 
 
-def test_two_processes_match_one_and_only_one_reports(one_device, two_hosts, dataset, tmp_path):
+@pytest.mark.slow
+def test_two_processes_match_one_and_only_one_reports(
+    one_device, two_hosts, dataset, tmp_path, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("ONEPLY_CACHE", str(cache := tmp_path_factory.mktemp("cache")))
     first, second = map(finish, two_hosts(command(dataset, tmp_path, STEPS, {"hardware.layout": "sharded"})))
     assert second is None
+    assert not (cache / "jax").exists()
     assert len(list(tmp_path.glob("tensorboard/*"))) == 1
     assert_matches(one_device, first, tmp_path)
 
 
+@pytest.mark.slow
 def test_sigterm_to_one_process_stops_both_and_one_device_continues(two_hosts, dataset, tmp_path):
     processes = two_hosts(command(dataset, tmp_path, 1500, {"hardware.layout": "sharded"}))
     wait_until((tmp_path / "metrics.jsonl").exists, processes[0])
@@ -99,6 +106,7 @@ def test_sigterm_to_one_process_stops_both_and_one_device_continues(two_hosts, d
     assert train(dataset, tmp_path, 1500).action_values == train(dataset, tmp_path / "unbroken", 1500).action_values
 
 
+@pytest.mark.slow
 def test_a_run_killed_outright_ends_with_the_same_weights(dataset, tmp_path):
     arguments = command(dataset, killed := tmp_path / "killed", 600, {"saving.every_steps": 100})
     with start(*arguments) as process:
@@ -111,6 +119,7 @@ def test_a_run_killed_outright_ends_with_the_same_weights(dataset, tmp_path):
 
 
 @pytest.mark.parametrize("preset", [name for name in LARGE if name != "270M"])  # Which the next test trains.
+@pytest.mark.slow
 def test_large_presets_take_steps(preset):
     config = resolve_config(preset, settings={"recipe.batch_size": 2, "recipe.warmup_steps": 0})
     stepper = make_stepper(config)
@@ -126,6 +135,7 @@ def test_large_presets_take_steps(preset):
     assert losses[1] < losses[0]
 
 
+@pytest.mark.slow
 def test_270m_is_saved_and_restored(dataset, tmp_path, monkeypatch):
     settings, rate = {"recipe.batch_size": 2, "recipe.steps": 3, "saving.keep": 1}, loop.learning_rate
     try:
@@ -142,9 +152,39 @@ def test_270m_is_saved_and_restored(dataset, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("preset", LARGE)
+@pytest.mark.slow
 def test_the_step_lowers_for_accelerators(preset):
     stepper = make_stepper(resolve_config(preset, settings={"hardware.dtype": "bfloat16", "hardware.microbatch": 512}))
     exported = jax.export.export(stepper.jitted(), platforms=["tpu", "cuda"])(*stepper.abstract_arguments())
     module = exported.mlir_module()
     assert "xbf16>" in module
     assert "tf.aliasing_output" in module or "jax.buffer_donor" in module
+
+
+@pytest.mark.parametrize(
+    ("coordinator", "resolved", "bound"),
+    [
+        ("127.0.0.1:70", None, "127.0.0.1:70"),
+        ("[::1]:70", None, "[::1]:70"),
+        ("localhost:70", None, "localhost:70"),
+        ("node:70", "192.0.2.1", "node:70"),
+        ("node:70", "127.0.1.1", "[::]:70"),
+    ],
+)
+def test_the_coordinator_listens_where_other_hosts_can_reach_it(monkeypatch, coordinator, resolved, bound):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (resolved, 0))])
+    assert bind_address(coordinator) == bound
+
+
+@pytest.mark.slow
+def test_input_workers_survive_a_signal_to_the_whole_job_and_need_no_main_guard(dataset, tmp_path):
+    settings = SETTINGS | {"recipe.steps": 10**6, "hardware.input_workers": 2}
+    call = f"oneply.train_model({str(dataset)!r}, {str(tmp_path / 'run')!r}, preset='tiny', settings={settings!r})"
+    (tmp_path / "script.py").write_text(f"import oneply\nprint('started', flush=True)\nprint({call}.finished)\n")
+    with subprocess.Popen(
+        [sys.executable, tmp_path / "script.py"], stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        wait_until((tmp_path / "run/metrics.jsonl").exists, process)
+        os.killpg(process.pid, signal.SIGTERM)
+        assert process.communicate(timeout=120)[0].split() == ["started", "False"]
+    assert saved_steps(tmp_path / "run")

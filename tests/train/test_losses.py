@@ -45,7 +45,7 @@ def losses_of(settings, values, bin_probabilities, policy, visits=None):
 
 
 @pytest.mark.parametrize(("best", "undecided"), [(0.5, 1), (0.25, 0.75), (0.04, 0.2)])
-def test_the_ranking_and_policy_losses_by_hand(best, undecided):
+def test_the_ranking_policy_and_regret_losses_by_hand(best, undecided):
     # The labels lie ln 3 temperatures apart, so the target is (3/4, 1/4). The predicted means are 0.35 and 0.45.
     temperature = 0.1 * undecided
     values, predicted = [best, best - temperature * math.log(3)], [[0.8, 0.2], [0.6, 0.4]]
@@ -55,7 +55,13 @@ def test_the_ranking_and_policy_losses_by_hand(best, undecided):
         - 2 * undecided * (0.75 * math.log(first) + 0.25 * math.log(1 - first))
         - 3 * (0.75 * math.log(1 / 5) + 0.25 * math.log(4 / 5))
     )
-    weights = {"recipe.ranking_temperature": 0.1, "recipe.ranking_weight": 2, "recipe.policy_weight": 3}
+    expected += 5 * (1 - first) * (values[0] - values[1])
+    weights = {
+        "recipe.regret_weight": 5,
+        "recipe.ranking_temperature": 0.1,
+        "recipe.ranking_weight": 2,
+        "recipe.policy_weight": 3,
+    }
     assert losses_of(weights, values, predicted, [1, 4]) == pytest.approx(expected, rel=1e-5)
 
 

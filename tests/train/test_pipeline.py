@@ -21,9 +21,9 @@ from tests.train.support import micro_config
 PLAIN = {"recipe.mirror": False}
 
 
-def batches(parts, count, changes=None, first=0, **hosts):
+def batches(parts, count, changes=None, first=0, workers=0, **hosts):
     config = micro_config(changes)
-    with Pipeline(parts, config.model, config.recipe, **hosts).batches(first) as stream:
+    with Pipeline(parts, config.model, config.recipe, **hosts).batches(first, workers=workers) as stream:
         return list(itertools.islice(stream, count))
 
 
@@ -50,6 +50,12 @@ def test_a_step_has_the_same_examples_after_a_restart_on_any_hosts(dataset, step
     parts, changes = open_data(dataset).parts("train"), {"model.attention": attention}
     shares = [batches(parts, 1, changes, step, host=host, hosts=hosts)[0] for host in range(hosts)]
     assert sorted(row for share in shares for row in rows(share)) == rows(batches(parts, step + 1, changes)[-1])
+
+
+@pytest.mark.slow
+def test_worker_processes_give_the_same_batches(dataset):
+    parts = open_data(dataset).parts("train")
+    np.testing.assert_equal(batches(parts, 400, first=7, workers=3), batches(parts, 400, first=7))
 
 
 def test_the_seed_changes_the_order_and_hosts_must_divide_the_batch(dataset):

@@ -4,6 +4,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+import types
 
 import chess
 import numpy as np
@@ -12,7 +14,7 @@ import pytest
 from oneply import OneplyError, export_data, load_model, load_player, train_model
 from oneply.datasets.bag import BagRecord, write_bag
 from oneply.storage.claims import claim_folder
-from oneply.train import loop
+from oneply.train import loop, watcher
 from oneply.train.config import resolve_config
 from tests.support import MATE_IN_ONE
 from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
@@ -38,6 +40,11 @@ def at_step(monkeypatch, step, action):
     monkeypatch.setattr(loop, "learning_rate", lambda r, now, s: (now == step and action()) or original(r, now, s))
 
 
+def forbid_slow_work(monkeypatch):
+    for name in ("gather", "probe"):
+        monkeypatch.setattr(loop, name, lambda *_, name=name: pytest.fail(f"{name} ran after the signal"))
+
+
 def test_training_learns_and_leaves_its_records(run):
     losses, errors = logged(run, "loss"), logged(run, "held_out/mean_absolute_error")
     assert losses[-1] < losses[0] - 0.5
@@ -59,10 +66,11 @@ def test_a_player_picks_the_step_and_the_weights(run):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_continues_bit_for_bit(run, dataset, tmp_path, monkeypatch, number):
     with monkeypatch.context() as patch:
-        at_step(patch, 70, lambda: signal.raise_signal(number))
+        at_step(patch, 70, lambda: forbid_slow_work(patch) or signal.raise_signal(number))
         stopped = train(dataset, tmp_path, 200, AVERAGING)
     assert (stopped.finished, saved_steps(tmp_path)) == (False, [50, stopped.step])
     assert 70 < stopped.step < 75
+    assert load_model(tmp_path).provenance["step"] == stopped.step
     ended = train(shutil.copytree(dataset, tmp_path / "moved"), tmp_path, 200, AVERAGING)
     assert ended.action_values == train(dataset, run, 200, AVERAGING).action_values
     for averaged in (False, True):
@@ -84,6 +92,20 @@ def test_a_run_in_minutes_starts_from_given_weights(run, dataset, tmp_path):
     assert logged(tmp_path, "loss")[0] < logged(run, "loss")[0] - 0.5
     with pytest.raises(OneplyError, match=r"--set model\.width=16"):
         train(dataset, tmp_path / "wider", 5, {"model.width": 32}, init_from=run)
+
+
+def test_held_out_scoring_is_not_training_time(dataset, tmp_path, monkeypatch):
+    hours, monotonic = [], time.monotonic
+    monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: monotonic() + 3600 * len(hours)))
+    monkeypatch.setattr(watcher, "_measure", lambda *_: hours.append(1) or {})
+    assert train(dataset, tmp_path, 200, AVERAGING).seconds < 3600
+    assert len(hours) == 4
+
+
+def test_a_run_without_held_out_figures_says_why(dataset, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(watcher, "_FREE_FLOPS", 0)
+    train(dataset, tmp_path, 1)
+    assert "no held-out figures: scoring would take too much" in capsys.readouterr().err
 
 
 def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):

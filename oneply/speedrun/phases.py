@@ -1,0 +1,160 @@
+"""The three phases. Each writes its figures into `report.json`, and is not run again once they are there."""
+
+import contextlib
+import dataclasses
+import json
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oneply.core.cores import usable_cores
+from oneply.core.errors import OneplyError, UnfinishedError
+from oneply.core.progress import console
+from oneply.core.settings import Settings, encode_stored
+from oneply.data_gen.exclusions import excluded_hashes
+from oneply.data_gen.sources import find_sources
+from oneply.distil.syllabus import conversion_hashes
+from oneply.speedrun.labelling import Labelling
+from oneply.storage.claims import claim_work
+from oneply.storage.places import Place, writing
+
+SHARES = {"label": 0.35, "train": 0.45, "evaluate": 0.2}  # Of the minutes, when all three run.
+_STEPS_SHARE = 0.75  # Of the training phase. Starting, compiling and saving take the rest.
+_SECONDS_TO_STOP = 10
+# The large presets are set for runs of days. In minutes, more and smaller steps learn more.
+_SHORT_RUN = {"9M-shared": ("recipe.batch_size=1024", "recipe.warmup_steps=100")}
+_REPORT = "report.json"
+_CHOOSE_PRESET = (
+    "from oneply.speedrun.sizing import suitable_preset; import sys; print(suitable_preset(float(sys.argv[1])))"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Speedrun:
+    out: Place
+    inputs: Sequence[str]
+    test_puzzles: str
+    exclude: Sequence[str] = ()
+    preset: str | None = None
+    overrides: Sequence[str] = ()
+    games: int = 400
+    puzzles: int | None = None
+
+    def run(self, minutes: float, phases: Sequence[str]) -> dict[str, Any]:
+        """Shares `minutes` among those of `phases` that are unfinished. Time that one leaves goes to the next."""
+        deadline = time.time() + 60 * minutes
+        with claim_work(self.out, "speedrun", Settings()):
+            due = [phase for phase in SHARES if phase in phases and "seconds" not in self._report().get(phase, {})]
+            for index, phase in enumerate(due):
+                if earlier := [
+                    each
+                    for each in list(SHARES)[: list(SHARES).index(phase)]
+                    if "seconds" not in self._report().get(each, {})
+                ]:
+                    raise OneplyError(f"The {earlier[0]} phase has not finished. Run it first.")
+                started = time.time()
+                seconds = (deadline - started) * SHARES[phase] / sum(SHARES[each] for each in due[index:])
+                console.print(f"Phase {phase}, for up to {seconds / 60:.1f} minutes")
+                getattr(self, f"_{phase}")(seconds, started + seconds)
+                self._note(phase, seconds=time.time() - started)
+            return self._report()
+
+    def _label(self, seconds: float, deadline: float) -> None:
+        sources = find_sources(self.inputs)
+        excluded = np.concatenate([excluded_hashes([self.test_puzzles, *self.exclude]), conversion_hashes()])
+        # Which games a worker reads depends on their number, so that stays as it began.
+        workers = self._kept("label", "workers", usable_cores())
+        self._note("label", **Labelling(sources, self.out / "data", excluded, workers).run(seconds, deadline - 2))
+
+    def _train(self, seconds: float, deadline: float) -> None:
+        minutes = self._kept("train", "minutes", _STEPS_SHARE * seconds / 60)
+        # In a process of its own, so that this one never holds the accelerator's memory.
+        preset = (
+            self.preset
+            or self._report()["train"].get("preset")
+            or _python("-c", _CHOOSE_PRESET, minutes, deadline=deadline).strip()
+        )
+        settings = [f"--set={each}" for each in (*_SHORT_RUN.get(preset, ()), *self.overrides)]
+        self._note("train", preset=preset)
+        run, model = self.out / "run", self.out / "model.oneply"
+        result = _oneply(
+            "train",
+            self.out / "data",
+            "--preset",
+            preset,
+            "--minutes",
+            minutes,
+            "--out",
+            run,
+            *settings,
+            deadline=deadline,
+        )
+        if not model.exists():
+            _oneply("export", run, "--to", model, "--half", deadline=deadline)
+        rows = [
+            row for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines()) if "utilisation" in row
+        ]
+        rates = {
+            name: float(np.median([row[name] for row in rows])) if rows else None
+            for name in ("utilisation", "action_values_per_second")
+        }
+        self._note("train", model=model.name, result=result, **rates)
+
+    def _evaluate(self, _: float, deadline: float) -> None:
+        model = self.out / "model.oneply"
+        commands: dict[str, list[object]] = {
+            "puzzles": [
+                "puzzles",
+                self.test_puzzles,
+                "--player",
+                model,
+                *(["--limit", self.puzzles] if self.puzzles else []),
+            ],
+            "match": ["tournament", model, "default", "--games", self.games, "--pgn", self.out / "match.pgn"],
+        }
+        if self._report()["label"]["test_positions"]:
+            commands["metrics"] = ["metrics", self.out / "data", "--player", model, "--limit", 5000]
+        for name, command in commands.items():
+            if name not in self._report().get("evaluate", {}):
+                self._note("evaluate", **{name: _oneply(*command, deadline=deadline)})
+
+    def _report(self) -> dict[str, Any]:
+        return json.loads((self.out / _REPORT).read_bytes()) if (self.out / _REPORT).exists() else {}
+
+    def _note(self, phase: str, **figures: object) -> None:
+        report = self._report()
+        with writing(self.out / _REPORT) as file:
+            file.write(encode_stored(report | {phase: report.get(phase, {}) | figures}))
+
+    def _kept(self, phase: str, name: str, value: Any) -> Any:
+        """`value`, unless an earlier attempt had one."""
+        self._note(phase, **{name: (value := self._report().get(phase, {}).get(name, value))})
+        return value
+
+
+def _oneply(*arguments: object, deadline: float) -> Any:
+    return json.loads(_python("-m", "oneply", *arguments, "--json", deadline=deadline))
+
+
+def _python(*arguments: object, deadline: float) -> str:
+    """Shortly before `deadline` the command gets a Ctrl-C, on which it saves what it has."""
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            output = process.communicate(timeout=max(deadline - _SECONDS_TO_STOP - time.time(), 0))[0]
+        except subprocess.TimeoutExpired:
+            process.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=_SECONDS_TO_STOP)
+            process.kill()
+            raise UnfinishedError from None
+        except KeyboardInterrupt:
+            process.wait()  # It had the same Ctrl-C, and is saving.
+            raise
+    if process.returncode:
+        raise OneplyError("The speedrun stopped at the error above. Put it right, and repeat the command.")
+    return output

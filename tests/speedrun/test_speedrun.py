@@ -1,0 +1,58 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from oneply import OneplyError, UnfinishedError, load_model, open_data
+from oneply.data_gen.sources import find_sources
+from oneply.speedrun.labelling import Labelling
+from oneply.speedrun.phases import Speedrun, _python
+from tests.support import labels_of
+from tests.train.support import SETTINGS
+
+SCRIPT = Path(__file__).parents[2] / "scripts/speedrun"
+
+
+@pytest.mark.slow
+def test_labelling_stops_at_its_deadline_and_continues_to_every_position(games, dataset, tmp_path):
+    labelling = Labelling(find_sources(games), tmp_path, np.empty(0, np.uint64), workers=2)
+    begun = labelling.run(600, deadline=0)["train_positions"]
+    first_shards = open_data(tmp_path).manifest.shards
+    assert 0 < begun < 100 < labelling.run(600, time.time() + 600)["train_positions"]
+    assert set(first_shards) < set(open_data(tmp_path).manifest.shards)
+    # `generate` also has each game's final position, and keeps one set of clocks for a position.
+    wanted = {fen.rsplit(" ", 2)[0] for fen in labels_of(dataset, "train") if not fen.endswith(" 13")}
+    assert wanted <= {fen.rsplit(" ", 2)[0] for fen in labels_of(tmp_path)}
+
+
+def test_a_command_that_outlasts_its_phase_is_interrupted():
+    with pytest.raises(UnfinishedError):
+        _python("-c", "import time; time.sleep(600)", deadline=0)
+
+
+def test_a_phase_needs_the_ones_before_it(tmp_path):
+    with pytest.raises(OneplyError, match="label phase has not finished"):
+        Speedrun(tmp_path, [], "").run(1, ["train"])
+
+
+@pytest.mark.slow
+def test_the_phases_run_one_by_one_and_leave_a_model_and_a_report(games, tmp_path):
+    (tmp_path / "test.csv").write_text("FEN,Moves\n7k/5ppp/8/8/8/8/8/R3K3 b - - 0 1,h8g8 a1a8\n")
+    command = [sys.executable, SCRIPT, games, "--out", tmp_path / "out", "--test-puzzles", tmp_path / "test.csv"]
+    command += ["--preset=tiny", "--games=2", *(f"--set={name}={value}" for name, value in SETTINGS.items())]
+    subprocess.run([*command, "--phase=label", "--minutes=0.3"], check=True)
+    # A length is kept once it is chosen, so this run is short however much time the phase gets.
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    (tmp_path / "out/report.json").write_text(json.dumps(report | {"train": {"minutes": 0.1}}))
+    finished = json.loads(subprocess.check_output([*command, "--minutes=20"]))
+    assert finished["label"] == report["label"]
+    assert 0 < finished["train"]["utilisation"] < 1
+    assert finished["evaluate"]["puzzles"]["total"] == 1
+    assert finished["evaluate"]["match"]["ratings"][0]["games"] == 2
+    assert (
+        finished["evaluate"]["puzzles"]["player"]["weights_sha256"] == load_model(tmp_path / "out/model.oneply").sha256
+    )
