@@ -7,6 +7,7 @@ from collections import Counter
 
 import msgspec
 
+from oneply.core.errors import log
 from oneply.core.progress import progress
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
@@ -56,8 +57,13 @@ class Cutter:
 
     def __init__(self, job: Job, folder: Folder) -> None:
         self._job, self._folder = job, folder
-        stored = folder.exists(_STATE)
-        self.reading = msgspec.json.decode(folder.read(_STATE), type=Reading) if stored else Reading()
+        try:
+            self.reading = (
+                msgspec.json.decode(folder.read(_STATE), type=Reading) if folder.exists(_STATE) else Reading()
+            )
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            log.warning("%s is damaged (%s). Reading the input again.", folder.path(_STATE), error)
+            self.reading = Reading()
         self._written = folder.names(f"{WORK}/chunks")
         if not self._written.issuperset(map(chunk_name, range(self.reading.chunks))):
             self.reading = Reading()  # A damaged chunk was removed. Cutting again gives the same boundaries.

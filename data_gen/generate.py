@@ -8,9 +8,10 @@ import msgspec
 from oneply.board.pgn import AFTER_NULL_MOVE
 from oneply.board.syzygy import Tablebase
 from oneply.core.errors import OneplyError, log, require_positive, unknown
-from oneply.core.settings import convert_stored, encode_stored, require_unchanged
+from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
 from oneply.core.wording import list_reasons
 from oneply.data_gen.chunks import Cutter, has_begun
+from oneply.data_gen.contents import hash_contents, require_same_contents
 from oneply.data_gen.deduplicate import Deduplicate, store_excluded
 from oneply.data_gen.exclusions import excluded_hashes
 from oneply.data_gen.extract import Extract, Extractor, positions_to_label
@@ -87,16 +88,21 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
     else:
         engine = CHESSBENCH_ENGINE if job.regroups_bags else NO_ENGINE
     with claim_folder(folder.root) as claim:
+        job = msgspec.structs.replace(job, contents=hash_contents(job))
         if folder.exists(MANIFEST):
             manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
             if manifest.kind != job.kind:
                 raise occupied(out)
-            require_unchanged(convert_stored(manifest.settings, Job, where=out), job, where=out)
+            stored = convert_stored(manifest.settings, Job, where=out)
+            require_unchanged(msgspec.structs.replace(stored, contents=job.contents), job, where=out)
+            require_same_contents(stored.contents, job.contents, out)
             require_unchanged({"engine": manifest.engine}, {"engine": engine or manifest.engine}, where=out)
         else:
-            if claim.keep_to(JOB_FILE, job, has_begun=has_begun(folder)):
+            if claim.keep_to(JOB_FILE, job, has_begun=has_begun(folder), may_change=["contents"]):
                 folder.delete(WORK)
                 store_excluded(folder, excluded_hashes(job.exclude))
+            stored = decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
+            require_same_contents(stored.contents, job.contents, out)
             engine = _agree_on_engine(folder, runner, engine, stockfish)
             manifest = _run_stages(job, extractor, folder, runner, engine, stockfish)
             folder.write(MANIFEST, encode_stored(manifest))

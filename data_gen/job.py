@@ -80,6 +80,7 @@ class Job(Settings, frozen=True):
     kind: Kind = "action_values"
     sharp: bool = False  # Whether to keep, of a game, only the positions where a tactic is likely.
     syzygy: str | None = None  # A folder of tables, at the same path on every worker.
+    contents: dict[str, str] = {}  # The SHA-256 of each local input and excluded file, by its location.
 
     @property
     def regroups_bags(self) -> bool:

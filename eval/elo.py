@@ -12,7 +12,7 @@ from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.wording import list_reasons
 from oneply.eval import bayeselo
 from oneply.eval.statistics import Difference, difference
-from oneply.storage.files import read_lines
+from oneply.storage.files import read_pgn_lines
 from oneply.storage.places import Location
 
 _SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
@@ -103,7 +103,7 @@ def rate_games(pgn: Location, *, anchor: tuple[str, float] | None = None) -> Elo
 
 def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
     results, skipped = [], Counter[str]()
-    for game in split_games(read_lines(pgn)):
+    for game in split_games(read_pgn_lines(pgn)):
         white, black = (game.tags.get(side) or "?" for side in ("white", "black"))
         if game.cut_off:
             skipped["cut off"] += 1

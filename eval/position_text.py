@@ -10,7 +10,7 @@ import chess
 from oneply.board.fen import split_position
 from oneply.board.pgn import RawGame, UnusableGameError, plain_san, replay, split_games
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.storage.files import content_suffix, read_lines
+from oneply.storage.files import content_suffix, read_pgn_lines
 from oneply.storage.places import Location
 
 _EPD_OPERATION = re.compile(r"([a-z]{2,}|[cvD]\d)(\s|$)")
@@ -46,7 +46,7 @@ def read_game(text: str, number: int = 1) -> tuple[chess.Board, RawGame]:
     """The final position and the game, from a PGN file, PGN text or a list of moves. A null move ends the game."""
     require_positive(game=number)
     if _names_a_file(text) or text.lstrip().startswith("["):
-        lines = read_lines(text) if _names_a_file(text) else f"{text}\n".splitlines(keepends=True)
+        lines = read_pgn_lines(text) if _names_a_file(text) else f"{text}\n".splitlines(keepends=True)
         if not (game := next(itertools.islice(split_games(lines), number - 1, None), None)):
             raise OneplyError(f"There is no game {number} in {text[:200]}. Is it PGN?")
     elif not text.strip():

@@ -16,7 +16,7 @@ from oneply.eval.elo import EloReport, rate_games
 from oneply.eval.openings import load_openings
 from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
 from oneply.eval.tournament_file import TournamentFile
-from oneply.play.player import Player
+from oneply.play.player import GameBoard, Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location
 
@@ -55,7 +55,7 @@ def play_tournament(
         gauntlet: Whether only the first player meets the others.
         openings: A PGN, EPD or Lichess TSV file, in place of the built-in 500.
         adjudication: "paper" ends a game once Stockfish sees it as decided.
-        seed: For the order of the openings.
+        seed: For the order of the openings, and the moves of players that draw at random.
 
     Returns:
         What `rate_games` gives, with each player's settings.
@@ -94,7 +94,9 @@ def play_from(
         file = stack.enter_context(TournamentFile.claimed(pgn, settings))
         bar = stack.enter_context(progress("Games", games * len(pairs), done=len(file.finished)))
         waiting = (
-            game for game in _schedule(pairs, games, book) if (game.round, game.white, game.black) not in file.finished
+            game
+            for game in _schedule(pairs, games, book, seed)
+            if (game.round, game.white, game.black) not in file.finished
         )
         for game, ending in play_games(named, waiting, referee):
             tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
@@ -122,11 +124,16 @@ def _uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
     return named
 
 
-def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess.Board]) -> Iterator[Game]:
+def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess.Board], seed: int) -> Iterator[Game]:
     """A round is one opening, played by every pair with both colours."""
-    for number, pair in itertools.product(range(games), pairs):
+    for index, (number, pair) in enumerate(itertools.product(range(games), pairs)):
         opening, swapped = divmod(number, 2)
-        yield Game(str(opening + 1), pair[swapped], pair[1 - swapped], book[opening % len(book)].copy())
+        start = book[opening % len(book)]
+        board = GameBoard(start.root().fen())
+        for move in start.move_stack:
+            board.push(move)
+        board.game = seed % 2**64 << 64 | index
+        yield Game(str(opening + 1), pair[swapped], pair[1 - swapped], board)
 
 
 def play_games(players: dict[str, Player], waiting: Iterator[Game], referee: Referee) -> Iterator[tuple[Game, Ending]]:

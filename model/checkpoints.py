@@ -10,6 +10,7 @@ from etils import epath
 
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import decode_stored
+from oneply.model.checkpoint_hashes import last_whole_step
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.storage.places import Place, exists
@@ -77,7 +78,7 @@ def read_run(run: Place, *, step: int | None, averaged: bool | None) -> Model:
         raise OneplyError(f"The run {run} has no checkpoint yet. Let `oneply train` go on for longer.")
     if step is not None and step not in steps:
         raise unknown(f"step of {run}", str(step), map(str, steps))
-    step = steps[-1] if step is None else step
+    step = last_whole_step(run / CHECKPOINTS, steps if step is None else [step])
     record = read_record(run, step)
     if averaged and "averaged" not in record.probes:
         raise OneplyError(f"The run {run} keeps no averaged weights. Ask for weights=raw.")

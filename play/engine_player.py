@@ -19,7 +19,7 @@ from oneply.engines.stockfish import ALL_MOVES, Search, find_stockfish, score_mo
 from oneply.play.player import Evaluation, Player, legal_moves
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
-Count = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=1, le=10**12)]
 
 _DEFAULT_SECONDS = 0.05
 

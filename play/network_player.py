@@ -14,7 +14,7 @@ from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
 from oneply.model.config import Dtype
-from oneply.play.player import Evaluation, Player, choose_move, legal_moves
+from oneply.play.player import Evaluation, Player, chance_for, choose_move, legal_moves
 from oneply.play.rules import WIN, Rules, settled_moves
 
 if TYPE_CHECKING:
@@ -91,10 +91,12 @@ class NetworkPlayer(Player):
         return list(map(self._evaluation, questions, answers(), settled))
 
     def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
-        return list(map(self.choose, self.evaluate_in(boards, [None] * len(boards), distributions=False)))
+        return list(map(self.choose, self.evaluate_in(boards, [None] * len(boards), distributions=False), boards))
 
-    def choose(self, evaluation: Evaluation) -> chess.Move:
-        return choose_move(evaluation, self.options.temperature or 0, self._rng)
+    def choose(self, evaluation: Evaluation, board: chess.Board | None = None) -> chess.Move:
+        temperature = self.options.temperature or 0
+        rng = chance_for(board, self.options.seed, self._rng) if board and temperature else self._rng
+        return choose_move(evaluation, temperature, rng)
 
     def question(self, board: chess.Board, moves: list[chess.Move], situation: Situation | None = None) -> Question:
         if self.model.config.target == "state_value":

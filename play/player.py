@@ -27,6 +27,17 @@ class Evaluation:
         return np.argsort(-self.preferences, kind="stable").tolist()
 
 
+class GameBoard(chess.Board):
+    """A board that knows which game of a tournament it holds."""
+
+    game: int = 0
+
+
+def chance_for(board: chess.Board, seed: int, own: np.random.Generator) -> np.random.Generator:
+    """In a tournament a draw depends only on the seed, the game and the ply, so a resumed one plays the same games."""
+    return np.random.default_rng([seed, board.game, board.ply()]) if isinstance(board, GameBoard) else own
+
+
 def choose_move(evaluation: Evaluation, temperature: float = 0, rng: np.random.Generator | None = None) -> chess.Move:
     """The most preferred move, or with a temperature a draw from softmax(preference / temperature)."""
     preferences = evaluation.preferences

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from oneply.core.settings import Settings
-from oneply.play.player import Evaluation, Player, legal_moves
+from oneply.play.player import Evaluation, Player, chance_for, legal_moves
 
 
 class RandomOptions(Settings, frozen=True):
@@ -20,7 +20,10 @@ class RandomPlayer(Player):
         self.name, self._options, self._rng = name, options, np.random.default_rng(options.seed)
 
     def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
-        return [Evaluation(moves, self._rng.random(len(moves))) for moves in map(legal_moves, boards)]
+        return [
+            Evaluation(moves, chance_for(board, self._options.seed, self._rng).random(len(moves)))
+            for board, moves in zip(boards, map(legal_moves, boards), strict=True)
+        ]
 
     def describe(self) -> dict[str, object]:
         return {"name": self.name, "seed": self._options.seed}

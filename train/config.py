@@ -1,5 +1,6 @@
 """Everything a run can be told, and each preset's choices. Nothing here needs JAX."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -11,7 +12,7 @@ from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings, parse_settings
 from oneply.model.config import PRESETS, Dtype, ModelConfig
 from oneply.storage.files import read_lines
-from oneply.storage.places import Location
+from oneply.storage.places import Location, locate
 
 Count = Annotated[int, Meta(ge=1, lt=2**31)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
@@ -147,3 +148,15 @@ def _read_toml(file: Location) -> dict[str, Any]:
             {f"{name}.{field}": value for field, value in table.items()} if isinstance(table, dict) else {name: table}
         )
     return overrides
+
+
+def require_checkpoint_path(out: Location) -> None:
+    """Call it before any work whose run will be at or below `out`."""
+    if str(out).startswith("s3://"):
+        raise OneplyError(
+            f"Orbax cannot save checkpoints to {out}. Train into a local or gs:// folder, and export to S3."
+        )
+    if re.search(r"\[.+\]", place := str(locate(out))):
+        raise OneplyError(
+            f"Orbax cannot read back checkpoints whose path has square brackets, as {place} has. Write elsewhere."
+        )

@@ -22,7 +22,7 @@ from oneply.model.network import count_parameters, weight_shapes
 from oneply.play.spec import model_of
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
-from oneply.train.config import TrainConfig, resolve_config
+from oneply.train.config import TrainConfig, require_checkpoint_path, resolve_config
 from oneply.train.devices import gather, join_hosts
 from oneply.train.hardware import input_workers, make_stepper
 from oneply.train.optimizer import learning_rate, share_done
@@ -79,10 +79,7 @@ def train_model(
 def run_training(
     data: Sequence[Location], out: Location, resolved: TrainConfig, init_from: Location | Model | None
 ) -> TrainResult:
-    if str(out).startswith("s3://"):
-        raise OneplyError(
-            f"Orbax cannot save checkpoints to {out}. Train into a local or gs:// folder, and export to S3."
-        )
+    require_checkpoint_path(out)
     sources = TrainingData(data, resolved)
     stepper = make_stepper(resolved)
     pipeline = Pipeline(

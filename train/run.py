@@ -1,10 +1,14 @@
 """A run's folder: its settings, and Orbax checkpoints of the whole training state."""
 
-from collections.abc import Sequence
+import concurrent.futures
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import orbax.checkpoint as ocp
 
+from oneply.core.errors import OneplyError, is_disk_full
+from oneply.model.checkpoint_hashes import last_whole_step, write_hashes
 from oneply.model.checkpoints import (
     CHECKPOINTS,
     FORMAT_VERSION,
@@ -16,6 +20,7 @@ from oneply.model.checkpoints import (
 )
 from oneply.model.config import ModelConfig
 from oneply.storage.claims import Claim
+from oneply.storage.places import remove
 from oneply.train.config import Hardware, Recipe, TrainConfig
 from oneply.train.devices import wait_for_hosts
 from oneply.train.step import State
@@ -46,11 +51,16 @@ class Run:
         claim.keep_to(
             RUN_FILE,
             RunFile(FORMAT_VERSION, config.model, config.recipe, list(data), initial_weights, config.hardware),
-            has_begun=bool(saved_steps(self.folder)),
+            has_begun=bool(steps := saved_steps(self.folder)),
             may_change=["hardware"],
             before_writing=lambda: wait_for_hosts("checked"),
         )
+        if steps and claim.is_writer:
+            whole = last_whole_step(self.folder / CHECKPOINTS, steps)
+            for step in steps[steps.index(whole) + 1 :]:  # They are about to be made again.
+                remove(self.folder / CHECKPOINTS / str(step))
         wait_for_hosts("claimed")
+        self._hasher = concurrent.futures.ThreadPoolExecutor(1) if claim.is_writer else None
         options = ocp.CheckpointManagerOptions(max_to_keep=config.saving.keep, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(str(self.folder / CHECKPOINTS), options=options)
         self.saved_step: int | None = self._manager.latest_step()
@@ -69,13 +79,38 @@ class Run:
     def save(self, step: int, state: State, record: CheckpointRecord) -> None:
         """Returns once the state is copied. Writing goes on in the background."""
         items = {name: ocp.args.StandardSave(part) for name, part in state.items()}
-        self._manager.save(
-            step, args=ocp.args.Composite(record=ocp.args.JsonSave(msgspec.to_builtins(record)), **items), force=True
-        )
+        with self._naming_a_full_disk():
+            self._manager.save(
+                step,
+                args=ocp.args.Composite(record=ocp.args.JsonSave(msgspec.to_builtins(record)), **items),
+                force=True,
+            )
         self.saved_step = step
+        if self._hasher:
+            self._hasher.submit(self._add_hashes, step)
+
+    def _add_hashes(self, step: int) -> None:
+        """Its errors go unseen: `wait` reports a failed save, and a checkpoint without hashes is still of use."""
+        self._manager.wait_until_finished()
+        write_hashes(self.folder / CHECKPOINTS / str(step))
 
     def wait(self) -> None:
-        self._manager.wait_until_finished()
+        with self._naming_a_full_disk():
+            self._manager.wait_until_finished()
 
     def close(self) -> None:
-        self._manager.close()
+        if self._hasher:
+            self._hasher.shutdown()
+        with self._naming_a_full_disk():
+            self._manager.close()
+
+    @contextlib.contextmanager
+    def _naming_a_full_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not is_disk_full(error):
+                raise
+            raise OneplyError(
+                f"Cannot save a checkpoint in {self.folder}: the disk is full. Free some space, and repeat the command."
+            ) from None

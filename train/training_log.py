@@ -7,8 +7,9 @@ import time
 import msgspec
 from tensorboardX import SummaryWriter
 
+from oneply.core.errors import log
 from oneply.eval.plots import new_figure, save_figure
-from oneply.storage.places import Place, is_local, writing
+from oneply.storage.places import Place, exists, is_local, writing
 
 METRICS = "metrics.jsonl"
 CURVES = "curves.png"
@@ -21,14 +22,22 @@ _PLOTTED = {
 _SECONDS_BETWEEN_UPLOADS = 300
 
 
+def _read_rows(path: Place) -> list[dict]:
+    rows, lines = [], path.read_bytes().splitlines() if exists(path) else []
+    for line in filter(bytes.strip, lines):
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            rows.append((row := json.loads(line)) | {"step": int(row["step"])})
+    if lost := sum(map(bool, map(bytes.strip, lines))) - len(rows):
+        log.warning("%s is cut off or damaged. Going on without %d of its lines.", path, lost)
+    return rows
+
+
 class TrainingLog:
     """The log is rewritten whole, since an object store cannot append."""
 
     def __init__(self, run: Place, first_step: int) -> None:
-        self._run, self._rows = run, []
-        with contextlib.suppress(FileNotFoundError):
-            rows = map(json.loads, (run / METRICS).read_text().splitlines())
-            self._rows = [row for row in rows if row["step"] <= first_step]  # Later steps are about to be redone.
+        self._run = run
+        self._rows = [row for row in _read_rows(run / METRICS) if row["step"] <= first_step]  # Later ones are redone.
         self._board = SummaryWriter(str(run / "tensorboard"), purge_step=first_step + 1)
         self._pause = 0 if is_local(run) else _SECONDS_BETWEEN_UPLOADS
         self._written = time.monotonic()

@@ -10,7 +10,7 @@ import numpy as np
 
 from oneply.bench.workload import sample_positions
 from oneply.core.cores import usable_cores
-from oneply.datasets.dataset import ShardEntry, ShardFile
+from oneply.datasets.dataset import finish_dataset, open_data
 from oneply.datasets.shards import write_shard
 from oneply.train.config import resolve_config
 from oneply.train.pipeline import Pipeline
@@ -26,8 +26,8 @@ def run() -> dict[str, object]:
         path = Path(folder) / "train.shard"
         with path.open("wb") as file:
             write_shard(file, (sample.take(rng.permutation(_DISTINCT)) for _ in range(_SHARD_POSITIONS // _DISTINCT)))
-        shard = ShardFile(path, ShardEntry(path.name, "train", _SHARD_POSITIONS, 0, ""))
-        pipeline, workers = Pipeline([shard], config.model, config.recipe), usable_cores()
+        finish_dataset(folder, [path.name], "action_values", 0)
+        pipeline, workers = Pipeline(open_data(folder).parts(), config.model, config.recipe), usable_cores()
         started, cpu_started = time.perf_counter(), time.process_time()
         with pipeline.batches(0) as batches:
             positions = sum(batch.counts.size for batch in itertools.islice(batches, _BATCHES))

@@ -76,7 +76,7 @@ def _annotate(text: str, spec: str, game: int, to: str, json: bool) -> None:
     require_new(to)
     annotation = oneply.annotate_game(text, spec, game=game)
     with writing(to) as file:
-        file.write(annotation.pgn.encode())
+        file.write(annotation.pgn.encode(errors="surrogateescape"))
     if json:
         print_json(annotation)
         return

@@ -37,7 +37,7 @@ def tournament(
         gauntlet: Only the first player meets the others.
         openings: A PGN, EPD or Lichess TSV file, in place of the built-in 500.
         adjudication: `paper` ends a game once Stockfish at 10 ms sees a mate or over 1,300 centipawns.
-        seed: For the order of the openings.
+        seed: For the order of the openings, and the moves of players that draw at random.
     """
     result = oneply.play_tournament(
         players, pgn, games=games, gauntlet=gauntlet, openings=openings, adjudication=adjudication, seed=seed

@@ -1,13 +1,15 @@
 """The entry point, and the one place where errors become exit codes."""
 
+import io
 import logging
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from typing import cast
 
-from oneply.core.errors import OneplyError, log
+from oneply.core.errors import OneplyError, is_disk_full, log
 
 Program = Callable[[Sequence[str]], object]
 
@@ -28,7 +30,10 @@ def run(arguments: Sequence[str], script: Program | None = None) -> int:
         return 128 + signal.SIGPIPE
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        print(f"oneply: {cause}. Check the path and its permissions.", file=sys.stderr)
+        remedy = (
+            "Free some space, and repeat the command" if is_disk_full(error) else "Check the path and its permissions"
+        )
+        print(f"oneply: {cause}. {remedy}.", file=sys.stderr)
         return _USER_ERROR
     except KeyboardInterrupt:
         print("oneply: Interrupted. Repeat the command to go on from whatever it had saved.", file=sys.stderr)
@@ -49,6 +54,7 @@ def main(script: Program | None = None) -> None:
     logging.basicConfig(format="%(message)s", level=logging.ERROR)
     for talkative in (log, logging.getLogger("apache_beam.options"), logging.getLogger("apache_beam.runners.dataflow")):
         talkative.setLevel(logging.WARNING)
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="surrogateescape")  # Names go out as they came in.
     sys.unraisablehook = _repeat_lost_interrupt
     if (status := run(sys.argv[1:], script)) == _INTERRUPTED:
         # Work is saved by now, but XLA may still be compiling, and would crash if Python were torn down around it.

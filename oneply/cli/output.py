@@ -1,5 +1,6 @@
 """Printing results on stdout, for people or as JSON."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -19,7 +20,7 @@ def plain(result: object) -> Any:
 
 
 def print_json(result: object) -> None:
-    print(msgspec.json.encode(result).decode())
+    print(json.dumps(plain(result), separators=(",", ":")))  # msgspec refuses names that were not UTF-8.
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: Sequence[str] = ()) -> None:

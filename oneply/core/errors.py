@@ -1,7 +1,9 @@
 """The errors that users are meant to see, and warnings on stderr."""
 
 import difflib
+import errno
 import logging
+import os
 from collections.abc import Iterable
 
 log = logging.getLogger("oneply")
@@ -16,6 +18,11 @@ class UnfinishedError(KeyboardInterrupt):
 
     It is a `KeyboardInterrupt`, so that `except Exception` does not swallow a request to stop.
     """
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """By the system's own words for it, because TensorStore passes on nothing else."""
+    return any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> OneplyError:

@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 NO_ENGINE = "none"
 JOB_FILE = "job.json"  # Marks a folder that `generate` has not finished.
+_NOT_LISTED = "it is not the one that the manifest lists"
 _BAGS_OPENED_AT_ONCE = 32  # Hides an object store's latency.
 
 Kind = Literal["action_values", "human_moves", "self_play"]
@@ -69,7 +70,9 @@ class ShardFile:
 
     def read(self, start: int, stop: int) -> Positions:
         with open_stored(self.path) as file:
-            return Shard(file, str(self.path)).read(start, stop)
+            if (shard := Shard(file, str(self.path))).summary.sha256 != self.entry.sha256:
+                raise DamagedShardError(str(self.path), _NOT_LISTED)
+            return shard.read(start, stop)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +129,13 @@ def open_data(location: Location) -> Data:
     location = str(location)
     if is_bag(location):
         with concurrent.futures.ThreadPoolExecutor(_BAGS_OPENED_AT_ONCE) as pool:
-            bags = list(pool.map(BagFile, bag_paths(location)))
+            paths, size = (
+                bag_paths(location),
+                _BAGS_OPENED_AT_ONCE,
+            )  # A batch at a time, so that an error comes at once.
+            bags = [
+                bag for start in range(0, len(paths), size) for bag in pool.map(BagFile, paths[start : start + size])
+            ]
         targets = {bag.target for bag in bags if len(bag)}
         if len(targets) != 1:
             raise OneplyError(f"{location} holds {'no records' if not targets else 'several kinds of record'}.")
@@ -219,4 +228,4 @@ def _verify_shard(path: Place, entry: ShardEntry) -> None:
     with open_stored(path, stream=True) as file:
         shard = Shard(file, entry.name)
         if (shard.summary.sha256, sum(map(len, shard))) != (entry.sha256, entry.positions):
-            raise DamagedShardError(entry.name, "it is not the one that the manifest lists")
+            raise DamagedShardError(entry.name, _NOT_LISTED)

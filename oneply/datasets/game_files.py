@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from oneply.board.pgn import RawGame, split_games
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
-from oneply.storage.files import absolute, expand_month, keep_kinds, read_lines
+from oneply.storage.files import absolute, expand_month, keep_kinds, read_pgn_lines
 from oneply.storage.places import Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
@@ -15,7 +15,7 @@ def read_games(inputs: Locations) -> Iterator[RawGame]:
     if not (names := names_of(inputs)):
         raise OneplyError("No games were given. Name a PGN file, or a folder of them.")
     for file in dict.fromkeys([file for name in names for file in _files(name)]):
-        yield from split_games(read_lines(file))
+        yield from split_games(read_pgn_lines(file))
 
 
 def _files(name: str) -> list[str]:

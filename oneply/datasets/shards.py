@@ -5,8 +5,12 @@ safetensors, and `summary.json` describes them. So any block is one read, on a d
 """
 
 import contextlib
+import errno
 import hashlib
+import lzma
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
 
@@ -21,6 +25,11 @@ from oneply.storage.files import zstd
 
 BLOCK_POSITIONS = 1024
 _SUMMARY = "summary.json"
+# A changed header can send zipfile anywhere: into decryption, into another decompressor, or before the file's start.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zstd.ZstdError, zlib.error, lzma.LZMAError, struct.error, msgspec.DecodeError),
+    *(KeyError, ValueError, EOFError, RuntimeError, OverflowError, OSError),
+)
 
 
 class DamagedShardError(OneplyError):
@@ -88,7 +97,9 @@ class Shard:
     def _naming_damage(self) -> Iterator[None]:
         try:
             yield
-        except (zipfile.BadZipFile, zstd.ZstdError, KeyError, ValueError, EOFError, NotImplementedError) as error:
+        except _DAMAGE as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise  # The disk or the store failed, and the shard may be whole.
             raise DamagedShardError(self._name, error) from None
 
 

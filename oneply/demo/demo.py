@@ -14,6 +14,7 @@ from oneply.engines.stockfish import find_stockfish
 from oneply.storage.claims import claim_work
 from oneply.storage.files import appendable
 from oneply.storage.places import Location
+from oneply.train.config import require_checkpoint_path
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +44,7 @@ class _Asked(Settings, frozen=True):
 
 def run_demo(out: Location, *, games: Sequence[Location] = (), size: Size = Size()) -> DemoResult:
     folder = appendable(out, "--out")
+    require_checkpoint_path(folder)
     find_stockfish()
     if games:
         find_sources(games)

@@ -40,7 +40,7 @@ from oneply.play.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, names_of, remove, writing
-from oneply.train.config import Recipe, Saving, TrainConfig, resolve_config
+from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
 from oneply.train.loop import run_training
 
 MODEL = "model.oneply"
@@ -104,6 +104,7 @@ def distil_model(
     if labels not in LABEL_PRESETS:
         raise unknown("label preset", labels, LABEL_PRESETS)
     deadline, folder = time.monotonic() + 60 * minutes, locate(appendable(out, "--out"))
+    require_checkpoint_path(folder)
     sources, tables = find_sources(inputs), Tablebase(str(syzygy)).endings if syzygy else []
     teacher = Teacher(LABEL_PRESETS[labels], stockfish, str(syzygy) if syzygy else None, usable_cores())
     with contextlib.closing(teacher), claim_folder(folder) as claim:

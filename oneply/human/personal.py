@@ -32,7 +32,7 @@ from oneply.play.spec import AnyPlayer, model_of, playing
 from oneply.storage.claims import claim_work
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Locations, Place, remove
-from oneply.train.config import RECIPES, Saving, TrainConfig
+from oneply.train.config import RECIPES, Saving, TrainConfig, require_checkpoint_path
 from oneply.train.loop import run_training
 
 ENOUGH_GAMES = 1000
@@ -100,6 +100,8 @@ def personalise(
     require_new(to)
     skipped = Counter[str]()
     name, own = own_games(load_games(games), name, skipped)
+    stored_name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")  # Stored JSON is UTF-8.
+    require_checkpoint_path(to)
     if not (start := model_of(base)).config.rated:
         raise OneplyError(f"{base} is not a model of people's moves. Leave out --base, or train --preset human.")
     with playing(judge) as judging:  # One without values fails now, not later.
@@ -115,11 +117,11 @@ def personalise(
     )
     skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
 
-    with claim_work(f"{to}.work", "personalise", _Asked(name, len(own), start.sha256, steps)) as work:
+    with claim_work(f"{to}.work", "personalise", _Asked(stored_name, len(own), start.sha256, steps)) as work:
         steps = _train(work, earlier, start, base, steps)
         rating = _recent_rating(earlier)
         personal = load_model(work / "run")
-        provenance = {"person": name, "rating": rating, "games": len(earlier), "base": start.sha256}
+        provenance = {"person": stored_name, "rating": rating, "games": len(earlier), "base": start.sha256}
         with playing(judge) as judging:
             result = _assess(start, personal, later, judging)
         save_model(Model(personal.config, personal.weights, provenance), to)

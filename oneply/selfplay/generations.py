@@ -32,7 +32,7 @@ from oneply.selfplay.games import play_itself
 from oneply.storage.claims import claim_work
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Place, locate, writing
-from oneply.train.config import Recipe, Saving, TrainConfig, resolve_config
+from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
 from oneply.train.loop import run_training
 
 _MODEL, _MATCH = "model.oneply", "match.pgn"
@@ -102,6 +102,7 @@ def self_play(
     """
     require_positive(MAX_GAMES, generations=generations, games=games, window=window, match_games=match_games)
     folder = locate(appendable(out, "--out"))
+    require_checkpoint_path(folder)
     if search < 2:
         raise OneplyError("Self-play learns from a search, so --search must be at least 2.")
     options = parse_settings({"search": search, "seed": seed}, NetworkOptions, "option")

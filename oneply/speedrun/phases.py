@@ -22,6 +22,7 @@ from oneply.distil.syllabus import conversion_hashes
 from oneply.speedrun.labelling import Labelling
 from oneply.storage.claims import claim_work
 from oneply.storage.places import Place, writing
+from oneply.train.config import require_checkpoint_path
 
 SHARES = {"label": 0.35, "train": 0.45, "evaluate": 0.2}  # Of the minutes, when all three run.
 _STEPS_SHARE = 0.75  # Of the training phase. Starting, compiling and saving take the rest.
@@ -47,6 +48,7 @@ class Speedrun:
 
     def run(self, minutes: float, phases: Sequence[str]) -> dict[str, Any]:
         """Shares `minutes` among those of `phases` that are unfinished. Time that one leaves goes to the next."""
+        require_checkpoint_path(self.out)
         deadline = time.time() + 60 * minutes
         with claim_work(self.out, "speedrun", Settings()):
             due = [phase for phase in SHARES if phase in phases and "seconds" not in self._report().get(phase, {})]

@@ -65,12 +65,14 @@ def open_binary(location: str) -> IO[bytes]:
     return io.BufferedReader(WebFile(location)) if is_url(location) else open_stored(location, stream=True)
 
 
-def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_binary) -> Iterator[str]:
+def read_lines(
+    location: Location, open_file: Callable[[str], IO[bytes]] = open_binary, *, errors: str = "replace"
+) -> Iterator[str]:
     """Streams a text file. A compressed one that was cut off raises EOFError after its last whole line."""
     location = str(location)
     decompress = _DECOMPRESSORS.get(_suffix(location), contextlib.nullcontext)
     with open_file(location) as raw, decompress(raw) as binary:
-        text = io.TextIOWrapper(binary, "utf-8-sig", errors="replace")
+        text = io.TextIOWrapper(binary, "utf-8-sig", errors=errors)
         try:
             while line := text.readline(MAX_LINE):
                 if "\0" in line:
@@ -80,6 +82,11 @@ def read_lines(location: Location, open_file: Callable[[str], IO[bytes]] = open_
                 yield line
         except (zstd.ZstdError, zlib.error, OSError) as error:
             raise OneplyError(f"Cannot read {location}: {error}. Check its suffix, or fetch it again.") from None
+
+
+def read_pgn_lines(location: Location) -> Iterator[str]:
+    """Keeps bytes that are not UTF-8, so that names in Latin-1 stay apart, and can be written back as they came."""
+    return read_lines(location, errors="surrogateescape")
 
 
 def require_new(location: Location) -> None:

@@ -3,7 +3,9 @@
 import concurrent.futures
 import contextlib
 import glob
+import hashlib
 import importlib.util
+import io
 import os
 import shutil
 import tempfile
@@ -82,6 +84,11 @@ def open_stored(location: Location, *, stream: bool = False) -> IO[bytes]:
         return store.open(path, "rb", block_size=_STREAM_BLOCK if stream else _READ_AHEAD, cache_type="readahead")
 
 
+def sha256_of(location: Location) -> str:
+    with open_stored(location, stream=True) as file:
+        return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+
+
 def files_under(location: Location) -> dict[str, int]:
     """The size of the file at `location`, or of every file below it. Its name is never taken for a pattern."""
     if not is_local(location):
@@ -149,5 +156,9 @@ def writing(location: Location, *, draft: Location | None = None) -> Iterator[IO
         else:
             with _store_of(location) as (store, path):
                 store.put_file(str(temporary), path)  # An object appears whole, so it needs no renaming.
+    except OSError as error:
+        if error.errno and not error.filename:  # A failed write does not name its file.
+            error.filename = str(location)
+        raise
     finally:
         temporary.unlink(missing_ok=True)

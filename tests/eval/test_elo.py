@@ -1,4 +1,5 @@
 import csv
+import itertools
 
 import numpy as np
 import pytest
@@ -53,3 +54,13 @@ def test_no_results_or_an_unknown_anchor_is_refused(tmp_path):
         rate_games(results(tmp_path / "none.pgn", "a b 1 *"))
     with pytest.raises(OneplyError, match="Choose from: a, b"):
         rate_games(results(tmp_path / "one.pgn", "a b 1 1-0"), anchor=("c", 0))
+
+
+def test_a_long_chain_of_equal_results_gives_equal_steps(tmp_path):
+    colours = [("1-0", 0, 1), ("0-1", 1, 0)]
+    games = [f'[White "{n + w}"]\n[Black "{n + b}"]\n\n{result}\n\n' for n in range(1000) for result, w, b in colours]
+    (tmp_path / "chain.pgn").write_text("".join(games))
+    ratings = rate_games(tmp_path / "chain.pgn").ratings
+    assert [rating.name for rating in ratings] == list(map(str, range(1001)))
+    steps = [first.elo - second.elo for first, second in itertools.pairwise(ratings[1:-1])]
+    assert max(steps) - min(steps) < 0.01 < min(steps)

@@ -5,6 +5,7 @@ import pytest
 
 from oneply import OneplyError, climb_ladder, load_player, play_tournament
 from oneply.board.pgn import played_board, split_games
+from oneply.datasets.game_files import read_games
 from oneply.eval.openings import load_openings
 from oneply.eval.referee import Referee
 from oneply.storage.files import read_lines
@@ -121,3 +122,16 @@ def test_a_killed_tournament_resumes_with_every_game_once(model_file, tmp_path):
     assert 0 < len(games_in(pgn)) < 100
     assert start(*command).wait() == 0
     assert list(schedule(pgn).values()) == [1] * 100
+
+
+def test_players_that_draw_at_random_resume_to_the_same_games(model_file, tmp_path):
+    (tmp_path / "start.fen").write_text("4k3/p7/8/8/8/8/P7/4K2R w - - 80 60\n")
+    players, options = ["random", f"{model_file}:temperature=0.05"], {"openings": tmp_path / "start.fen"}
+    for name, counts in (("whole", [8]), ("resumed", [3, 8])):
+        for count in counts:
+            play_tournament(players, tmp_path / f"{name}.pgn", games=count, **options)
+    whole, resumed = (
+        sorted(game.movetext for game in read_games(tmp_path / f"{name}.pgn")) for name in ("whole", "resumed")
+    )
+    assert whole == resumed
+    assert len(set(whole)) == 8

@@ -112,3 +112,10 @@ def test_a_half_precision_file_is_half_the_size_and_holds_the_rounded_weights(mo
     too_large = model.Model(whole.config, whole.weights | {"head.bias": whole.weights["head.bias"] + 1e5})
     with pytest.raises(OneplyError, match="too large"):
         oneply.save_model(too_large, tmp_path / "other", half=True)
+
+
+def test_weights_that_were_changed_after_loading_are_saved_with_their_own_hash(model_file, tmp_path):
+    loaded = load_model(model_file)
+    loaded.weights["head.bias"] += 1
+    oneply.save_model(loaded, tmp_path / "changed")
+    assert np.array_equal(load_model(tmp_path / "changed").weights["head.bias"], loaded.weights["head.bias"])

@@ -84,6 +84,31 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint(d
     assert all(np.isfinite(weight).all() for weight in load_model(tmp_path).weights.values())
 
 
+def flip_a_bit(folder):
+    largest = max((path for path in folder.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
+    (content := bytearray(largest.read_bytes()))[len(content) // 2] ^= 4
+    largest.write_bytes(content)
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(run, dataset, tmp_path, caplog):
+    copy = shutil.copytree(run, tmp_path / "run")
+    flip_a_bit(copy / "checkpoints/200/optimizer")
+    (copy / "metrics.jsonl").write_bytes((copy / "metrics.jsonl").read_bytes()[:-20])
+    assert load_model(copy).provenance["step"] == 150
+    with pytest.raises(OneplyError, match=r"200 is damaged: optimizer"):
+        load_model(copy, step=200)
+    assert train(dataset, copy, 200, AVERAGING).finished
+    assert load_model(copy).sha256 == load_model(run).sha256
+    assert caplog.text.count("Going back to step 150") == 2
+    assert "metrics.jsonl is cut off" in caplog.text
+
+
+def test_a_path_that_orbax_would_lose_is_refused_before_the_first_step(dataset, tmp_path):
+    with pytest.raises(OneplyError, match="square brackets"):
+        train(dataset, tmp_path / "run[1]" / "a", 1)
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_run_in_minutes_starts_from_given_weights(run, dataset, tmp_path):
     settings = SETTINGS | AVERAGING | {"recipe.minutes": 0.005}
     result = train_model(dataset, tmp_path, preset="tiny", settings=settings, init_from=run)
@@ -104,7 +129,7 @@ def test_held_out_scoring_is_not_training_time(dataset, tmp_path, monkeypatch):
 
 def test_a_run_without_held_out_figures_says_why(dataset, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(watcher, "_FREE_FLOPS", 0)
-    train(dataset, tmp_path, 1)
+    train(dataset, tmp_path, 1, AVERAGING)
     assert "no held-out figures: scoring would take too much" in capsys.readouterr().err
 
 
