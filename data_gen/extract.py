@@ -10,7 +10,7 @@ import numpy as np
 
 from oneply.board.fen import Chess960Error, parse_position
 from oneply.board.pgn import AFTER_NULL_MOVE, TEST_SHARE, RawGame, Replay, UnusableGameError, is_test_game, replay
-from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, scramble, snapshot
+from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
 from oneply.data_gen.chunks import load_chunk
 from oneply.data_gen.job import Job, Source
@@ -18,6 +18,7 @@ from oneply.data_gen.sharp import sharp_positions
 from oneply.data_gen.sources import Entry, PuzzleRow, open_bag
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS, Split
+from oneply.datasets.evaluations import read_evaluation
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import BLOCK_POSITIONS, Shard
 
@@ -31,6 +32,7 @@ class Found(NamedTuple):
     held_out: bool
     not_sharp: int = 0
     after_null_move: int = 0
+    known: dict[chess.Move, int] | None = None  # Scores that came with the entry's one position.
 
 
 def replay_puzzle(row: PuzzleRow, observe: Callable[[chess.Board], T]) -> Replay[T]:
@@ -42,6 +44,9 @@ def replay_puzzle(row: PuzzleRow, observe: Callable[[chess.Board], T]) -> Replay
 
 def entry_positions(entry: Entry, *, sharp: bool = False) -> Found:
     """The positions of a game, a puzzle or a line that have a move to play."""
+    if isinstance(entry, str) and entry.startswith("{"):
+        board, known = read_evaluation(entry)
+        return Found([snapshot(board)], is_test_game(board, board.fen()), known=known)
     if isinstance(entry, str):
         try:
             board = parse_position(entry)
@@ -85,8 +90,13 @@ Extractor = Callable[[Entry, Job], Extracted]  # What a job keeps of one entry. 
 
 
 def positions_to_label(entry: Entry, job: Job) -> Extracted:
-    snapshots, held_out, not_sharp, after_null_move = entry_positions(entry, sharp=job.sharp)
-    return Extracted(unlabelled(encode_snapshots(snapshots)), held_out, not_sharp, after_null_move)
+    snapshots, held_out, not_sharp, after_null_move, known = entry_positions(entry, sharp=job.sharp)
+    positions = unlabelled(boards := encode_snapshots(snapshots))
+    if known:
+        positions = Positions(
+            boards, np.array([len(known)], np.uint8), encode_moves(known), np.array([*known.values()], np.int16)
+        )
+    return Extracted(positions, held_out, not_sharp, after_null_move)
 
 
 @dataclasses.dataclass

@@ -54,7 +54,7 @@ def generate(
     """Labels every legal move of every distinct position, and writes a dataset. Calling it again continues.
 
     Args:
-        inputs: PGN, FEN, EPD, puzzle CSV or `.bag` files, folders, patterns, URLs, or `lichess:YYYY-MM`.
+        inputs: PGN, FEN, EPD, puzzle CSV, `.jsonl` or `.bag` files, folders, patterns, URLs, or `lichess:YYYY-MM`.
         out: The dataset's folder.
         labels: How deeply Stockfish searches. By default `standard`.
         depth: A MultiPV depth, in place of `labels`.
@@ -128,7 +128,8 @@ def define_job(
     if labels and labels not in LABEL_PRESETS:
         raise unknown("label preset", labels, LABEL_PRESETS)
     sources = find_sources(inputs)
-    search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels or "standard"]
+    usual: LabelPreset = "fast" if all(source.kind == "evaluations" for source in sources) else "standard"
+    search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels or usual]
     if all(source.kind != "pgn" for source in sources) and (sharp or filters != Filters()):
         raise OneplyError("This input holds positions, and no games to filter. Leave out the filters and --sharp.")
     if sources[0].kind == "bag":

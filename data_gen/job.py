@@ -11,7 +11,7 @@ from oneply.datasets.dataset import Kind
 from oneply.engines.stockfish import Search
 
 LabelPreset = Literal["fast", "light", "tactical", "standard", "deep", "paper"]
-SourceKind = Literal["pgn", "positions", "puzzles", "bag"]
+SourceKind = Literal["pgn", "positions", "puzzles", "evaluations", "bag"]
 
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
@@ -80,7 +80,7 @@ class Job(Settings, frozen=True):
     kind: Kind = "action_values"
     sharp: bool = False  # Whether to keep, of a game, only the positions where a tactic is likely.
     syzygy: str | None = None  # A folder of tables, at the same path on every worker.
-    contents: dict[str, str] = {}  # The SHA-256 of each local input and excluded file, by its location.
+    contents: dict[str, str] = msgspec.field(default_factory=dict)  # The SHA-256 of each local file that it reads.
 
     @property
     def regroups_bags(self) -> bool:

@@ -3,8 +3,11 @@
 import dataclasses
 import functools
 
+import numpy as np
+
+from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.data_gen.deduplicate import Deduplicate
-from oneply.data_gen.labeller import Labeller, engine_name
+from oneply.data_gen.labeller import Advice, Labeller, engine_name
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
 from oneply.datasets.positions import Positions
@@ -48,7 +51,13 @@ class Label(Stage):
         return Labeller(self.stockfish, self.search, self.engine, syzygy=self.syzygy)
 
     def run(self, unit: int) -> None:
-        labelled, failed = self._labeller.label(bucket_rows(self, self.plan, unit).boards, self.stop_if_abandoned)
+        rows, advice = bucket_rows(self, self.plan, unit), {}
+        for index in np.flatnonzero(rows.counts).tolist():
+            moves, scores = (column[rows.moves_of(index)].tolist() for column in (rows.actions, rows.scores))
+            advice[decode_fen(rows.boards[index])] = Advice(
+                known={ACTIONS[move]: score for move, score in zip(moves, scores, strict=True)}
+            )
+        labelled, failed = self._labeller.label(rows.boards, self.stop_if_abandoned, advice)
         self.folder.write_shard(self.unit_name(unit), [labelled], {"failed": failed})
 
     def close(self) -> None:

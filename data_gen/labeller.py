@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import chess
 import numpy as np
@@ -16,9 +17,13 @@ from oneply.engines.engine import Engine, EngineError
 from oneply.engines.stockfish import Search, find_stockfish, score_moves
 
 ATTEMPTS = 3
+_SHALLOW = Search(depth=1)
 BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.
 
-Suspects = Mapping[str, Sequence[str]]  # By FEN, the moves that deserve a deep search whatever the engine thinks.
+
+class Advice(NamedTuple):
+    suspects: Sequence[str] = ()  # Moves that deserve a deep search, whatever the engine thinks of them.
+    known: Mapping[str, int] | None = None  # The best moves' scores. The others then get depth 1, and no higher score.
 
 
 def engine_name(stockfish: str | None) -> str:
@@ -42,18 +47,21 @@ class Labeller:
         self._tablebase: Tablebase | None = None
 
     def label(
-        self, boards: Boards, between_batches: Callable[[], None] = lambda: None, suspects: Suspects | None = None
+        self,
+        boards: Boards,
+        between_batches: Callable[[], None] = lambda: None,
+        advice: Mapping[str, Advice] | None = None,
     ) -> tuple[Positions, list[str]]:
-        """The labelled positions, and the FENs of those on which the engine kept failing."""
+        """The labelled positions, and the FENs of those on which the engine kept failing. `advice` goes by FEN."""
         parts, failed = [], []
         for start in range(0, len(boards), BATCH):
             between_batches()
-            labelled, fens = self._label_batch(boards[start : start + BATCH], suspects or {})
+            labelled, fens = self._label_batch(boards[start : start + BATCH], advice or {})
             parts.append(labelled)
             failed += fens
         return Positions.concatenate(parts), failed
 
-    def _label_batch(self, boards: Boards, suspects: Suspects) -> tuple[Positions, list[str]]:
+    def _label_batch(self, boards: Boards, advice: Mapping[str, Advice]) -> tuple[Positions, list[str]]:
         """Scores depend on what the engine searched before. So a batch starts from a reset, and starts over after a
         failure, and its scores are those that an undisturbed run gives.
         """
@@ -62,7 +70,7 @@ class Labeller:
         failures: Counter[int] = Counter()
         while True:
             kept = [index for index in range(len(fens)) if failures[index] < ATTEMPTS]
-            scores = self._score([fens[index] for index in kept], [actions[index] for index in kept], suspects)
+            scores = self._score([fens[index] for index in kept], [actions[index] for index in kept], advice)
             if len(scores) == len(kept):
                 break
             failures[culprit := kept[len(scores)]] += 1
@@ -81,7 +89,9 @@ class Labeller:
         if not self._score([chess.STARTING_FEN], [encode_moves(chess.Board().legal_moves)], {}):
             raise OneplyError(f"{self._expected_name} fails on every position. Repair it, and repeat the command.")
 
-    def _score(self, fens: Sequence[str], actions: Sequence[np.ndarray], suspects: Suspects) -> list[list[int]]:
+    def _score(
+        self, fens: Sequence[str], actions: Sequence[np.ndarray], advice: Mapping[str, Advice]
+    ) -> list[list[int]]:
         """Stops short at the first position on which the engine fails."""
         scores = []
         try:
@@ -89,13 +99,18 @@ class Labeller:
             engine.new_game()
             for fen, legal in zip(fens, actions, strict=True):
                 moves = [ACTIONS[action] for action in legal.tolist()]
-                scores.append(
-                    self._exact(fen, moves)
-                    or score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, suspects.get(fen, ()))
-                )
+                scores.append(self._exact(fen, moves) or self._searched(engine, fen, moves, advice.get(fen, Advice())))
         except EngineError:
             self.close()
         return scores
+
+    def _searched(self, engine: Engine, fen: str, moves: Sequence[str], advice: Advice) -> list[int]:
+        if not advice.known:
+            return score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, advice.suspects)
+        engine.configure(_SHALLOW.options)
+        shallow, cap = score_moves(engine, f"fen {fen}", moves, _SHALLOW, self._timeout), min(advice.known.values())
+        engine.configure(self._search.options)
+        return [advice.known.get(move, min(score, cap)) for move, score in zip(moves, shallow, strict=True)]
 
     def _exact(self, fen: str, moves: Sequence[str]) -> list[int] | None:
         """A shallow search sees no mate against a bare king, and so cannot tell progress from dithering."""

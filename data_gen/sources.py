@@ -10,7 +10,15 @@ from oneply.data_gen.job import Filters, Source, SourceKind
 from oneply.datasets.bag import BagFile, bag_paths
 from oneply.datasets.puzzle_file import LICHESS_COLUMNS, puzzle_location
 from oneply.datasets.tables import read_table
-from oneply.storage.files import absolute, content_suffix, expand_month, keep_kinds, open_binary, read_lines
+from oneply.storage.files import (
+    absolute,
+    content_suffix,
+    expand_month,
+    keep_kinds,
+    lichess_url,
+    open_binary,
+    read_lines,
+)
 from oneply.storage.places import Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
@@ -19,9 +27,12 @@ _KINDS: dict[str, SourceKind] = {
     ".fen": "positions",
     ".epd": "positions",
     ".csv": "puzzles",
+    ".jsonl": "evaluations",
     ".bag": "bag",
 }
-_ACCEPTED = "Give .pgn, .fen, .epd or puzzle .csv files (plain, .zst, .gz or .bz2), or ChessBench .bag files"
+_ACCEPTED = (
+    "Give .pgn, .fen, .epd, puzzle .csv or Lichess .jsonl files (plain, .zst, .gz or .bz2), or ChessBench .bag files"
+)
 
 
 class PuzzleRow(NamedTuple):
@@ -29,7 +40,7 @@ class PuzzleRow(NamedTuple):
     moves: str  # The opponent's first, as Lichess has them.
 
 
-Entry = RawGame | PuzzleRow | str  # Text is a line that should hold a position.
+Entry = RawGame | PuzzleRow | str  # Text is a line that should hold a position, or in braces an evaluation.
 
 
 def find_sources(inputs: Locations) -> tuple[Source, ...]:
@@ -44,7 +55,7 @@ def find_sources(inputs: Locations) -> tuple[Source, ...]:
 
 
 def _expand(name: str) -> list[Source]:
-    name = puzzle_location(expand_month(name))
+    name = lichess_url("lichess_db_eval.jsonl.zst") if name == "lichess:evals" else expand_month(puzzle_location(name))
     if is_url(name):
         if (kind := _KINDS.get(content_suffix(name), "pgn")) == "bag":
             raise OneplyError(f"A .bag cannot be streamed, as its index comes last. Download {name} first.")
@@ -55,8 +66,8 @@ def _expand(name: str) -> list[Source]:
     sizes = files_matching(location)
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
-    # A table counts only if it is asked for by its suffix: beside games it is more likely their index than puzzles.
-    suffixes = _KINDS.keys() - ({".csv"} if content_suffix(name) != ".csv" else set())
+    # A table counts only if its suffix is asked for: in a folder of games it is more likely an index or a log.
+    suffixes = _KINDS.keys() - ({".csv", ".jsonl"} - {content_suffix(name)})
     if not (usable := keep_kinds(sizes, suffixes, name)):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
     return [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in usable]
@@ -86,7 +97,11 @@ def read_entries(
             yield PuzzleRow(row.get("fen", ""), row.get("moves", "").lower())
     else:
         try:
-            yield from (line for line in map(str.strip, lines) if line and not line.startswith("#"))
+            for line in (line for line in map(str.strip, lines) if line and not line.startswith("#")):
+                if line.startswith("{") == (source.kind == "evaluations"):
+                    yield line
+                else:
+                    skipped["bad line" if source.kind == "evaluations" else "illegal position"] += 1
         except EOFError:
             skipped["cut off"] += 1
     if skipped["cut off"] > cut_before:

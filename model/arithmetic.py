@@ -2,8 +2,10 @@
 
 from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
+from oneply.model.features.answers import ANSWERS
 from oneply.model.features.moves import MOVE_FEATURES
 from oneply.model.features.squares import SQUARE_FEATURES
+from oneply.model.features.threats import THREATS
 
 
 def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
@@ -19,6 +21,9 @@ def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
         return 2 * moves * (context + move)
     context += keys * SQUARE_FEATURES.width * width
     move += (2 * width + MOVE_FEATURES.width) * width
+    if config.threats:
+        context += keys * THREATS.width * width
+        move += ANSWERS.width * width
     return 2 * (positions * context + moves * move)
 
 

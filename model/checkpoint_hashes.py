@@ -38,7 +38,7 @@ def damaged_file(checkpoint: Place) -> str | None:
 
 def last_whole_step(checkpoints: Place, steps: Sequence[int]) -> int:
     """The latest of `steps` that is not damaged. A notice names each one that it passes over."""
-    notices = []
+    notices: list[str] = []
     for step in sorted(steps, reverse=True):
         if not (name := damaged_file(checkpoints / str(step))):
             for notice in notices:

@@ -83,6 +83,9 @@ def _threats_of(view: View, side: Array) -> SideThreats:
     traps_king = jnp.einsum("bf,ksf->bks", flights, reach.astype(jnp.float32)) >= flights.sum(axis=-1)[:, None, None]
     between = jnp.asarray(np.moveaxis(geometry.BETWEEN, 1, 0))[king].astype(jnp.float32)
     blockers = lines.attackers[:, None, :, other, PAWN : KING - 1].sum(axis=-1) @ between
+    # A slider behind the checking piece guards its square, but cannot pass it to block.
+    from_behind = lines.aimed[..., other] & jnp.asarray(geometry.AWAY, jnp.uint8).T[king] > 0
+    blockers -= (from_behind * between.sum(axis=1))[:, None]
     prey = (victim + _ONE_TARGET) * ((victim > 0) & ((guards == 0) | (victim > _WORTH_BY_KIND)))
     targets, booty = jnp.divmod(jnp.einsum("bkst,bkt->bks", sight, prey), _ONE_TARGET)
     fork = jnp.where(checking, booty + victim, booty / 2 * (targets > 1))

@@ -12,10 +12,10 @@ _OF_A_PLAYER = ("move", "search", "convert")
 
 
 def run_benchmarks(
-    name: BenchName | None = None, reference: str | None = None, player: str | None = None
+    name: BenchName | None = None, reference: str | None = None, player: str | None = None, puzzles: str | None = None
 ) -> dict[str, dict[str, Any]]:
-    if reference and name not in (None, "generate"):
-        raise OneplyError("Only `bench generate` takes a reference file.")
+    if (reference or puzzles) and name not in (None, "generate"):
+        raise OneplyError("Only `bench generate` takes a reference file or --puzzles.")
     if player and name not in (None, *_OF_A_PLAYER):
         raise OneplyError(f"`bench {name}` takes no --player. Only {', '.join(_OF_A_PLAYER)} do.")
     results = {}
@@ -23,6 +23,10 @@ def run_benchmarks(
         console.print(f"Running bench {each}")
         run = importlib.import_module(f"oneply.bench.{each}").run
         results[each] = (
-            run(reference) if each == "generate" else run(player or "default") if each in _OF_A_PLAYER else run()
+            run(reference, puzzles)
+            if each == "generate"
+            else run(player or "default")
+            if each in _OF_A_PLAYER
+            else run()
         )
     return results

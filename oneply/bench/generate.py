@@ -4,30 +4,57 @@ import ast
 import contextlib
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import chess
 import numpy as np
 
 from oneply.bench.workload import sample_boards
 from oneply.board.fen import parse_fen
-from oneply.board.tokens import ACTION_IDS, encode_boards
+from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, encode_boards
 from oneply.board.values import to_scores, win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import console
 from oneply.data_gen.job import LABEL_PRESETS
-from oneply.data_gen.labeller import Labeller, engine_name
+from oneply.data_gen.labeller import BATCH, Labeller, engine_name
 from oneply.datasets.bag import is_bag
 from oneply.datasets.dataset import open_data
 from oneply.datasets.positions import Positions
 from oneply.datasets.tables import read_table
 from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
+from oneply.eval.puzzles import solve_puzzles
+from oneply.play.player import Evaluation, Player
 from oneply.storage.files import read_lines
 
 # As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
 _POSITIONS = {"fast": 1000, "light": 1000, "tactical": 1000, "standard": 1000, "deep": 250, "paper": 30}
 
 
-def run(reference: str | None = None) -> dict[str, object]:
+class _Teacher(Player):
+    """Plays the move with the best label."""
+
+    def __init__(self, name: str, labeller: Labeller) -> None:
+        self.name, self._labeller = name, labeller
+
+    def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
+        labels, failed = self._labeller.label(encode_boards(boards))
+        if failed:
+            raise OneplyError(f"Stockfish keeps failing on {failed[0]}. Remove it from the puzzles.")
+        spans = map(labels.moves_of, range(len(boards)))
+        return [
+            Evaluation([ACTION_MOVES[action] for action in labels.actions[each]], labels.scores[each].astype(float))
+            for each in spans
+        ]
+
+    def describe(self) -> dict[str, object]:
+        return {"name": self.name}
+
+    @property
+    def batch_size(self) -> int:
+        return BATCH
+
+
+def run(reference: str | None = None, puzzles: str | None = None) -> dict[str, object]:
     most = max(_POSITIONS.values())
     truth = _read_reference(reference, most) if reference else None
     boards = truth.boards if truth else encode_boards(sample_boards(most))
@@ -40,6 +67,7 @@ def run(reference: str | None = None) -> dict[str, object]:
             started = time.perf_counter()
             labels, failed = labeller.label(boards[: _POSITIONS[preset]])
             seconds = time.perf_counter() - started
+            solved = puzzles and solve_puzzles(_Teacher(preset, labeller), puzzles, limit=_POSITIONS[preset]).overall
         if failed:
             raise OneplyError(f"{engine} keeps failing on {failed[0]}. Remove it from the reference.")
         speed = {
@@ -47,6 +75,8 @@ def run(reference: str | None = None) -> dict[str, object]:
             "action_values_per_second": len(labels.actions) / seconds,
         }
         results[preset] = {"positions": len(labels)} | speed | (_agreement(labels, truth) if truth else {})
+        if solved:
+            results[preset]["puzzle_accuracy"] = solved.accuracy
     for figures in results.values():
         figures["times_cheaper_than_paper"] = (
             figures["action_values_per_second"] / results["paper"]["action_values_per_second"]
@@ -56,9 +86,11 @@ def run(reference: str | None = None) -> dict[str, object]:
 
 def _agreement(labels: Positions, truth: Positions) -> dict[str, float]:
     ours, theirs = win_probability(labels.scores), win_probability(truth.between(0, len(labels)).scores)
-    taus = [kendall_tau(ours[moves], theirs[moves]) for moves in map(labels.moves_of, range(len(labels)))]
+    spans = list(map(labels.moves_of, range(len(labels))))
+    taus = [kendall_tau(ours[moves], theirs[moves]) for moves in spans]
     return {
         "mean_absolute_error": float(np.abs(ours - theirs).mean()),
+        "regret": float(np.mean([theirs[each].max() - theirs[each][labels.scores[each].argmax()] for each in spans])),
         "kendall_tau": float(np.mean([tau for tau in taus if tau is not None])),
     }
 

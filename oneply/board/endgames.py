@@ -7,10 +7,19 @@ from collections.abc import Iterator
 import chess
 import numpy as np
 
+from oneply.board.tokens import encode_snapshots, identity_hashes, snapshot
 from oneply.board.values import mate_score
 
 _NEVER = 99
-TESTED_ENDINGS = ("KQk", "KRk", "KPk", "KBBk", "KBNk", "KQkr")
+TESTED_ENDINGS = {
+    "queen": "KQk",
+    "rook": "KRk",
+    "pawn": "KPk",
+    "two_bishops": "KBBk",
+    "bishop_and_knight": "KBNk",
+    "queen_against_rook": "KQkr",
+}
+_CONVERSION_STARTS = 500  # Of each ending: enough to hold 200 won ones.
 
 
 def random_endgame(rng: random.Random, pieces: str) -> chess.Board:
@@ -26,16 +35,18 @@ def random_endgame(rng: random.Random, pieces: str) -> chess.Board:
 def conversion_starts(pieces: str) -> Iterator[chess.Board]:
     """The seeded positions from which a player is asked to finish. Training keeps away from them."""
     rng = random.Random({"KQk": chess.QUEEN, "KRk": chess.ROOK}.get(pieces, pieces))
-    while True:
-        yield random_endgame(rng, pieces)
+    return (random_endgame(rng, pieces) for _ in range(_CONVERSION_STARTS))
 
 
-def orientations(board: chess.Board) -> Iterator[chess.Board]:
-    """Every rotation and reflection, with either colour to move."""
-    for _ in range(4):
-        for flip in (chess.flip_diagonal, chess.flip_horizontal):
-            board = board.transform(flip)
-            yield from (board, board.mirror())
+@functools.cache
+def conversion_hashes() -> np.ndarray:
+    """Of all those starts, in every rotation and reflection, and with either colour to move."""
+    snapshots = []
+    for board in (each for pieces in TESTED_ENDINGS.values() for each in conversion_starts(pieces)):
+        for flip in 4 * (chess.flip_diagonal, chess.flip_horizontal):
+            board.apply_transform(flip)
+            snapshots += [snapshot(board), snapshot(board.mirror())]
+    return identity_hashes(encode_snapshots(snapshots))
 
 
 def _attacks(piece: chess.PieceType) -> np.ndarray:

@@ -46,7 +46,7 @@ def generate(
     """Label every legal move of every position in some games. Options after `--` go to Beam.
 
     Args:
-        inputs: PGN, FEN, EPD, puzzle CSV or .bag files, folders, patterns, URLs, or lichess:YYYY-MM.
+        inputs: PGN, FEN, EPD, puzzle CSV, .jsonl or .bag files, folders, patterns or URLs, or lichess:YYYY-MM.
         out: The dataset's folder. The same command continues an interrupted job.
         labels: How hard Stockfish looks. By default standard.
         depth: A MultiPV depth of your own, in place of --labels.

@@ -43,7 +43,13 @@ def demo(
 
 
 def bench(
-    name: BenchName | None = None, reference: str | None = None, /, *, player: str | None = None, json: Json = False
+    name: BenchName | None = None,
+    reference: str | None = None,
+    /,
+    *,
+    player: str | None = None,
+    puzzles: str | None = None,
+    json: Json = False,
 ) -> None:
     """Measure speed on this machine. Close other programs first.
 
@@ -51,8 +57,9 @@ def bench(
         name: One benchmark. By default all but `convert`, which takes an hour with a weak player.
         reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file.
         player: For `move`, `search` and `convert`. By default the shipped model.
+        puzzles: For `generate`: a puzzle CSV, which each label preset then tries to solve.
     """
-    results = run_benchmarks(name, reference, player)
+    results = run_benchmarks(name, reference, player, puzzles)
     if json:
         print_json(results)
         return

@@ -69,7 +69,7 @@ def lessons_in(entry: Entry, passes: int, stride: int = STRIDE) -> tuple[list[Le
 def endgames(rng: random.Random, tables: Sequence[str], count: int, *, in_lines: bool = True) -> list[Lesson]:
     """`count` positions, or the starts of lines that come to about that many. Most are of the basic endings."""
     held = [f"{ours}{theirs.lower()}" for ours, theirs in (name.split("v") for name in tables)]
-    basic = [pieces for pieces in TESTED_ENDINGS if pieces in ("KQk", "KRk", *held)]
+    basic = [pieces for pieces in TESTED_ENDINGS.values() if pieces in ("KQk", "KRk", *held)]
     lessons = []
     for _ in range(-(-count // _ENDGAME_PLIES) if in_lines else count):
         board = random_endgame(rng, rng.choice(held if held and rng.random() < 0.2 else basic))

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oneply.board.endgames import conversion_hashes
 from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import identity_hashes
 from oneply.core import defaults
@@ -26,7 +27,7 @@ from oneply.datasets.puzzle_file import puzzle_location
 from oneply.distil.history import KEY, History, Round, history_of
 from oneply.distil.labelling import label_round, labelled_so_far
 from oneply.distil.lessons import Kind
-from oneply.distil.syllabus import Syllabus, conversion_hashes, held_out_lessons
+from oneply.distil.syllabus import Syllabus, held_out_lessons
 from oneply.distil.teacher import Teacher
 from oneply.eval.metrics import measure
 from oneply.model.growth import grown
@@ -183,7 +184,7 @@ class _Course:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
         # An accelerator trains far faster than its host labels.
-        labelling = seconds * (1 / 3 if on_cpu() else 0.9)
+        labelling = seconds * (0.45 if on_cpu() else 0.9)
         labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
         window = [_home(self.folder, each) / "labels" for each in range(number - _WINDOW + 1, number + 1)]

@@ -7,11 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import chess
-import numpy as np
 
-from oneply.board.endgames import TESTED_ENDINGS, conversion_starts, orientations
 from oneply.board.pgn import UnusableGameError
-from oneply.board.tokens import encode_boards, identity_hashes
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
 from oneply.data_gen.job import Source
@@ -22,7 +19,6 @@ from oneply.play.player import Player
 SHARES: dict[Kind, float] = {"games": 0.3, "own games": 0.37, "puzzles": 0.28, "endgames": 0.05}
 OPENING_PLIES = 16
 _RECENT_OPENINGS = 4096
-_CONVERSION_STARTS = 500  # Of each ending: enough to hold 200 won ones.
 _HELD_OUT_STRIDE = 3
 
 
@@ -71,8 +67,10 @@ class Syllabus:
 def by_kind(sources: Sequence[Source]) -> dict[Kind, list[Source]]:
     files: dict[Kind, list[Source]] = {}
     for source in sources:
-        if source.kind == "bag":
-            raise OneplyError(f"{source.location} is labelled already. Give it to `oneply train`.")
+        if source.kind in ("bag", "evaluations"):
+            raise OneplyError(
+                f"{source.location} is labelled already. Give it to `oneply generate`, and train on that."
+            )
         files.setdefault("puzzles" if source.kind == "puzzles" else "games", []).append(source)
     return files
 
@@ -94,11 +92,3 @@ def held_out_lessons(sources: Sequence[Source], count: int) -> dict[Kind, list[L
                 )
 
     return {kind: list(itertools.islice(first_pass(files), count)) for kind, files in by_kind(sources).items()}
-
-
-def conversion_hashes() -> np.ndarray:
-    """Of the positions that `oneply bench convert` starts from, however they are turned."""
-    starts = (
-        each for pieces in TESTED_ENDINGS for each in itertools.islice(conversion_starts(pieces), _CONVERSION_STARTS)
-    )
-    return identity_hashes(encode_boards(turned for board in starts for turned in orientations(board)))

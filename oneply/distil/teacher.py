@@ -11,7 +11,7 @@ import numpy as np
 
 from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, decode_fen, encode_boards, identity_hashes
 from oneply.board.values import MAX_CENTIPAWNS, win_probability
-from oneply.data_gen.labeller import BATCH, Labeller, engine_name
+from oneply.data_gen.labeller import BATCH, Advice, Labeller, engine_name
 from oneply.datasets.positions import Positions
 from oneply.distil.lessons import Kind, Lesson
 from oneply.engines.stockfish import Search
@@ -55,15 +55,15 @@ class Teacher:
         """Also gives each labelled position's place in `lessons`, as the engine may fail on some."""
         boards = encode_boards(lesson.board for lesson in lessons)
         fens = list(map(decode_fen, boards))
-        suspects = {
-            fen: [move.uci() for move in (*moves, lesson.played) if move]
+        advice = {
+            fen: Advice([move.uci() for move in (*moves, lesson.played) if move])
             for fen, lesson, moves in zip(fens, lessons, liked, strict=True)
         }
 
         def label_batch(start: int) -> tuple[Positions, list[str]]:
             labeller = self._idle.get()
             try:
-                return labeller.label(boards[start : start + size], suspects=suspects)
+                return labeller.label(boards[start : start + size], advice=advice)
             finally:
                 self._idle.put(labeller)
 

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from oneply.board.endgames import conversion_hashes
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.progress import console
 from oneply.core.settings import Settings, encode_stored
 from oneply.data_gen.exclusions import excluded_hashes
 from oneply.data_gen.sources import find_sources
-from oneply.distil.syllabus import conversion_hashes
 from oneply.speedrun.labelling import Labelling
 from oneply.storage.claims import claim_work
 from oneply.storage.places import Place, writing
