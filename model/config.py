@@ -72,7 +72,7 @@ PRESETS = {
     "9M": _paper(8, 256),
     "136M": _paper(8, 1024),
     "270M": _paper(16, 1024),
-    "9M-shared": _ours(8, 256, 8, 4),
-    "136M-shared": _ours(8, 1024, 8, 4),
-    "270M-shared": _ours(16, 1024, 8, 4),
+    "9M-shared": _ours(8, 256, 8, 4, move_layers=2),
+    "136M-shared": _ours(8, 1024, 8, 4, move_layers=2),
+    "270M-shared": _ours(16, 1024, 8, 4, move_layers=2),
 }

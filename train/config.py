@@ -108,21 +108,33 @@ RECIPES = {
     "136M": _PAPER,
     "270M": _PAPER,
     # 325,000 steps of 4,096 positions see as many action values as the paper's 10M steps.
-    "9M-shared": _ours(325_000, 4096, 1e-3, 1000),
-    "136M-shared": _ours(325_000, 4096, 5e-4, 1000),
-    "270M-shared": _ours(325_000, 4096, 5e-4, 1000),
+    # The rate is 0.7 / width: see docs/measurements.md.
+    "9M-shared": _ours(325_000, 4096, 2.7e-3, 1000),
+    "136M-shared": _ours(325_000, 4096, 7e-4, 1000),
+    "270M-shared": _ours(325_000, 4096, 7e-4, 1000),
+}
+# What these presets were in the first release. A run that was begun then continues as it was.
+FORMER_PRESETS = {
+    name: {"recipe.learning_rate": rate, "model.move_layers": 1}
+    for name, rate in (("9m-shared", 1e-3), ("136m-shared", 5e-4), ("270m-shared", 5e-4))
 }
 _SECTIONS: dict[str, type[Settings]] = {"model": ModelConfig, "recipe": Recipe, "hardware": Hardware, "saving": Saving}
 
 
-def resolve_config(preset: str, file: Location | None = None, settings: Mapping[str, Any] | None = None) -> TrainConfig:
+def resolve_config(
+    preset: str, file: Location | None = None, settings: Mapping[str, Any] | None = None, *, former: bool = False
+) -> TrainConfig:
     """A preset, overridden by a TOML file and then by `settings` such as `{"model.width": 128}`."""
     names = {name.lower(): name for name in PRESETS}
     if preset.lower() not in names:
         raise unknown("preset", preset, PRESETS)
     preset = names[preset.lower()]
     sections = msgspec.to_builtins(TrainConfig(PRESETS[preset], RECIPES[preset]))
-    for overrides in (_read_toml(file) if file else {}, settings or {}):
+    for overrides in (
+        FORMER_PRESETS.get(preset.lower(), {}) if former else {},
+        _read_toml(file) if file else {},
+        settings or {},
+    ):
         if not {"recipe.steps", "recipe.minutes"}.isdisjoint(overrides):
             sections["recipe"] |= {"steps": None, "minutes": None}
         for name, value in overrides.items():

@@ -27,7 +27,7 @@ from oneply.train.devices import gather, join_hosts
 from oneply.train.hardware import input_workers, make_stepper
 from oneply.train.optimizer import learning_rate, share_done
 from oneply.train.pipeline import Pipeline
-from oneply.train.run import Run
+from oneply.train.run import Run, was_begun_as
 from oneply.train.sources import TrainingData
 from oneply.train.step import Report, Signals, State, Stepper
 from oneply.train.watcher import Watcher
@@ -71,6 +71,8 @@ def train_model(
         oneply.train_model("data/fast", "runs/tiny", preset="tiny", settings={"recipe.steps": 500})
     """
     resolved = resolve_config(preset, config, settings)
+    if (former := resolve_config(preset, config, settings, former=True)) != resolved and was_begun_as(out, former):
+        resolved = former
     if distributed:
         join_hosts()
     return run_training(names_of(data), out, resolved, init_from)

@@ -2,12 +2,14 @@
 
 import concurrent.futures
 import contextlib
+import logging
 from collections.abc import Iterator, Sequence
 
 import msgspec
 import orbax.checkpoint as ocp
 
 from oneply.core.errors import OneplyError, is_disk_full
+from oneply.core.settings import decode_stored
 from oneply.model.checkpoint_hashes import last_whole_step, write_hashes
 from oneply.model.checkpoints import (
     CHECKPOINTS,
@@ -20,10 +22,16 @@ from oneply.model.checkpoints import (
 )
 from oneply.model.config import ModelConfig
 from oneply.storage.claims import Claim
-from oneply.storage.places import remove
+from oneply.storage.places import Location, exists, locate, remove
 from oneply.train.config import Hardware, Recipe, TrainConfig
 from oneply.train.devices import wait_for_hosts
 from oneply.train.step import State
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Each of Orbax's threads logs a traceback when the disk is full. `Run` says it once."""
+    error = record.exc_info and record.exc_info[1]
+    return not (error and is_disk_full(error))
 
 
 class DataUsed(msgspec.Struct):
@@ -41,6 +49,13 @@ class RunFile(msgspec.Struct):
     data: list[DataUsed]
     initial_weights: str | None  # Their hash, if the run did not start from random ones.
     hardware: Hardware  # As at the start. It may change.
+
+
+def was_begun_as(out: Location, config: TrainConfig) -> bool:
+    if not exists(path := locate(out) / RUN_FILE):
+        return False
+    stored = decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path)
+    return (stored.model, stored.recipe) == (config.model, config.recipe)
 
 
 class Run:
@@ -61,6 +76,7 @@ class Run:
                 remove(self.folder / CHECKPOINTS / str(step))
         wait_for_hosts("claimed")
         self._hasher = concurrent.futures.ThreadPoolExecutor(1) if claim.is_writer else None
+        logging.getLogger("absl").addFilter(_is_news)
         options = ocp.CheckpointManagerOptions(max_to_keep=config.saving.keep, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(str(self.folder / CHECKPOINTS), options=options)
         self.saved_step: int | None = self._manager.latest_step()

@@ -5,7 +5,10 @@ import json
 import time
 
 import msgspec
-from tensorboardX import SummaryWriter
+from tensorboardX import summary
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.record_writer import directory_check
 
 from oneply.core.errors import log
 from oneply.eval.plots import new_figure, save_figure
@@ -38,25 +41,29 @@ class TrainingLog:
     def __init__(self, run: Place, first_step: int) -> None:
         self._run = run
         self._rows = [row for row in _read_rows(run / METRICS) if row["step"] <= first_step]  # Later ones are redone.
-        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=first_step + 1)
+        # Not a SummaryWriter, whose thread dies on a full disk and leaves the caller waiting.
+        directory_check(str(run / "tensorboard"))
+        self._board = EventsWriter(str(run / "tensorboard" / "events"))
+        restart = SessionLog(status=SessionLog.START)  # Makes TensorBoard drop the steps that are redone.
+        self._board.write_event(Event(wall_time=time.time(), step=first_step + 1, session_log=restart))
         self._pause = 0 if is_local(run) else _SECONDS_BETWEEN_UPLOADS
         self._written = time.monotonic()
 
     def add(self, step: int, figures: dict[str, float]) -> None:
         self._rows.append({"step": step} | figures)
         for name, value in figures.items():
-            self._board.add_scalar(name, value, step)
+            self._board.write_event(Event(wall_time=time.time(), step=step, summary=summary.scalar(name, value)))
         if time.monotonic() - self._written >= self._pause + len(self._rows) / 1000:
             self._write_log()
 
     def _write_log(self) -> None:
         with writing(self._run / METRICS) as file:
             file.write(msgspec.json.Encoder().encode_lines(self._rows))
+        self._board.flush()
         self._written = time.monotonic()
 
     def flush(self) -> None:
         self._write_log()
-        self._board.flush()
         series = {
             title: [(row["step"], row[name]) for row in self._rows if name in row] for name, title in _PLOTTED.items()
         }

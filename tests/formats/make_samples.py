@@ -1,6 +1,7 @@
 """Writes a sample of every stored format: python -m tests.formats.make_samples /tmp/version-N
 
 A new format version adds its folder beside the others. A folder that was released is never made again.
+`model-version-2.oneply` is version 1's model file, exported with --half.
 """
 
 import shutil

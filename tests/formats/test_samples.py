@@ -85,3 +85,9 @@ def test_a_newer_model_file_is_refused(samples, old, new):
     safetensors.numpy.save_file(safetensors.numpy.load_file(path), samples / "newer.oneply", {"oneply": header})
     with pytest.raises(OneplyError, match="Upgrade oneply"):
         oneply.load_model(samples / "newer.oneply")
+
+
+def test_a_half_precision_model_file_holds_the_rounded_weights():
+    folder = Path(__file__).parent
+    half, whole = (oneply.load_model(folder / name) for name in ("model-version-2.oneply", "version-1/model.oneply"))
+    assert all(np.array_equal(half.weights[name], np.float16(weight)) for name, weight in whole.weights.items())

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import re
 import shutil
 import signal
@@ -12,10 +14,12 @@ import numpy as np
 import pytest
 
 from oneply import OneplyError, export_data, load_model, load_player, train_model
+from oneply.core.settings import encode_stored
 from oneply.datasets.bag import BagRecord, write_bag
 from oneply.storage.claims import claim_folder
 from oneply.train import loop, watcher
 from oneply.train.config import resolve_config
+from oneply.train.run import RunFile
 from tests.support import MATE_IN_ONE
 from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
 
@@ -101,6 +105,27 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(run, dataset, tmp_path
     assert load_model(copy).sha256 == load_model(run).sha256
     assert caplog.text.count("Going back to step 150") == 2
     assert "metrics.jsonl is cut off" in caplog.text
+
+
+def test_a_full_disk_is_one_line(dataset, tmp_path, monkeypatch, caplog):
+    def full(*_, **__):
+        raise ValueError(f"RESOURCE_EXHAUSTED: Failed writing [OS error 28: ENOSPC {os.strerror(errno.ENOSPC)}]")
+
+    monkeypatch.setattr("tensorstore.open", full)
+    with pytest.raises(OneplyError, match=f"Cannot save a checkpoint in {tmp_path}: the disk is full"):
+        train(dataset, tmp_path, 1, AVERAGING)
+    assert [record for record in caplog.records if record.exc_info] == []
+
+
+def test_a_run_begun_with_a_former_preset_goes_on_with_it(dataset, tmp_path, monkeypatch):
+    former, rates = resolve_config("9M-shared", former=True), []
+    (tmp_path / "run.json").write_bytes(
+        encode_stored(RunFile(1, former.model, former.recipe, [], None, former.hardware))
+    )
+    monkeypatch.setattr(loop, "run_training", lambda *given: rates.append(given[2].recipe.learning_rate))
+    for out in (tmp_path, tmp_path / "new"):
+        train_model(dataset, out, preset="9M-shared")
+    assert rates == [1e-3, 2.7e-3]
 
 
 def test_a_path_that_orbax_would_lose_is_refused_before_the_first_step(dataset, tmp_path):
