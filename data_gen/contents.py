@@ -1,9 +1,8 @@
 """Telling whether a job's local files are still what they were. Names and sizes do not say."""
 
-import concurrent.futures
+import os
 from collections.abc import Mapping
 
-from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
 from oneply.data_gen.job import Job
@@ -20,14 +19,12 @@ def hash_contents(job: Job) -> dict[str, str]:
             if not (found := files_matching(path)):
                 raise OneplyError(f"Found no file to exclude at {path}. Check the path.")
             sizes |= found
+    sizes = {path: size for path, size in sizes.items() if os.path.isfile(path)}  # A pipe can be read only once.
     hashes = {}
-    with (
-        concurrent.futures.ThreadPoolExecutor(usable_cores()) as pool,
-        progress("Hashing the input, byte", sum(sizes.values())) as bar,
-    ):
-        for path, sha256 in zip(sizes, pool.map(sha256_of, sizes), strict=True):
-            hashes[path] = sha256
-            bar.advance(sizes[path])
+    with progress("Hashing the input, byte", sum(sizes.values())) as bar:
+        for path, size in sizes.items():
+            hashes[path] = sha256_of(path)
+            bar.advance(size)
     return hashes
 
 

@@ -1,6 +1,7 @@
 """The positions that `--exclude` keeps out of a dataset."""
 
 import contextlib
+import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,10 @@ def excluded_hashes(files: Sequence[str]) -> np.ndarray:
         if len(found) == count:
             raise OneplyError(f"Found no position to exclude in {name}. Is it the right file?")
     return np.unique(np.concatenate(found))
+
+
+def fingerprint(excluded: np.ndarray) -> str:
+    return hashlib.sha256(excluded.astype("<u8").tobytes()).hexdigest()[:16]
 
 
 def _boards(name: str) -> Iterator[np.ndarray]:

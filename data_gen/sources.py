@@ -66,9 +66,9 @@ def _expand(name: str) -> list[Source]:
     sizes = files_matching(location)
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
-    # A table counts only if its suffix is asked for: in a folder of games it is more likely an index or a log.
-    suffixes = _KINDS.keys() - ({".csv", ".jsonl"} - {content_suffix(name)})
-    if not (usable := keep_kinds(sizes, suffixes, name)):
+    # Beside games, a table is more likely their index or a log than puzzles or evaluations.
+    suffixes = _KINDS.keys() - {".csv", ".jsonl"}
+    if not (usable := keep_kinds(sizes, suffixes, name) or keep_kinds(sizes, _KINDS, name)):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
     return [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in usable]
 

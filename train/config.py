@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -147,6 +147,11 @@ def resolve_config(
         name: parse_settings(sections[name], kind, f"{name} setting") for name, kind in _SECTIONS.items()
     }
     return TrainConfig(**parsed)
+
+
+def parse_overrides(overrides: Iterable[str] | None) -> dict[str, object]:
+    """From `--set` flags such as "model.width=128"."""
+    return {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in overrides or ())}
 
 
 def _read_toml(file: Location) -> dict[str, Any]:

@@ -25,6 +25,8 @@ class Tablebase:
         self.endings = sorted(path.stem for path in self._folder.glob("K*vK*.rtbz"))  # Such as "KQvKR".
         if not self.endings:
             raise OneplyError(f"Found no Syzygy tables in {folder}. Name a folder with .rtbw and .rtbz files.")
+        if halves := [name for name in self.endings if not (self._folder / f"{name}.rtbw").exists()]:
+            raise OneplyError(f"{folder} lacks {halves[0]}.rtbw. Put the .rtbw and .rtbz files into one folder.")
         self.most_pieces = max(map(len, self.endings)) - 1
         self._tables = chess.syzygy.open_tablebase(str(self._folder))
 

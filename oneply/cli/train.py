@@ -13,13 +13,9 @@ from oneply.data_gen.job import LabelPreset
 from oneply.play.spec import model_of
 from oneply.storage.files import require_new
 from oneply.storage.places import locate
-from oneply.train.config import resolve_config
+from oneply.train.config import parse_overrides, resolve_config
 
 Overrides = Annotated[list[str] | None, Parameter(name="--set")]
-
-
-def _settings(overrides: list[str] | None) -> dict[str, object]:
-    return {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in overrides or ())}
 
 
 def train(
@@ -55,7 +51,7 @@ def train(
     """
     flags = {"steps": steps, "minutes": minutes, "batch_size": batch_size, "seed": seed}
     settings: dict[str, object] = {f"recipe.{name}": value for name, value in flags.items() if value is not None}
-    settings |= _settings(overrides)
+    settings |= parse_overrides(overrides)
     resolved = resolve_config(preset, config, settings)
     if dry_run:
         from oneply.train.estimate import estimate_run
@@ -114,7 +110,7 @@ def distil(
         labels=labels,
         exclude=exclude or (),
         syzygy=syzygy,
-        settings=_settings(overrides),
+        settings=parse_overrides(overrides),
         stockfish=stockfish,
     )
     if json:

@@ -26,6 +26,7 @@ class History(msgspec.Struct):
     rounds: list[Round] = []
     read: Bookmarks = {}
     started_from: str | None = None  # The hash of the weights that `--init-from` last named.
+    was_trained: bool = False  # Before its first round.
 
 
 def history_of(model: Model, where: object) -> History:

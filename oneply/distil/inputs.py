@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from oneply.core.errors import log
 from oneply.data_gen.job import Filters, Source
 from oneply.data_gen.sources import Entry, read_entries
 from oneply.storage.files import open_binary
@@ -34,7 +35,12 @@ class Reader:
     """Takes from its files in turn, and moves their `bookmarks`. When all are finished it starts another pass."""
 
     def __init__(self, sources: Sequence[Source], bookmarks: Bookmarks, skipped: Counter[str]) -> None:
-        self._sources = {_key(source): source for source in sources}
+        self._sources: dict[str, Source] = {}
+        for source in sources:
+            if twin := self._sources.get(key := _key(source)):
+                twin, source = sorted((twin, source), key=lambda each: each.size or 0)
+                log.warning("Passing over %s, which starts exactly as %s does.", twin.location, source.location)
+            self._sources[key] = source
         self._marks = {
             key: bookmarks.setdefault(key, Bookmark(posixpath.basename(source.location)))
             for key, source in self._sources.items()

@@ -57,7 +57,7 @@ def lessons_in(entry: Entry, passes: int, stride: int = STRIDE) -> tuple[list[Le
         lessons += [Lesson("puzzles", *each, is_solution=True) for each in zip(boards[1::2], moves[1::2], strict=True)]
         return lessons, is_test_game(line.final, entry.fen)
     plies = itertools.count(len(entry.movetext) + passes)  # The length varies which plies a game starts with.
-    game = replay(entry, lambda board: None if next(plies) % stride else board.copy(stack=False))
+    game = replay(entry, lambda board: None if next(plies) % stride else board.copy(stack=False), until_null_move=True)
     if not game.observed:
         raise UnusableGameError("no moves")
     lessons = [

@@ -18,7 +18,7 @@ from oneply.core.errors import OneplyError, UnfinishedError, require_positive, u
 from oneply.core.progress import console
 from oneply.core.settings import convert_stored, encode_stored
 from oneply.core.wording import percent
-from oneply.data_gen.exclusions import excluded_hashes
+from oneply.data_gen.exclusions import excluded_hashes, fingerprint
 from oneply.data_gen.job import LABEL_PRESETS, LabelPreset
 from oneply.data_gen.sources import find_sources
 from oneply.datasets.dataset import MANIFEST
@@ -110,6 +110,8 @@ def distil_model(
     teacher = Teacher(LABEL_PRESETS[labels], stockfish, str(syzygy) if syzygy else None, usable_cores())
     with contextlib.closing(teacher), claim_folder(folder) as claim:
         model, history, config = _starting_point(claim, preset, init_from, settings or {})
+        tests = excluded_hashes(list(map(puzzle_location, names_of(exclude))))
+        _keep_to_exclusions(folder / _WORK, fingerprint(tests))
         held_out = {
             kind: teacher.label(lessons, [()] * len(lessons))[0]
             for kind, lessons in held_out_lessons(
@@ -117,7 +119,7 @@ def distil_model(
             ).items()
             if lessons
         }
-        excluded = [excluded_hashes(list(map(puzzle_location, names_of(exclude)))), conversion_hashes()]
+        excluded = [tests, conversion_hashes()]
         excluded += [identity_hashes(each.boards) for each in held_out.values()]
         history.read = labelled_so_far(_home(folder, len(history.rounds) + 1) / "labels").read or history.read
         course = _Course(
@@ -153,10 +155,12 @@ def _starting_point(
     history = history_of(model, folder / MODEL) if model else History()
     if named and not (folder / MODEL).exists():
         history.started_from = named.sha256
+    if model and not history.rounds:
+        history.was_trained = True
     own = dict(_RECIPE)
     if model and not preset:
         own |= {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
-    if init_from or history.started_from:
+    if history.was_trained:
         own["recipe.learning_rate"] = _FURTHER_RATE * resolve_config(preset or defaults.PRESET).recipe.learning_rate
     config = resolve_config(preset or defaults.PRESET, None, own | dict(settings))
     if config.model.target != "action_value":
@@ -164,6 +168,16 @@ def _starting_point(
     if model is None:
         return Model(config.model, initial_weights(config.model, config.recipe.seed)), history, config
     return grown(model, config.model), history, config
+
+
+def _keep_to_exclusions(work: Place, wanted: str) -> None:
+    path = work / "round-exclusions"
+    if path.exists() and path.read_text() != wanted and any(work.glob("*/labels")):
+        raise OneplyError(
+            f"The labels in {work} were made with other --exclude files. Name those, or remove that folder."
+        )
+    with writing(path) as file:
+        file.write(wanted.encode())
 
 
 def _home(folder: Place, number: int) -> Place:
@@ -229,7 +243,7 @@ class _Course:
             with writing(path) as file:
                 file.write(encode_stored(planned))
         recipe = convert_stored(msgspec.json.decode(path.read_bytes()), Recipe, where=path)
-        return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=1))
+        return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=2))
 
 
 def _player(model: Model) -> NetworkPlayer:

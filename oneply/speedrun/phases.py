@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import posixpath
 import signal
 import subprocess
 import sys
@@ -13,16 +14,19 @@ from typing import Any
 import numpy as np
 
 from oneply.board.endgames import conversion_hashes
+from oneply.core import defaults
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.progress import console
 from oneply.core.settings import Settings, encode_stored
-from oneply.data_gen.exclusions import excluded_hashes
+from oneply.data_gen.exclusions import excluded_hashes, fingerprint
+from oneply.data_gen.job import Source
 from oneply.data_gen.sources import find_sources
+from oneply.datasets.puzzle_file import puzzle_location
 from oneply.speedrun.labelling import Labelling
 from oneply.storage.claims import claim_work
 from oneply.storage.places import Place, writing
-from oneply.train.config import require_checkpoint_path
+from oneply.train.config import parse_overrides, require_checkpoint_path, resolve_config
 
 SHARES = {"label": 0.35, "train": 0.45, "evaluate": 0.2}  # Of the minutes, when all three run.
 _STEPS_SHARE = 0.75  # Of the training phase. Starting, compiling and saving take the rest.
@@ -33,6 +37,13 @@ _REPORT = "report.json"
 _CHOOSE_PRESET = (
     "from oneply.speedrun.sizing import suitable_preset; import sys; print(suitable_preset(float(sys.argv[1])))"
 )
+
+
+class _Asked(Settings, frozen=True):
+    """Without paths, so that the work can move to another node."""
+
+    inputs: list[tuple[str, int | None]]
+    test_positions: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +61,11 @@ class Speedrun:
         """Shares `minutes` among those of `phases` that are unfinished. Time that one leaves goes to the next."""
         require_checkpoint_path(self.out)
         deadline = time.time() + 60 * minutes
-        with claim_work(self.out, "speedrun", Settings()):
+        resolve_config(self.preset or defaults.PRESET, settings=parse_overrides(self.overrides))  # Typos fail now.
+        sources = find_sources(self.inputs)
+        excluded = excluded_hashes(list(map(puzzle_location, [self.test_puzzles, *self.exclude])))
+        asked = _Asked([(posixpath.basename(each.location), each.size) for each in sources], fingerprint(excluded))
+        with claim_work(self.out, "speedrun", asked):
             due = [phase for phase in SHARES if phase in phases and "seconds" not in self._report().get(phase, {})]
             for index, phase in enumerate(due):
                 if earlier := [
@@ -62,13 +77,17 @@ class Speedrun:
                 started = time.time()
                 seconds = (deadline - started) * SHARES[phase] / sum(SHARES[each] for each in due[index:])
                 console.print(f"Phase {phase}, for up to {seconds / 60:.1f} minutes")
-                getattr(self, f"_{phase}")(seconds, started + seconds)
+                if phase == "label":
+                    self._label(sources, excluded, seconds, started + seconds)
+                elif phase == "train":
+                    self._train(seconds, deadline)  # A slow start takes its time from evaluation, and not from saving.
+                else:
+                    self._evaluate(deadline)
                 self._note(phase, seconds=time.time() - started)
             return self._report()
 
-    def _label(self, seconds: float, deadline: float) -> None:
-        sources = find_sources(self.inputs)
-        excluded = np.concatenate([excluded_hashes([self.test_puzzles, *self.exclude]), conversion_hashes()])
+    def _label(self, sources: Sequence[Source], excluded: np.ndarray, seconds: float, deadline: float) -> None:
+        excluded = np.concatenate([excluded, conversion_hashes()])
         # Which games a worker reads depends on their number, so that stays as it began.
         workers = self._kept("label", "workers", usable_cores())
         self._note("label", **Labelling(sources, self.out / "data", excluded, workers).run(seconds, deadline - 2))
@@ -107,7 +126,7 @@ class Speedrun:
         }
         self._note("train", model=model.name, result=result, **rates)
 
-    def _evaluate(self, _: float, deadline: float) -> None:
+    def _evaluate(self, deadline: float) -> None:
         model = self.out / "model.oneply"
         commands: dict[str, list[object]] = {
             "puzzles": [

@@ -46,7 +46,7 @@ def test_every_position_along_a_puzzle_is_labelled(tmp_path):
     (tmp_path / "puzzles.csv").write_text(
         "PuzzleId;FEN;Moves\na;7k/5ppp/8/8/8/8/8/R3K3 b - - 0 1;H8G8 a1a8\nb;x;e2e4 e7e5\n"
     )
-    manifest = generate(tmp_path / "puzzles.csv", tmp_path / "data", labels="fast")
+    manifest = generate(tmp_path / "puzz*", tmp_path / "data", labels="fast")
     assert (manifest.positions, manifest.skipped) == (2, {"illegal set-up": 1})
     assert labels_of(tmp_path / "data")[MATE_IN_ONE.replace("0 1", "1 2")]["a1a8"] == mate_score(1)
 
@@ -62,6 +62,9 @@ def test_a_suspect_move_gets_the_deep_search():
 
 def test_a_folder_without_tables_is_refused(games, tmp_path):
     with pytest.raises(OneplyError, match="no Syzygy tables"):
+        generate(games, tmp_path / "data", syzygy=tmp_path)
+    (tmp_path / "KQvK.rtbz").touch()
+    with pytest.raises(OneplyError, match=r"lacks KQvK\.rtbw"):
         generate(games, tmp_path / "data", syzygy=tmp_path)
 
 

@@ -61,6 +61,8 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
         patch.setattr(rounds, "run_training", stop)
         distil(games, tmp_path, model_file, exclude=games)
     labelled = labels_of(tmp_path / "work/round-1/labels")
+    with pytest.raises(OneplyError, match="other --exclude files"):
+        distil(games, tmp_path, model_file)
     monkeypatch.setattr(Teacher, "teach", stop)
     (done,) = distil(games, tmp_path, model_file, exclude=games).rounds
     assert sum(done.positions.values()) == len(labelled) > 0
@@ -86,6 +88,13 @@ def test_a_reader_goes_on_from_its_bookmarks_and_then_starts_again(tmp_path):
         ("a1", 1),
         ("b1", 1),
     ]
+
+
+def test_of_two_files_with_one_start_the_longer_is_read(tmp_path, caplog):
+    for name, lines in (("a", 40_000), ("b", 35_000)):
+        (tmp_path / f"{name}.fen").write_text("x\n" * lines)
+    assert len(list(Reader(find_sources(tmp_path), {}, Counter()).passes(1))) == 40_000
+    assert "b.fen, which starts exactly as" in caplog.text
 
 
 def test_input_with_nothing_usable_is_named(tmp_path):

@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import chess
 import numpy as np
 import pytest
 
@@ -11,7 +12,7 @@ from oneply import OneplyError, UnfinishedError, load_model, open_data
 from oneply.data_gen.sources import find_sources
 from oneply.speedrun.labelling import Labelling
 from oneply.speedrun.phases import Speedrun, _python
-from tests.support import labels_of
+from tests.support import MATE_IN_ONE, labels_of
 from tests.train.support import SETTINGS
 
 SCRIPT = Path(__file__).parents[2] / "scripts/speedrun"
@@ -34,9 +35,11 @@ def test_a_command_that_outlasts_its_phase_is_interrupted():
         _python("-c", "import time; time.sleep(600)", deadline=0)
 
 
-def test_a_phase_needs_the_ones_before_it(tmp_path):
-    with pytest.raises(OneplyError, match="label phase has not finished"):
-        Speedrun(tmp_path, [], "").run(1, ["train"])
+def test_a_phase_needs_the_ones_before_it_and_their_test_positions(games, tmp_path):
+    for fen, refusal in ((MATE_IN_ONE, "label phase has not finished"), (chess.STARTING_FEN, "test_positions was")):
+        (tmp_path / "test.fen").write_text(fen)
+        with pytest.raises(OneplyError, match=refusal):
+            Speedrun(tmp_path / "out", [games], str(tmp_path / "test.fen")).run(1, ["train"])
 
 
 @pytest.mark.slow
