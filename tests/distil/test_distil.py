@@ -32,6 +32,7 @@ def distil(games, out, model_file, **options):
     return distil_model(games, out, minutes=0.01, init_from=model_file, settings=SMALL_STEPS, **options)
 
 
+@pytest.mark.slow
 def test_it_continues_from_the_model_file_alone(games, model_file, tmp_path):
     first = distil(games, tmp_path / "here", model_file)
     seen = set(labels_of(tmp_path / "here/work/round-1/labels"))
@@ -51,6 +52,7 @@ def test_it_continues_from_the_model_file_alone(games, model_file, tmp_path):
     assert len(fresh & seen) < len(fresh) / 4
 
 
+@pytest.mark.slow
 def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
     games, model_file, tmp_path, monkeypatch
 ):

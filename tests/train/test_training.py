@@ -67,7 +67,7 @@ def test_a_player_picks_the_step_and_the_weights(run):
         load_model(run, step=7)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGTERM])
 def test_a_stopped_run_continues_bit_for_bit(run, dataset, tmp_path, monkeypatch, number):
     with monkeypatch.context() as patch:
         at_step(patch, 70, lambda: forbid_slow_work(patch) or signal.raise_signal(number))
@@ -161,7 +161,7 @@ def test_a_run_without_held_out_figures_says_why(dataset, tmp_path, monkeypatch,
 def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):
     with pytest.raises(OneplyError, match=r"recipe\.steps was 200, now 300; recipe\.seed was 0, now 4"):
         train(dataset, run, 300, AVERAGING | {"recipe.seed": 4})
-    for taken in (dataset, games):
+    for taken in (games.parent, games):
         with pytest.raises(OneplyError, match="something else"):
             train(dataset, taken, 200)
 
@@ -170,8 +170,16 @@ def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):
     ("changes", "records"),
     [
         ({"model.attention": "full", "recipe.loss": "cross_entropy"}, [("a1a8", 1.0), ("a1a2", 0.1), ("e1e2", 0.1)]),
-        ({"recipe.loss": "squared_error", "hardware.dtype": "bfloat16"}, [("a1a8", 1.0), ("a1a2", 0.1), ("e1e2", 0.1)]),
-        ({"model.target": "behavioral_cloning", "hardware.rematerialise": True}, [("a1a8", None)]),
+        pytest.param(
+            {"recipe.loss": "squared_error", "hardware.dtype": "bfloat16"},
+            [("a1a8", 1.0), ("a1a2", 0.1), ("e1e2", 0.1)],
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"model.target": "behavioral_cloning", "hardware.rematerialise": True},
+            [("a1a8", None)],
+            marks=pytest.mark.slow,
+        ),
         ({"model.target": "state_value", "model.attention": "full"}, [(None, 0.0)]),
     ],
     ids=["full", "shared", "cloning", "state value"],
