@@ -10,7 +10,7 @@ from pathlib import Path
 import oneply
 from oneply.eval.plots import new_figure, save_figure
 
-EVALUATIONS = (1, 4, 12, 32, 100, 250, 800)
+EVALUATIONS = (1, 4, 12, 32, 100, 400)
 
 
 def main(puzzles: str, count: int, plot: str) -> None:

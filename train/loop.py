@@ -10,16 +10,13 @@ from typing import Any
 
 import jax
 import msgspec
-import numpy as np
 
 from oneply.core import defaults
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import console
 from oneply.model.checkpoints import CheckpointRecord
-from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
-from oneply.model.network import count_parameters, weight_shapes
-from oneply.play.spec import model_of
+from oneply.model.network import count_parameters
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
 from oneply.train.config import TrainConfig, require_checkpoint_path, resolve_config
@@ -29,6 +26,7 @@ from oneply.train.optimizer import learning_rate, share_done
 from oneply.train.pipeline import Pipeline
 from oneply.train.run import Run, was_begun_as
 from oneply.train.sources import TrainingData
+from oneply.train.start import starting_point
 from oneply.train.step import Report, Signals, State, Stepper
 from oneply.train.watcher import Watcher
 
@@ -83,43 +81,24 @@ def run_training(
 ) -> TrainResult:
     require_checkpoint_path(out)
     sources = TrainingData(data, resolved)
+    start = starting_point(init_from, resolved.model, out)
+    resolved = msgspec.structs.replace(resolved, model=start.network)
     stepper = make_stepper(resolved)
     pipeline = Pipeline(
         sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count()
     )
-    start = _starting_model(init_from, resolved.model) if init_from else None
     with (
         claim_folder(out, is_writer=jax.process_index() == 0) as claim,
-        contextlib.closing(Run(claim, resolved, sources.used(), start.sha256 if start else None)) as run,
+        contextlib.closing(Run(claim, resolved, sources.used(), start.sha256)) as run,
     ):
         record = run.record()
         if not record or not record.finished:
-            state = (
-                run.restore(stepper.abstract_state)
-                if record
-                else stepper.initial_state(start.weights if start else None)
-            )
+            state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start.weights)
             del start
             record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources)
     assert run.saved_step is not None
     parameters = count_parameters(resolved.model)
     return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
-
-
-def _starting_model(source: Location | Model, wanted: ModelConfig) -> Model:
-    model = source if isinstance(source, Model) else model_of(source)
-    if wanted.rated and not model.config.rated:
-        shapes = weight_shapes(wanted)
-        unheard = {name: shape for name, shape in shapes.items() if "context" in name}
-        if weight_shapes(model.config) | unheard == shapes:
-            zeros = {name: np.zeros(shape, np.float32) for name, shape in unheard.items()}
-            rated = msgspec.structs.replace(model.config, target=wanted.target, rated=True)
-            model = Model(rated, model.weights | zeros)
-    if weight_shapes(model.config) != weight_shapes(wanted) or model.config.heads != wanted.heads:
-        theirs = msgspec.to_builtins(model.config).items()
-        flags = [f"--set model.{name}={str(value).lower()}" for name, value in theirs if value != getattr(wanted, name)]
-        raise OneplyError(f"{source} is another network than this preset. Choose its preset, or add {' '.join(flags)}.")
-    return model
 
 
 class _Loop:

@@ -51,11 +51,14 @@ class RunFile(msgspec.Struct):
     hardware: Hardware  # As at the start. It may change.
 
 
+def stored_run(out: Location) -> RunFile | None:
+    path = locate(out) / RUN_FILE
+    return decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path) if exists(path) else None
+
+
 def was_begun_as(out: Location, config: TrainConfig) -> bool:
-    if not exists(path := locate(out) / RUN_FILE):
-        return False
-    stored = decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path)
-    return (stored.model, stored.recipe) == (config.model, config.recipe)
+    stored = stored_run(out)
+    return stored is not None and (stored.model, stored.recipe) == (config.model, config.recipe)
 
 
 class Run:

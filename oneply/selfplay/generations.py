@@ -21,7 +21,7 @@ from oneply.eval.openings import load_openings
 from oneply.eval.plots import new_figure, save_figure
 from oneply.eval.statistics import difference
 from oneply.eval.tournament import MAX_GAMES, play_from
-from oneply.model.loading import load_model
+from oneply.model.loading import SHIPPED, load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
 from oneply.model.network import initial_weights
@@ -107,6 +107,8 @@ def self_play(
         raise OneplyError("Self-play learns from a search, so --search must be at least 2.")
     options = parse_settings({"search": search, "seed": seed}, NetworkOptions, "option")
     config = resolve_config(preset, settings={"recipe.seed": seed})
+    if init_from in SHIPPED and (kept := folder / "generation-0" / _MODEL).exists():
+        init_from = kept  # A shipped model changes between releases.
     first = model_of(init_from) if init_from else Model(config.model, initial_weights(config.model, seed))
     rate = config.recipe.learning_rate * (_DISTILLED_RATE if init_from else 0.5)
     recipe = msgspec.structs.replace(config.recipe, from_visits=True, learning_rate=rate, warmup_steps=10)

@@ -20,7 +20,8 @@ from oneply.storage.claims import claim_folder
 from oneply.train import loop, watcher
 from oneply.train.config import resolve_config
 from oneply.train.run import RunFile
-from tests.support import MATE_IN_ONE
+from oneply.train.start import starting_point
+from tests.support import MATE_IN_ONE, random_model
 from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
 
 AVERAGING = {"recipe.average_decay": 0.9, "saving.every_steps": 50}
@@ -126,6 +127,14 @@ def test_a_run_begun_with_a_former_preset_goes_on_with_it(dataset, tmp_path, mon
     for out in (tmp_path, tmp_path / "new"):
         train_model(dataset, out, preset="9M-shared")
     assert rates == [1e-3, 2.7e-3]
+
+
+def test_a_run_from_a_shipped_model_takes_its_features_and_outlives_its_replacement(run, tmp_path):
+    assert starting_point(random_model(threats=True), random_model().config, tmp_path).network.threats
+    assert starting_point("default", resolve_config("human").model, tmp_path).network.rated
+    copy = shutil.copytree(run, tmp_path / "run")
+    (copy / "run.json").write_text(json.dumps(json.loads((copy / "run.json").read_text()) | {"initial_weights": "old"}))
+    assert starting_point("default", micro_config().model, copy) == (micro_config().model, "old", None)
 
 
 def test_a_path_that_orbax_would_lose_is_refused_before_the_first_step(dataset, tmp_path):
