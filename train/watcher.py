@@ -66,7 +66,7 @@ class Watcher:
 
     def __init__(self, stepper: Stepper, data: TrainingData, training_log: TrainingLog | None, bar: Bar | None) -> None:
         self._stepper, self._log, self._bar = stepper, training_log, bar
-        self._held_out = data.held_out()
+        self._held_out, self._expects_held_out = data.held_out(), data.is_from_user
         self._peak = peak_flops(stepper)
         self._losses: list[float] = []
         self._last_loss, self._moves, self._flops_since_checkpoint = 0.0, 0, 0.0
@@ -114,7 +114,7 @@ class Watcher:
             self._write(step, {f"held_out/{name}": value for name, value in figures.items()})
             shown = [form.format(figures[name]) for name, form in _SHOWN.items() if name in figures]
             console.print(f"Step {step:,}, held out: {', '.join(shown)}")
-        elif weights and is_last:
+        elif weights and is_last and self._expects_held_out:
             reason = (
                 "scoring would take too much of so short a run. `oneply metrics DATA --player RUN` gives them"
                 if len(self._held_out) >= _FEWEST_HELD_OUT

@@ -101,7 +101,7 @@ def _read_reference(file: str, count: int) -> Positions:
         grouped = regrouped_bag(open_data(file))
         positions: Iterator[Positions] = (grouped.between(index, index + 1) for index in range(len(grouped)))
     else:
-        positions = _table_positions(file)
+        positions = table_positions(file)
     usable, skipped = [], 0
     for position in positions:
         if len(position.actions) > 1 and len(with_all_moves(position)) == 1:
@@ -117,7 +117,7 @@ def _read_reference(file: str, count: int) -> Positions:
     return Positions.concatenate(usable)
 
 
-def _table_positions(file: str) -> Iterator[Positions]:
+def table_positions(file: str) -> Iterator[Positions]:
     """A row has a FEN with one move and its value, as `data export` writes, or with a list of each."""
     rows = read_table(read_lines(file), file, ("fen", "move", "winprobability"))
     for fen, group in itertools.groupby(rows, lambda numbered: numbered[1].get("fen", "")):
