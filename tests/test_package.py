@@ -1,6 +1,7 @@
 import doctest
 import importlib
 import inspect
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import oneply
-from oneply.cli import data, evaluate, games, human, tactics, train
+import oneply.cli
 
 ROOT = Path(__file__).parents[1]
 STAGES = ("data_gen", "model", "play", "eval", "train")
@@ -81,7 +82,8 @@ def test_a_public_function_explains_its_arguments_its_result_and_its_use(name):
 
 def test_commands_and_functions_have_the_same_defaults():
     compared = []
-    for module in (data, evaluate, games, human, tactics, train):
+    for found in pkgutil.iter_modules(oneply.cli.__path__, "oneply.cli."):
+        module = importlib.import_module(found.name)
         for _, command in inspect.getmembers(module, inspect.isfunction):
             for name in re.findall(r"\boneply\.(\w+)\(", inspect.getsource(command)):
                 parameters = inspect.signature(getattr(oneply, name)).parameters

@@ -1,4 +1,4 @@
-"""`train`, `distil`, `export` and `selfplay`."""
+"""`train`, `distil` and `selfplay`."""
 
 from typing import Annotated
 
@@ -10,9 +10,6 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.wording import percent
 from oneply.data_gen.job import LabelPreset
-from oneply.play.spec import model_of
-from oneply.storage.files import require_new
-from oneply.storage.places import locate
 from oneply.train.config import parse_overrides, resolve_config
 
 Overrides = Annotated[list[str] | None, Parameter(name="--set")]
@@ -129,20 +126,6 @@ def distil(
     ]
     print_table(["Round", "Minutes", "Labelled", "Trained on", "Regret", "Puzzle moves"], rows)
     print(f"\nThe model is {result.model}.")
-
-
-def export(source: str, /, *, to: str, half: bool = False, json: Json = False) -> None:
-    """Write one portable model file.
-
-    Args:
-        source: A run, a model file or a DeepMind checkpoint, with :step=N or :weights=raw if wanted.
-        to: The file to write, by convention NAME.oneply.
-        half: Round the weights to float16, which halves the file.
-    """
-    require_new(to)
-    oneply.save_model(model_of(source), to, half=half)
-    model = oneply.load_model(locate(to))  # With --half it has another hash.
-    report({"file": to, "weights_sha256": model.sha256, "model": plain(model.config)}, json)
 
 
 def selfplay(
