@@ -36,6 +36,11 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
             raise ValueError("a rated model has shared attention and the target behavioral_cloning")
 
     @property
+    def board_layers(self) -> int:
+        """How many of the layers are the board's, in the shared form."""
+        return self.layers - self.move_layers
+
+    @property
     def has_policy(self) -> bool:
         return self.policy or self.target == "behavioral_cloning"
 

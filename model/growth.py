@@ -45,8 +45,7 @@ def _renumbered(name: str, small: ModelConfig, larger: ModelConfig) -> str:
     if kind not in ("layers", "biases"):
         return name
     index, _, rest = rest.partition(".")
-    board_layers = small.layers - small.move_layers
-    shift = larger.layers - larger.move_layers - board_layers if int(index) >= board_layers else 0
+    shift = larger.board_layers - small.board_layers if int(index) >= small.board_layers else 0
     return f"{kind}.{int(index) + shift}.{rest}"
 
 
@@ -55,7 +54,7 @@ def _require_room(small: ModelConfig, larger: ModelConfig) -> None:
     if (
         (resized, small.attention) != (larger, "shared")
         or any(getattr(larger, name) < getattr(small, name) for name in _SIZES)
-        or larger.layers - larger.move_layers < small.layers - small.move_layers
+        or larger.board_layers < small.board_layers
         or larger.width // larger.heads != small.width // small.heads
     ):
         raise OneplyError(

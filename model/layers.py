@@ -1,6 +1,7 @@
 """The transformer layer that both attention forms are made of."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import jax
@@ -11,6 +12,13 @@ from jaxtyping import Array, Float
 
 from oneply.model.config import ModelConfig
 from oneply.model.linear import linear
+
+Activation = Literal["inputs", "attention", "head_outputs", "neurons", "hidden"]
+LayerTap = Callable[[Activation, Array], Array]  # Is shown each activation, and returns what takes its place.
+
+
+def untouched(_: Activation, activation: Array) -> Array:
+    return activation
 
 
 def layer_norm(width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> nnx.LayerNorm:
@@ -24,6 +32,7 @@ def attend(
     bias: Float[Array, "batch heads queries keys"] | None,
     *,
     fused: bool,
+    tap: LayerTap = untouched,
 ) -> Float[Array, "batch queries heads depth"]:
     if fused:
         bias = None if bias is None else bias.astype(query.dtype)
@@ -31,7 +40,7 @@ def attend(
         return jax.nn.dot_product_attention(query, key, value, bias, implementation=kernel)
     logits = jnp.einsum("bqhd,bkhd->bhqk", query / math.sqrt(query.shape[-1]), key).astype(jnp.float32)
     weights = jax.nn.softmax(logits if bias is None else logits + bias).astype(value.dtype)
-    return jnp.einsum("bhqk,bkhd->bqhd", weights, value)
+    return jnp.einsum("bhqk,bkhd->bqhd", tap("attention", weights), value)
 
 
 class Layer(nnx.Module):
@@ -58,14 +67,18 @@ class Layer(nnx.Module):
         tokens: Float[Array, "batch queries width"],
         bias: Float[Array, "batch heads queries keys"] | None = None,
         context: Float[Array, "batch keys width"] | None = None,
+        tap: LayerTap = untouched,
     ) -> Float[Array, "batch queries width"]:
         """`tokens` attend to `context` if there is one, and to each other if not."""
+        tokens = tap("inputs", tokens)
         with jax.named_scope("attention"):
             queries = self.attention_norm(tokens)
             keys = queries if context is None else self.attention_norm(context)
             projected = (self.query(queries), self.key(keys), self.value(keys))
             query, key, value = (each.reshape(*each.shape[:2], self.heads, -1) for each in projected)
-            tokens += self.out(attend(query, key, value, bias, fused=self.fused_attention).reshape(tokens.shape))
+            attended = attend(query, key, value, bias, fused=self.fused_attention, tap=tap)
+            tokens += self.out(tap("head_outputs", attended).reshape(tokens.shape))
         with jax.named_scope("feed_forward"):
             normed = self.feed_forward_norm(tokens)
-            return tokens + self.down(jax.nn.silu(self.gate(normed)) * self.up(normed))
+            neurons = tap("neurons", jax.nn.silu(self.gate(normed)) * self.up(normed))
+            return tap("hidden", tokens + self.down(neurons))

@@ -16,6 +16,7 @@ from oneply.board.tokens import MAX_MOVES, Boards, encode_boards, encode_moves
 from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
 from oneply.datasets.positions import pad_rows
+from oneply.model.activations import Replacement, run_tapped
 from oneply.model.config import Dtype, ModelConfig
 from oneply.model.network import Execution, Weights, build, weight_shapes
 from oneply.model.runtime import keep_compiled_programs, on_cpu
@@ -41,10 +42,17 @@ class Prediction:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _predict(
-    config: ModelConfig, dtype: str, weights: Weights, boards: Array, actions: Array, context: Array | None
+    config: ModelConfig,
+    dtype: str,
+    weights: Weights,
+    boards: Array,
+    actions: Array,
+    context: Array | None,
+    replacements: Sequence[Replacement] = (),
 ) -> tuple[Array, Array, Array]:
     with jax.default_matmul_precision("highest" if dtype == "float32" else "default"):
-        scores = build(config, weights, Execution(dtype))(boards, actions, context)
+        network, inputs = build(config, weights, Execution(dtype)), (boards, actions, context)
+        scores = run_tapped(network, *inputs, replacements).scores if replacements else network(*inputs)
     distributions = jax.nn.softmax(scores.bin_logits)
     values = jnp.matmul(distributions, bin_centres(config.bins), precision="highest")
     return values, jnp.zeros_like(values) if scores.policy_logits is None else scores.policy_logits, distributions
@@ -62,7 +70,7 @@ def _batch_sizes(config: ModelConfig) -> list[int]:
     return [max(largest // part, 1) for part in (256, 64, 16, 4, 2, 1)]
 
 
-def _rows(config: ModelConfig, actions: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+def move_rows(config: ModelConfig, actions: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
     """Moves in rows of one width: each row's position, its moves, and how many of them are real."""
     width, counts = _row_moves(config), np.array(list(map(len, actions)))
     rows_each = -(-counts // width)
@@ -71,20 +79,22 @@ def _rows(config: ModelConfig, actions: Sequence[np.ndarray]) -> tuple[np.ndarra
     return np.repeat(np.arange(len(counts)), rows_each), pad_rows(np.concatenate(actions), filled, width), filled
 
 
-def _probe_inputs(config: ModelConfig, count: int) -> tuple[Boards, np.ndarray | None]:
+def probe_inputs(config: ModelConfig, count: int) -> tuple[Boards, np.ndarray | None]:
     return encode_boards([_PROBE] * count), np.array([_PROBE_CONTEXT] * count, np.int16) if config.rated else None
 
 
 def probe(config: ModelConfig, weights: Weights) -> list[float]:
     """The outputs for one fixed position. Stored beside weights, they tell whether the code still means the same."""
-    _, actions, _ = _rows(config, [encode_moves(_PROBE_MOVES)])
-    boards, context = _probe_inputs(config, len(actions))
+    _, actions, _ = move_rows(config, [encode_moves(_PROBE_MOVES)])
+    boards, context = probe_inputs(config, len(actions))
     values, policy, _ = jax.device_get(_predict(config, "float32", weights, boards, actions, context))
     return [*values.ravel()[: len(_PROBE_MOVES)].tolist(), *np.tanh(policy.ravel()[: len(_PROBE_MOVES)] / 8).tolist()]
 
 
 class Model:
     """`seconds` adds up the time that the host has spent launching the network and waiting for it."""
+
+    replacements: tuple[Replacement, ...] = ()  # Of activations: see `oneply.model.changed`.
 
     def __init__(self, config: ModelConfig, weights: Weights, provenance: dict[str, object] | None = None) -> None:
         shapes = {name: tuple(weight.shape) for name, weight in weights.items()}
@@ -111,6 +121,14 @@ class Model:
             raise OneplyError(
                 f"{where} does not give the outputs that it gave when it was saved: the network's code has changed, "
                 "or the weights are damaged. Use the version of the code that trained it."
+            )
+
+    def require_unchanged(self, purpose: str) -> None:
+        """For whatever takes the weights alone, and would lose a replaced activation without a word."""
+        if self.replacements:
+            raise OneplyError(
+                f"A model with a replaced activation cannot be {purpose}, since the change is not in its weights. "
+                "Use the original, and call replace_activation on the result."
             )
 
     @property
@@ -152,7 +170,7 @@ class Model:
         if not len(boards):
             return list
         assert (context is not None) == self.config.rated
-        owners, row_actions, filled = _rows(self.config, actions)
+        owners, row_actions, filled = move_rows(self.config, actions)
         started = time.perf_counter()
         pending = [
             _predict(
@@ -162,8 +180,9 @@ class Model:
                 boards[owners[rows]],
                 row_actions[rows],
                 None if context is None else context[owners[rows]],
+                self.replacements,
             )[: 2 + distributions]  # They are 128 times the size of the rest, and stay on the device unless wanted.
-            for rows in self._batches(len(filled))
+            for rows in self.batches(len(filled))
         ]
         self.seconds += time.perf_counter() - started
 
@@ -178,7 +197,7 @@ class Model:
 
         return collect
 
-    def _batches(self, rows: int) -> Iterator[np.ndarray]:
+    def batches(self, rows: int) -> Iterator[np.ndarray]:
         """A launch costs an accelerator more than padding does, and a CPU less."""
         start, sizes = 0, _batch_sizes(self.config)
         while (left := rows - start) > 0:
@@ -190,7 +209,7 @@ class Model:
     def warm_up(self, *, batches: bool = True, dtype: Dtype | None = None) -> None:
         """Compiles now all that `predict` may need: for one position at a time, and with `batches` for any number."""
         sizes, of_one = _batch_sizes(self.config), -(-MAX_MOVES // _row_moves(self.config))
-        for rows in sizes if batches else {len(each) for count in range(of_one) for each in self._batches(count + 1)}:
-            boards, context = _probe_inputs(self.config, rows)
+        for rows in sizes if batches else {len(each) for count in range(of_one) for each in self.batches(count + 1)}:
+            boards, context = probe_inputs(self.config, rows)
             actions = [encode_moves(_PROBE_MOVES[:1])] * rows
             self.launch(boards, actions, context, dtype, distributions=False)()

@@ -44,6 +44,7 @@ def save_model(model: Model, to: Location, *, half: bool = False) -> None:
 
 def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
     """Replaces any file at `to`, in one step."""
+    model.require_unchanged("saved")
     weights = {name: np.ascontiguousarray(weight) for name, weight in model.weights.items()}
     if half:
         if max(np.abs(weight).max() for weight in weights.values()) > np.finfo(np.float16).max:

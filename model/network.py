@@ -7,7 +7,7 @@ layers, and a move token, built from its two squares, takes the last, where it a
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax
@@ -32,10 +32,11 @@ from oneply.model.features.squares import (
     view_boards,
 )
 from oneply.model.features.threats import THREATS, Threats, view_threats
-from oneply.model.layers import Layer, layer_norm
+from oneply.model.layers import Activation, Layer, layer_norm
 from oneply.model.linear import linear
 
 Weights = Mapping[str, Array | np.ndarray]  # By dotted name, such as "layers.0.query.kernel".
+Tap = Callable[[int, Activation, Array], Array]  # A `LayerTap` that is first told the layer's number.
 
 
 class Execution(NamedTuple):
@@ -93,7 +94,7 @@ class Network(nnx.Module):
             self.move_embedding = matrix(MOVE_FEATURES.width, width, normal(0.2))
             self.origin, self.target = (matrix(width, width, by_fan_in) for _ in range(2))
             self.biases = nnx.List(
-                [RelationBias(config.heads, SQUARE_RELATIONS) for _ in range(config.layers - config.move_layers)]
+                [RelationBias(config.heads, SQUARE_RELATIONS) for _ in range(config.board_layers)]
                 + [RelationBias(config.heads, MOVE_RELATIONS) for _ in range(config.move_layers)]
             )
         if config.rated:  # Zeros, so that it can start from a model that was never told.
@@ -130,7 +131,7 @@ class Network(nnx.Module):
         return Inputs(boards, view, None if context is None else view_context(view, context), threats)
 
     @jax.named_scope("read")
-    def read(self, inputs: Inputs) -> Float[Array, "batch tokens width"]:
+    def read(self, inputs: Inputs, tap: Tap | None = None) -> Float[Array, "batch tokens width"]:
         boards, view, context, threats = inputs
         if view is None:
             return self._embed(jnp.pad(boards, ((0, 0), (1, 0))), self.places[: boards.shape[1] + 1])
@@ -139,27 +140,34 @@ class Network(nnx.Module):
             squares += self.threat_embedding(of_squares(threats.squares, view.chosen))
         if context:
             squares += self.token_context(context.at(view.chosen))
-        for layer, bias in zip(self.layers[: -self.config.move_layers], self.biases, strict=False):
-            squares = self._through(layer, squares, bias(view.links))
+        for layer in range(self.config.board_layers):
+            squares = self._through(layer, tap, squares, self.biases[layer](view.links))
         return squares
 
     @jax.named_scope("score")
-    def score(self, inputs: Inputs, board: Array, actions: Int[Array, "batch moves"]) -> Scores:
+    def score(self, inputs: Inputs, board: Array, actions: Int[Array, "batch moves"], tap: Tap | None = None) -> Scores:
         actions = actions.astype(jnp.int32)
         if inputs.view is None:
-            moves = self._full_moves(board, actions)
+            moves = self._full_moves(board, actions, tap)
         else:
-            moves = self._shared_moves(inputs.view, inputs.context, inputs.threats, board, actions)
+            moves = self._shared_moves(inputs.view, inputs.context, inputs.threats, board, actions, tap)
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 
     def _shared_moves(
-        self, view: View, context: Context | None, threats: Threats | None, squares: Array, actions: Array
+        self,
+        view: View,
+        context: Context | None,
+        threats: Threats | None,
+        squares: Array,
+        actions: Array,
+        tap: Tap | None,
     ) -> Array:
+        layers = range(self.config.board_layers, self.config.layers)
         if self.config.target == "state_value":
             whole = squares.mean(axis=1, keepdims=True)
-            for layer in self.layers[-self.config.move_layers :]:
-                whole = self._through(layer, whole, None, squares)
+            for layer in layers:
+                whole = self._through(layer, tap, whole, None, squares)
             return whole
         moves = view_moves(view, actions)
         origins, targets = (
@@ -171,26 +179,31 @@ class Network(nnx.Module):
             tokens += self.answer_embedding(view_answers(view, threats, moves))
         if context:
             tokens += self.move_context(context.at(moves.origin, moves.target))
-        for i in range(-self.config.move_layers, 0):
-            tokens = self._through(self.layers[i], tokens, self.biases[i](moves.links), squares)
+        for layer in layers:
+            tokens = self._through(layer, tap, tokens, self.biases[layer](moves.links), squares)
         return tokens
 
-    def _full_moves(self, board: Array, actions: Array) -> Array:
+    def _full_moves(self, board: Array, actions: Array, tap: Tap | None) -> Array:
         tokens = jnp.repeat(board, actions.shape[1], axis=0)
         if self.config.target != "state_value":
             tokens = jnp.concatenate([tokens, self._embed(actions.reshape(-1, 1), self.places[-1:])], axis=1)
-        for layer in self.layers[:-1]:
-            tokens = self._through(layer, tokens)
+        last = self.config.layers - 1
+        for layer in range(last):
+            tokens = self._through(layer, tap, tokens)
         # Only the last place is read, so the last layer need not compute the others.
-        return self._through(self.layers[-1], tokens[:, -1:], None, tokens).reshape(*actions.shape, -1)
+        return self._through(last, tap, tokens[:, -1:], None, tokens).reshape(*actions.shape, -1)
 
     def _embed(self, tokens: Array, places: Array) -> Array:
         return (self.tokens(tokens) * math.sqrt(self.config.width) + places).astype(self.execution.dtype)
 
-    def _through(self, layer: Layer, tokens: Array, bias: Array | None = None, context: Array | None = None) -> Array:
-        return (nnx.remat(Layer.__call__) if self.execution.rematerialise else Layer.__call__)(
-            layer, tokens, bias, context
-        )
+    def _through(
+        self, index: int, tap: Tap | None, tokens: Array, bias: Array | None = None, context: Array | None = None
+    ) -> Array:
+        layer = self.layers[index]
+        if tap:
+            return layer(tokens, bias, context, functools.partial(tap, index))
+        call = type(layer).__call__
+        return (nnx.remat(call) if self.execution.rematerialise else call)(layer, tokens, bias, context)
 
 
 def _named(state: nnx.State) -> dict[str, Array]:

@@ -12,6 +12,7 @@ from .distil.rounds import distil_model as distil_model
 from .eval.analysis import analyse as analyse
 from .eval.annotation import annotate_game as annotate_game
 from .eval.elo import rate_games as rate_games
+from .eval.inspection import inspect as inspect
 from .eval.ladder import climb_ladder as climb_ladder
 from .eval.metrics import measure_player as measure_player
 from .eval.puzzles import solve_puzzles as solve_puzzles
@@ -21,6 +22,7 @@ from .human.identification import identify_player as identify_player
 from .human.matching import match_moves as match_moves
 from .human.personal import personalise as personalise
 from .human.prepare import prepare_human_moves as prepare_human_moves
+from .model.changed import replace_activation as replace_activation
 from .model.loading import load_model as load_model
 from .model.model_file import save_model as save_model
 from .play.player import Evaluation as Evaluation
