@@ -13,6 +13,8 @@ from oneply.board.values import to_bins, to_values, win_probability
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.datasets.dataset import Data, open_data
+from oneply.datasets.label_rows import is_table
+from oneply.datasets.labels import MAX_ACTION_VALUES, load_test_labels
 from oneply.datasets.positions import Positions
 from oneply.eval.resumption import remembered, resumable
 from oneply.play.player import Evaluation, Player
@@ -20,8 +22,6 @@ from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.files import chessbench_url
 from oneply.storage.places import Location
 from oneply.storage.web import download
-
-MAX_BAG_RECORDS = 20_000_000  # A .bag is regrouped in memory. ChessBench's test file has under two million.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +50,7 @@ def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = Non
 
     Args:
         player: A player, or its spec, such as "default" or "stockfish:depth=4".
-        data: A dataset, whose test split is used; an action-value `.bag`; or DeepMind's `chessbench:test`.
+        data: A dataset, whose test split is used; labels as CSV, Parquet or `.bag`; or DeepMind's `chessbench:test`.
         limit: Only the first so many positions.
 
     Returns:
@@ -62,7 +62,9 @@ def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = Non
     require_positive(limit=limit)
     if str(data) == "chessbench:test":
         data = download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag")
-    total, blocks = _test_positions(open_data(data))
+    if is_table(data):
+        positions = load_test_labels(data)[0]
+    total, blocks = (len(positions), [positions]) if is_table(data) else _test_positions(open_data(data))
     with playing(player, "paper") as loaded, resumable("metrics", data, loaded.name):
         return measure(loaded, blocks, min(total, limit or total))
 
@@ -80,9 +82,9 @@ def _test_positions(data: Data) -> tuple[int, Iterable[Positions]]:
 def regrouped_bag(data: Data) -> Positions:
     if data.target != "action_value":
         raise OneplyError(f"{data.location} holds {data.target} records. Metrics need action values.")
-    if data.count() > MAX_BAG_RECORDS:
+    if data.count() > MAX_ACTION_VALUES:
         raise OneplyError(
-            f"{data.location} has over {MAX_BAG_RECORDS:,} records. Regroup it with `oneply generate` first."
+            f"{data.location} has over {MAX_ACTION_VALUES:,} records. Regroup it with `oneply generate` first."
         )
     return Positions.concatenate(list(data.blocks())).regrouped()
 

@@ -5,8 +5,6 @@ import sys
 import chess
 
 import oneply
-from oneply.bench.generate import table_positions
-from oneply.eval.metrics import measure
 
 MAIN_LINES = (
     *("e4", "d4", "c4", "Nf3", "e4 e5", "e4 c5", "e4 e6", "e4 c6"),
@@ -16,7 +14,7 @@ MAIN_LINES = (
 
 def main(model: str, reference: str) -> None:
     with oneply.load_player(model, rules="paper") as player, oneply.load_player("stockfish:depth=14") as judge:
-        found = measure(player, table_positions(reference))
+        found = oneply.measure_player(player, reference)
         print(
             f"Of {found.positions:,} positions: regret {found.regret:.4f}, action accuracy {found.action_accuracy:.1%}"
         )

@@ -1,30 +1,26 @@
 """Each label preset's cost on one core, and how well it agrees with reference labels."""
 
-import ast
 import contextlib
-import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import chess
 import numpy as np
 
 from oneply.bench.workload import sample_boards
-from oneply.board.fen import parse_fen
-from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, encode_boards
-from oneply.board.values import to_scores, win_probability
+from oneply.board.tokens import ACTION_MOVES, encode_boards
+from oneply.board.values import win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import console
 from oneply.data_gen.job import LABEL_PRESETS
 from oneply.data_gen.labeller import BATCH, Labeller, engine_name
 from oneply.datasets.bag import is_bag
 from oneply.datasets.dataset import open_data
+from oneply.datasets.labels import load_test_labels
 from oneply.datasets.positions import Positions
-from oneply.datasets.tables import read_table
 from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
 from oneply.eval.puzzles import solve_puzzles
 from oneply.play.player import Evaluation, Player
-from oneply.storage.files import read_lines
 
 # As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
 _POSITIONS = {"fast": 1000, "light": 1000, "tactical": 1000, "standard": 1000, "deep": 250, "paper": 30}
@@ -97,13 +93,8 @@ def _agreement(labels: Positions, truth: Positions) -> dict[str, float]:
 
 def _read_reference(file: str, count: int) -> Positions:
     """The first positions with a choice of moves and a label for each, with their moves in action order."""
-    if is_bag(file):
-        grouped = regrouped_bag(open_data(file))
-        positions: Iterator[Positions] = (grouped.between(index, index + 1) for index in range(len(grouped)))
-    else:
-        positions = table_positions(file)
-    usable, skipped = [], 0
-    for position in positions:
+    positions, usable, skipped = regrouped_bag(open_data(file)) if is_bag(file) else load_test_labels(file)[0], [], 0
+    for position in (positions.between(index, index + 1) for index in range(len(positions))):
         if len(position.actions) > 1 and len(with_all_moves(position)) == 1:
             usable.append(position)
         else:
@@ -115,26 +106,3 @@ def _read_reference(file: str, count: int) -> Positions:
     if skipped:
         log.warning("Skipped %d positions of %s that have one move, or lack a label for some.", skipped, file)
     return Positions.concatenate(usable)
-
-
-def table_positions(file: str) -> Iterator[Positions]:
-    """A row has a FEN with one move and its value, as `data export` writes, or with a list of each."""
-    rows = read_table(read_lines(file), file, ("fen", "move", "winprobability"))
-    for fen, group in itertools.groupby(rows, lambda numbered: numbered[1].get("fen", "")):
-        values: dict[int, float] = {}
-        for number, row in group:
-            try:
-                if row["move"].startswith("["):
-                    pairs = zip(ast.literal_eval(row["move"]), ast.literal_eval(row["winprobability"]), strict=True)
-                    values |= {ACTION_IDS[move]: float(value) for move, value in pairs}
-                else:
-                    values[ACTION_IDS[row["move"].lower()]] = float(row["winprobability"].replace(",", "."))
-                if not all(0 <= value <= 1 for value in values.values()):
-                    raise ValueError(values)
-            except (ValueError, SyntaxError, KeyError, TypeError):
-                raise OneplyError(
-                    f"Line {number} of {file} does not hold UCI moves with their win probabilities, from 0 to 1."
-                ) from None
-        actions = np.array(sorted(values), np.int16)
-        scores = to_scores(np.array([values[action] for action in actions.tolist()]))
-        yield Positions(encode_boards([parse_fen(fen)]), np.array([len(actions)], np.uint8), actions, scores)

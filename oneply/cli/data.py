@@ -110,11 +110,11 @@ def verify(data: str, /, *, json: Json = False) -> None:
 
 
 def export(data: str, /, *, to: str, split: Split | None = None, json: Json = False) -> None:
-    """Write labelled data as CSV or in ChessBench's form.
+    """Write labelled data as Parquet, as CSV or in ChessBench's form.
 
     Args:
         data: A dataset or a .bag file.
-        to: A .csv file, a .bag file, or a set of N shards named as in name@N_data.bag.
+        to: A .parquet, .csv or .bag file, or a set of N shards named as in name@N_data.bag.
         split: Only this split.
     """
     report({"records": oneply.export_data(data, to, split=split), "file": to}, json)

@@ -1,4 +1,4 @@
-"""Writing labelled data as CSV or as ChessBench `.bag` files, in bounded memory."""
+"""Writing labelled data as CSV, as Parquet or as ChessBench `.bag` files, in bounded memory."""
 
 import csv
 import io
@@ -12,10 +12,12 @@ from oneply.board.values import to_bins, win_probability
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
 from oneply.datasets.bag import BagFile, BagRecord, bag_paths, is_bag, write_bag
-from oneply.datasets.dataset import Data, Split, open_data
+from oneply.datasets.dataset import SPLITS, Data, Split, open_data
 from oneply.datasets.shards import BLOCK_POSITIONS
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, locate, writing
+
+_ROW_GROUP = 131_072  # Of a .bag's records. A dataset's block has about as many action values.
 
 
 def export_data(location: Location, to: Location, *, split: Split | None = None) -> int:
@@ -23,7 +25,7 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
 
     Args:
         location: As for `open_data`.
-        to: A new `.csv` or `.bag` file, or a shard set such as `name@8_data.bag`.
+        to: A new `.parquet`, `.csv` or `.bag` file, or a shard set such as `name@8_data.bag`.
         split: Only "train" or "test". By default both.
 
     Returns:
@@ -34,8 +36,8 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
     """
     data, to = open_data(location), str(to)
     data.require_action_values("an export")
-    if not is_bag(to) and not to.lower().endswith(".csv"):
-        raise OneplyError(f"Cannot tell what to write to {to}. End its name in .csv or .bag.")
+    if not is_bag(to) and not to.lower().endswith((".csv", ".parquet")):
+        raise OneplyError(f"Cannot tell what to write to {to}. End its name in .parquet, .csv or .bag.")
     if data.manifest:
         total = sum(entry.action_values for entry in data.manifest.shards if split in (None, entry.split))
     elif split:
@@ -47,6 +49,9 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
         raise OneplyError(f"{to} names no shards. Put at least 1 after the @.")
     # A shard appears only when it is whole, so an interrupted set continues after those that are there.
     require_new(paths[-1])
+    if to.lower().endswith(".parquet"):
+        _export_parquet(data, split, total, to)
+        return total
     records = _records(data, split, total)
     for index, path in enumerate(paths):
         share = itertools.islice(records, total * (index + 1) // len(paths) - total * index // len(paths))
@@ -62,6 +67,21 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
     return total
 
 
+def _export_parquet(data: Data, split: Split | None, total: int, to: str) -> None:
+    from oneply.datasets import parquet  # PyArrow takes a third of a second to import.
+
+    if data.manifest:
+        splits = [split] if split else SPLITS
+        tables = (parquet.table_of_positions(block, each) for each in splits for block in data.blocks(each))
+    else:
+        bags = map(BagFile, bag_paths(data.location))
+        tables = (parquet.table_of_records(block) for bag in bags for block in _bag_blocks(bag, _ROW_GROUP))
+    with progress("Exporting", total) as bar, writing(to) as file, parquet.open_writer(file) as writer:
+        for table in tables:
+            writer.write_table(table)
+            bar.advance(len(table))
+
+
 def _require_same(bag: BagFile, records: Iterator[BagRecord]) -> None:
     if any(
         pair[0] != pair[1] for pair in itertools.zip_longest(itertools.chain.from_iterable(_bag_blocks(bag)), records)
@@ -69,8 +89,8 @@ def _require_same(bag: BagFile, records: Iterator[BagRecord]) -> None:
         raise OneplyError(f"{bag.path} exists and holds other records. Remove it, or choose another name.")
 
 
-def _bag_blocks(bag: BagFile) -> Iterator[list[BagRecord]]:
-    return (bag.records(start, start + BLOCK_POSITIONS) for start in range(0, len(bag), BLOCK_POSITIONS))
+def _bag_blocks(bag: BagFile, size: int = BLOCK_POSITIONS) -> Iterator[list[BagRecord]]:
+    return (bag.records(start, start + size) for start in range(0, len(bag), size))
 
 
 def _records(data: Data, split: Split | None, total: int) -> Iterator[BagRecord]:

@@ -78,6 +78,15 @@ class Positions:
         if self.context is not None:
             return self.take(np.argsort(self.hashes(), kind="stable"))
         _, first, group = np.unique(identities(self.boards), return_index=True, return_inverse=True)
+        return self._merged(first, group)
+
+    def joined(self) -> Self:
+        """As `regrouped`, but in order of first appearance, and positions whose clocks differ stay apart."""
+        keys = np.ascontiguousarray(self.boards).view(f"V{BOARD_TOKENS}").ravel()
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        return self._merged(first, group).take(np.argsort(first))
+
+    def _merged(self, first: np.ndarray, group: np.ndarray) -> Self:
         owners = np.repeat(group, self.counts)
         _, kept = np.unique(owners << 16 | self.actions, return_index=True)
         counts = np.bincount(owners[kept], minlength=len(first)).astype(np.uint8)

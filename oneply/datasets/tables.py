@@ -1,5 +1,6 @@
 """Rows of a CSV or TSV file as people and spreadsheets save it."""
 
+import contextlib
 import csv
 import itertools
 import re
@@ -12,10 +13,16 @@ _LINES_BEFORE_HEADER = 50
 _PLACEMENT = re.compile(r"\w+(/\w+){7} [wb] ")
 
 Row = dict[str, str]
+SURPLUS = "+"  # The key of whatever a row holds beyond the header's last column.
 
 
 def read_table(
-    lines: Iterable[str], where: str, required: Sequence[str], *, implied_header: Sequence[str] = ()
+    lines: Iterable[str],
+    where: str,
+    required: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    implied_header: Sequence[str] = (),
 ) -> Iterator[tuple[int, Row]]:
     """Each row that is not empty, with its line number. Keys are the header's letters and digits in lower case.
 
@@ -24,10 +31,25 @@ def read_table(
     numbered = enumerate(_warning_if_cut_off(lines, where), 1)
     head = list(itertools.islice(numbered, _LINES_BEFORE_HEADER))
     start, separator, header = _find_header([line for _, line in head], where, required, implied_header)
+    require_distinct(header, [*required, *optional], where)
     for number, line in itertools.chain(head[start:], numbered):
         cells = _cells(line, separator)
-        if any(cells) and not (_key(cells[0]) == header[0] and list(map(_key, cells)) == header):
-            yield number, dict(zip(header, cells, strict=False))
+        if any(cells) and not (column_key(cells[0]) == header[0] and list(map(column_key, cells)) == header):
+            row, surplus = dict(zip(header, cells, strict=False)), "".join(cells[len(header) :])
+            yield number, row | {SURPLUS: surplus} if surplus else row
+
+
+def has_columns(lines: Iterable[str], required: Sequence[str]) -> bool:
+    """Whether `read_table` would find a header. It reads only the first few lines."""
+    head = itertools.islice(lines, _LINES_BEFORE_HEADER)
+    with contextlib.suppress(EOFError):
+        return any(set(required) <= set(map(column_key, _cells(line, each))) for line in head for each in _SEPARATORS)
+    return False
+
+
+def require_distinct(header: Sequence[str], keys: Sequence[str], where: str) -> None:
+    if repeated := [key for key in keys if header.count(key) > 1]:
+        raise OneplyError(f"{where} has two columns called {repeated[0]!r}. Remove one.")
 
 
 def _find_header(
@@ -36,10 +58,8 @@ def _find_header(
     for index, line in enumerate(lines):
         for separator in _SEPARATORS:
             cells = _cells(line, separator)
-            keys = list(map(_key, cells))
+            keys = list(map(column_key, cells))
             if set(required) <= set(keys):
-                if repeated := [key for key in required if keys.count(key) > 1]:
-                    raise OneplyError(f"{where} has two columns called {repeated[0]!r}. Remove one.")
                 return index + 1, separator, keys
             fens = [column for column, cell in enumerate(cells) if _PLACEMENT.match(cell)]
             if implied and fens and len(cells) > 1 and (shift := fens[0] - implied.index("fen")) >= 0:
@@ -55,7 +75,7 @@ def _cells(line: str, separator: str) -> list[str]:
         return [line]
 
 
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 

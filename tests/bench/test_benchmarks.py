@@ -53,7 +53,7 @@ def _reference(folder, *rows):
 
 @pytest.mark.parametrize("value", ["NaN", "inf", "55", "-0.1"])
 def test_a_reference_value_must_be_a_probability(tmp_path, value):
-    with pytest.raises(OneplyError, match=r"Line 2 .* from 0 to 1"):
+    with pytest.raises(OneplyError, match=r"(?s)line 2 .* from 0 to 1"):
         generate.run(_reference(tmp_path, f"7k/8/8/8/8/8/P7/K7 w - - 0 1,a2a3,{value}"))
 
 
