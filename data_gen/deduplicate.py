@@ -1,48 +1,112 @@
-"""Stage 3: gather one range of hashes from every chunk. All copies of a position meet there, and come out mixed."""
+"""Stage 3: a merge sort by hash. All copies of a position meet, and the positions come out mixed.
+
+If every unit read a sliver of every chunk, the requests would grow as the square of the input. So a unit merges at most
+`MOST_RUNS` runs, and a large job takes more than one pass.
+"""
 
 import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
 from oneply.board.tokens import identity_hashes
-from oneply.data_gen.extract import Extract, in_hash_range
 from oneply.data_gen.folder import WORK, Folder
+from oneply.data_gen.sorted_files import in_hash_range, write_sorted
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS
 from oneply.datasets.positions import Positions
 
 BUCKET_POSITIONS = 1_000_000  # What bounds a worker's memory.
+MOST_RUNS = 96  # Two passes then serve all of ChessBench.
 _EXCLUDED = f"{WORK}/excluded"
+
+
+class Run(NamedTuple):
+    """Positions in hash order, in files that divide the hashes into equal ranges."""
+
+    files: Sequence[str]
+    rows: int  # As they were extracted.
+
+    def holding(self, low: int, high: int) -> Sequence[str]:
+        first, last = (((each + 1) * len(self.files) - 1) >> 64 for each in (low, high))
+        return self.files[first : last + 1]
 
 
 def store_excluded(folder: Folder, hashes: np.ndarray) -> None:
     folder.write(_EXCLUDED, safetensors.numpy.save({"hashes": hashes}))
 
 
+def merge_passes(folder: Folder, runs: Sequence[Run]) -> list["Merge"]:
+    """The last of them writes the buckets."""
+    passes: list[Merge] = []
+    count = next(count for count in itertools.count(1) if MOST_RUNS**count >= len(runs))
+    for left in range(count, 1, -1):
+        size = math.ceil(len(runs) ** (1 / left))
+        groups = [runs[start : start + size] for start in range(0, len(runs), size)]
+        passes.append(Merge(folder, groups, passes[-1].units.stop if passes else 0))
+        runs = passes[-1].merged()
+    return [*passes, Deduplicate(folder, [runs])]
+
+
 @dataclasses.dataclass
-class Deduplicate(Stage):
+class Merge(Stage):
+    """Makes one run of each group. Groups keep the input's order, as the first copy of a position is the one kept."""
+
+    title = "Merging positions"
+    subfolder = "merged"
+
+    groups: Sequence[Sequence[Run]]
+    first_unit: int = 0
+
+    @functools.cached_property
+    def _units_by_group(self) -> list[range]:
+        counts = (-(-sum(run.rows for run in group) // BUCKET_POSITIONS) for group in self.groups)
+        return list(itertools.starmap(range, itertools.pairwise(itertools.accumulate(counts, initial=self.first_unit))))
+
+    @property
+    def units(self) -> range:
+        return range(self.first_unit, self._units_by_group[-1].stop)
+
+    def merged(self) -> list[Run]:
+        return [
+            Run(list(map(self.unit_name, units)), sum(run.rows for run in group))
+            for group, units in zip(self.groups, self._units_by_group, strict=True)
+        ]
+
+    def run(self, unit: int) -> None:
+        write_sorted(self.folder, self.unit_name(unit), self._gather(unit), {})
+
+    def _hashes(self, unit: int) -> tuple[int, int]:
+        units = next(units for units in self._units_by_group if unit in units)
+        place = unit - units.start
+        return 2**64 * place // len(units), 2**64 * (place + 1) // len(units) - 1
+
+    def _gather(self, unit: int) -> list[Positions]:
+        group = next(group for group, units in zip(self.groups, self._units_by_group, strict=True) if unit in units)
+        low, high = self._hashes(unit)
+        parts: dict[str, list[Positions]] = {split: [] for split in SPLITS}
+        for name in (name for run in group for name in run.holding(low, high)):
+            self.stop_if_abandoned()
+            with self.folder.shard(name) as shard:
+                for split, positions in in_hash_range(shard, low, high):
+                    parts[split].append(positions)
+        return [Positions.concatenate(parts.pop(split)).regrouped() for split in SPLITS]
+
+
+@dataclasses.dataclass
+class Deduplicate(Merge):
     """A unit, or bucket, holds its train positions and then its test positions."""
 
     title = "Removing duplicates"
     subfolder = "buckets"
 
-    chunks: int
-    extracted_rows: int
-
-    @property
-    def units(self) -> int:
-        return -(-self.extracted_rows // BUCKET_POSITIONS)
-
     def run(self, unit: int) -> None:
-        low, high = 2**64 * unit // self.units, 2**64 * (unit + 1) // self.units - 1
-        parts: dict[str, list[Positions]] = {split: [] for split in SPLITS}
-        for chunk in range(self.chunks):
-            self.stop_if_abandoned()
-            with self.folder.shard(Extract.unit_name(chunk)) as shard:
-                for split, positions in in_hash_range(shard, low, high):
-                    parts[split].append(positions)
-        train, test = (Positions.concatenate(parts.pop(split)).regrouped() for split in SPLITS)
+        (train, test), (low, high) = self._gather(unit), self._hashes(unit)
         if test.context is None:  # People's held-out games stay whole, openings included.
             test = _without(test, identity_hashes(train.boards))
         distinct = len(train) + len(test)

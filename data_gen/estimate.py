@@ -15,7 +15,7 @@ from oneply.data_gen.generate import define_job
 from oneply.data_gen.job import MEAN_MOVES, Filters, Job, LabelPreset, Source, expected_seconds
 from oneply.data_gen.labeller import Labeller, engine_name
 from oneply.data_gen.plan import shard_count, unit_size
-from oneply.data_gen.runner import Runner
+from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sources import open_bag, read_entries
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import write_shard
@@ -44,6 +44,8 @@ def estimate_job(
     Runner(beam_options, None)  # Gives the file systems their options.
     job = define_job(inputs, labels, depth, max_games, filters, sharp=sharp)
     if job.search is None:
+        if job.sources[0].kind == "labels":
+            raise OneplyError("These files are labelled already, so there is no cost to estimate. Leave out --dry-run.")
         games, positions = 0.0, sum(len(open_bag(source)) for source in job.sources) / MEAN_MOVES
         if not positions:
             raise OneplyError("The input holds no records. Fetch it again.")

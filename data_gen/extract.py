@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import chess
@@ -13,15 +13,20 @@ from oneply.board.pgn import AFTER_NULL_MOVE, TEST_SHARE, RawGame, Replay, Unusa
 from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
 from oneply.data_gen.chunks import load_chunk
+from oneply.data_gen.folder import WORK
 from oneply.data_gen.job import Job, Source
+from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.sharp import sharp_positions
+from oneply.data_gen.sorted_files import write_sorted
 from oneply.data_gen.sources import Entry, PuzzleRow, open_bag
 from oneply.data_gen.stage import Stage
-from oneply.datasets.dataset import SPLITS, Split
+from oneply.datasets.dataset import SPLITS
 from oneply.datasets.evaluations import read_evaluation
+from oneply.datasets.label_rows import LabelRow
+from oneply.datasets.labels import BadRows, parse_labels
 from oneply.datasets.positions import Positions
-from oneply.datasets.shards import BLOCK_POSITIONS, Shard
 
+ENGINE = f"{WORK}/engine/0"
 _BAG_READ = 65_536
 
 T = TypeVar("T")
@@ -101,36 +106,39 @@ def positions_to_label(entry: Entry, job: Job) -> Extracted:
 
 @dataclasses.dataclass
 class Extract(Stage):
-    """A unit holds its train positions and then its test positions, each sorted, with a sparse index of hashes."""
-
     title = "Extracting positions"
     subfolder = "positions"
 
-    chunks: int
+    chunks: list[str]
     job: Job
     extractor: Extractor
+    stockfish: str | None = None
 
     @property
-    def units(self) -> int:
-        return self.chunks
+    def units(self) -> range:
+        return range(len(self.chunks))
+
+    @property
+    def needs_engine(self) -> bool:
+        """A cluster's driver need have no Stockfish, so the first workers say which one they have."""
+        return bool(self.job.search) and not self.folder.exists(ENGINE)
 
     def run(self, unit: int) -> None:
-        chunk, skipped, left_out = load_chunk(self.folder, unit), Counter[str](), Counter[str]()
-        found = self._from_bag(*chunk.bag) if chunk.bag else self._from_entries(chunk.entries, skipped, left_out)
-        ordered = [positions.regrouped() for positions in found]
+        if self.needs_engine:
+            self.folder.write(ENGINE, engine_name(self.stockfish).encode())
+        chunk, skipped, left_out = load_chunk(self.folder, self.chunks[unit]), Counter[str](), Counter[str]()
+        if chunk.entries:
+            found = self._from_entries(chunk.entries, skipped, left_out)
+        else:
+            found = self._from_bag(*chunk.bag) if chunk.bag else _from_rows(chunk.rows, skipped)
         notes = {
-            "games": len(chunk.entries) - skipped.total(),
+            "games": len(chunk.entries) - skipped.total() if chunk.entries else 0,
             "skipped": dict(skipped),
-            "seen": sum(map(len, found)),
+            "seen": sum(len(each if chunk.entries else each.actions) for each in found),
             "not sharp": left_out["not sharp"],
             AFTER_NULL_MOVE: left_out[AFTER_NULL_MOVE],
-            "train": len(ordered[0]),
-            "index": {
-                split: positions.hashes()[::BLOCK_POSITIONS].tolist()
-                for split, positions in zip(SPLITS, ordered, strict=True)
-            },
         }
-        self.folder.write_shard(self.unit_name(unit), ordered, notes)
+        write_sorted(self.folder, self.unit_name(unit), [positions.regrouped() for positions in found], notes)
 
     def _from_entries(self, entries: list[Entry], skipped: Counter[str], left_out: Counter[str]) -> list[Positions]:
         splits: list[list[Positions]] = [[] for _ in SPLITS]
@@ -149,20 +157,19 @@ class Extract(Stage):
         for first in range(start, stop, _BAG_READ):
             self.stop_if_abandoned()
             parts.append(bag.read(first, min(first + _BAG_READ, stop)))
-        records = Positions.concatenate(parts)
-        # Records name no game, so the position decides. Scrambled again, or all would fall in the first bucket.
-        held_out = scramble(identity_hashes(records.boards)) < TEST_SHARE * 2**64
-        return [records.take(np.flatnonzero(held_out == wanted)) for wanted in (False, True)]
+        return _split_by_position(Positions.concatenate(parts))
 
 
-def in_hash_range(shard: Shard, low: int, high: int) -> Iterator[tuple[Split, Positions]]:
-    """Each split's positions in an extracted unit whose hashes lie from `low` through `high`."""
-    notes = shard.summary.notes
-    bounds = (0, notes["train"], shard.summary.positions)
-    for split, offset, end in zip(SPLITS, bounds, bounds[1:], strict=False):
-        index = np.array(notes["index"][split], np.uint64)
-        first = max(int(np.searchsorted(index, np.uint64(low))) - 1, 0)
-        last = int(np.searchsorted(index, np.uint64(high), "right"))
-        near = shard.read(offset + first * BLOCK_POSITIONS, min(offset + last * BLOCK_POSITIONS, end))
-        hashes = near.hashes()
-        yield split, near.take(np.flatnonzero((hashes >= low) & (hashes <= high)))
+def _from_rows(rows: list[LabelRow], skipped: Counter[str]) -> list[Positions]:
+    named = {split: positions for positions, split in parse_labels(rows, BadRows(skipped))}
+    nothing = Positions.concatenate([])
+    unnamed = _split_by_position(named.get(None, nothing))
+    return [
+        Positions.concatenate([named.get(split, nothing), rest]) for split, rest in zip(SPLITS, unnamed, strict=True)
+    ]
+
+
+def _split_by_position(records: Positions) -> list[Positions]:
+    """For records that name no game. The hash is scrambled again, or all test positions would fall in one bucket."""
+    held_out = scramble(identity_hashes(records.boards)) < TEST_SHARE * 2**64
+    return [records.take(np.flatnonzero(held_out == wanted)) for wanted in (False, True)]

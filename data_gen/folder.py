@@ -7,10 +7,25 @@ from typing import IO
 
 from oneply.core.errors import OneplyError
 from oneply.datasets.positions import Positions
-from oneply.datasets.shards import DamagedShardError, Shard, write_shard
-from oneply.storage.places import exists, files_under, open_stored, remove, writing
+from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, Summary, write_shard
+from oneply.storage.places import at_once, exists, files_under, open_stored, remove, writing
 
 WORK = "work"
+
+
+class _EagerShard(Shard):
+    """Asks a store for a run of blocks in one request. Its file keeps the answer, and serves each block from that."""
+
+    def read(self, start: int, stop: int) -> Positions:
+        with self._naming_damage():
+            members, file = self._archive.infolist(), self._archive.fp  # The blocks in order, and then the summary.
+            first, end = (
+                min(index, len(members) - 1) for index in (start // BLOCK_POSITIONS, -(-stop // BLOCK_POSITIONS))
+            )
+            assert file
+            file.seek(members[first].header_offset)
+            file.read(max(members[end].header_offset - members[first].header_offset, 0))
+        return super().read(start, stop)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,8 +41,11 @@ class Folder:
     def names(self, subfolder: str = "") -> set[str]:
         return {path[len(self.root) + 1 :] for path in files_under(self.path(subfolder))}
 
+    def open(self, name: str) -> IO[bytes]:
+        return open_stored(self.path(name))
+
     def read(self, name: str) -> bytes:
-        with open_stored(self.path(name)) as file:
+        with self.open(name) as file:
             return file.read()
 
     def create(self, name: str) -> contextlib.AbstractContextManager[IO[bytes]]:
@@ -46,8 +64,18 @@ class Folder:
 
     @contextlib.contextmanager
     def shard(self, name: str) -> Iterator[Shard]:
-        with open_stored(self.path(name)) as file:
-            yield Shard(file, name)
+        with self.open(name) as file:
+            yield _EagerShard(file, name)
+
+    def summaries(self, names: Iterable[str]) -> list[Summary]:
+        def summary(name: str) -> Summary:
+            with self.shard(name) as shard:
+                return shard.summary
+
+        try:
+            return at_once(summary, names)
+        except DamagedShardError as error:
+            raise self.discard(error) from None
 
     def discard(self, damaged: DamagedShardError) -> OneplyError:
         """Removes a damaged unit, so that the next attempt makes it again, and returns the error that says so."""

@@ -10,29 +10,31 @@ from oneply.board.syzygy import Tablebase
 from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
 from oneply.core.wording import list_reasons
-from oneply.data_gen.chunks import Cutter, has_begun
 from oneply.data_gen.contents import hash_contents, require_same_contents
-from oneply.data_gen.deduplicate import Deduplicate, store_excluded
+from oneply.data_gen.deduplicate import Run, merge_passes, store_excluded
 from oneply.data_gen.exclusions import excluded_hashes
-from oneply.data_gen.extract import Extract, Extractor, positions_to_label
+from oneply.data_gen.extract import ENGINE, Extract, Extractor, positions_to_label
 from oneply.data_gen.folder import WORK, Folder
-from oneply.data_gen.job import LABEL_PRESETS, Filters, Job, LabelPreset
-from oneply.data_gen.label import Label, ReportEngine
+from oneply.data_gen.job import LABEL_PRESETS, LABELLED, Filters, Job, LabelPreset
+from oneply.data_gen.label import Label
 from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.pack import Pack
 from oneply.data_gen.plan import Plan
-from oneply.data_gen.runner import Runner
+from oneply.data_gen.reading import Reader, has_begun
+from oneply.data_gen.runners.runner import Runner
+from oneply.data_gen.runners.slurm import Slurm
 from oneply.data_gen.sources import find_sources
-from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
+from oneply.datasets.labels import require_labels
 from oneply.datasets.puzzle_file import puzzle_location
-from oneply.datasets.shards import DamagedShardError, Summary
+from oneply.datasets.shards import Summary
 from oneply.engines.stockfish import TEACHER, Search
 from oneply.storage.claims import claim_folder, occupied
 from oneply.storage.files import absolute
 from oneply.storage.places import Location, Locations, names_of
 
 CHESSBENCH_ENGINE = "Stockfish 16 (ChessBench)"
+IMPORTED_ENGINE = "unknown (imported labels)"
 MAX_DEPTH = 30  # Each step doubles the cost.
 
 
@@ -50,11 +52,13 @@ def generate(
     workers: int | None = None,
     stockfish: str | None = None,
     beam_options: Sequence[str] = (),
+    slurm: Slurm | None = None,
 ) -> Manifest:
     """Labels every legal move of every distinct position, and writes a dataset. Calling it again continues.
 
     Args:
-        inputs: PGN, FEN, EPD, puzzle CSV, `.jsonl` or `.bag` files, folders, patterns, URLs, or `lichess:YYYY-MM`.
+        inputs: PGN, FEN, EPD, puzzle CSV or `.jsonl` files, folders, patterns, URLs, or `lichess:YYYY-MM`.
+            Or labels, in `.bag`, CSV or Parquet files.
         out: The dataset's folder.
         labels: How deeply Stockfish searches. By default `standard`.
         depth: A MultiPV depth, in place of `labels`.
@@ -63,9 +67,10 @@ def generate(
         sharp: Keep only the positions from which the mover soon won material or mated.
         exclude: Files whose positions are kept out, such as test puzzles.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
-        workers: Engines on this machine. By default one for each core.
+        workers: Processes on this machine, by default one for each core; or in each Slurm job, by default one.
         stockfish: The engine's path on the workers.
         beam_options: Beam's flags, which choose and configure a cluster.
+        slurm: Run in Slurm jobs, such as `oneply.Slurm("cpu", jobs=100, time_limit="4:00:00")`.
 
     Returns:
         The dataset's manifest: its counts, shards and settings, and what was skipped.
@@ -74,7 +79,7 @@ def generate(
         manifest = oneply.generate("games.pgn", "data/fast", labels="fast")
         print(manifest.positions)
     """
-    runner = Runner(beam_options, workers)
+    runner = Runner(beam_options, workers, slurm)
     job = define_job(inputs, labels, depth, max_games, filters, exclude, sharp, syzygy)
     return run_job(job, positions_to_label, out, runner, stockfish)
 
@@ -86,8 +91,8 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
         if job.syzygy and runner.is_local:
             Tablebase(job.syzygy)  # A wrong folder is refused before any game is read.
     else:
-        engine = CHESSBENCH_ENGINE if job.regroups_bags else NO_ENGINE
-    with claim_folder(folder.root) as claim:
+        engine = {"bag": CHESSBENCH_ENGINE, "labels": IMPORTED_ENGINE}.get(job.sources[0].kind, NO_ENGINE)
+    with runner, claim_folder(folder.root) as claim:
         job = msgspec.structs.replace(job, contents=hash_contents(job))
         if folder.exists(MANIFEST):
             manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
@@ -103,8 +108,9 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
                 store_excluded(folder, excluded_hashes(job.exclude))
             stored = decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
             require_same_contents(stored.contents, job.contents, out)
-            engine = _agree_on_engine(folder, runner, engine, stockfish)
-            manifest = _run_stages(job, extractor, folder, runner, engine, stockfish)
+            if engine:
+                _keep_to_engine(folder, engine)
+            manifest = _run_stages(job, extractor, folder, runner, stockfish)
             folder.write(MANIFEST, encode_stored(manifest))
         folder.delete(WORK)
         folder.delete(JOB_FILE)
@@ -132,9 +138,11 @@ def define_job(
     search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels or usual]
     if all(source.kind != "pgn" for source in sources) and (sharp or filters != Filters()):
         raise OneplyError("This input holds positions, and no games to filter. Leave out the filters and --sharp.")
-    if sources[0].kind == "bag":
+    if sources[0].kind in LABELLED:
         if max_games:
-            raise OneplyError("A .bag holds no games to count. Leave out --max-games.")
+            raise OneplyError("A file of labels holds no games to count. Leave out --max-games.")
+        for source in (source for source in sources if source.kind == "labels"):
+            require_labels(source.location)
         search = None
     names = tuple(absolute(puzzle_location(name)) for name in names_of(exclude))
     return Job(
@@ -149,47 +157,39 @@ def define_job(
     )
 
 
-def _agree_on_engine(folder: Folder, runner: Runner, known: str | None, stockfish: str | None) -> str:
-    """The job keeps to the first engine that it met."""
-    name = ReportEngine.unit_name(0)
-    if known is None:
-        runner.run(ReportEngine(folder, stockfish))
-    elif not folder.exists(name):
-        folder.write(name, known.encode())
-    engine = folder.read(name).decode()
-    require_unchanged({"engine": engine}, {"engine": known or engine}, where=folder.root)
-    if engine not in (TEACHER, CHESSBENCH_ENGINE, NO_ENGINE):
-        log.warning(
-            "Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER
-        )
-    return engine
+def _keep_to_engine(folder: Folder, engine: str) -> None:
+    if not folder.exists(ENGINE):
+        folder.write(ENGINE, engine.encode())
+    require_unchanged({"engine": folder.read(ENGINE).decode()}, {"engine": engine}, where=folder.root)
 
 
 def extract_positions(
-    job: Job, extractor: Extractor, folder: Folder, runner: Runner
-) -> tuple[list[Summary], list[Summary], Counter[str]]:
-    """Runs the stages before labelling. Returns the chunks' and the buckets' summaries, and what was skipped."""
-    cutter = Cutter(job, folder)
+    job: Job, extractor: Extractor, folder: Folder, runner: Runner, stockfish: str | None = None
+) -> tuple[list[Summary], Counter[str]]:
+    """Reads the input. Returns the summary of each chunk's positions, and what was skipped."""
+    reader, chunks = Reader(job, folder, runner), list[Summary]()
     while True:
-        extract = Extract(folder, cutter.reading.chunks, job, extractor)
-        runner.run(extract)
-        chunks = _summaries(extract)
+        runner.run(extract := Extract(folder, reader.chunks, job, extractor, stockfish))
+        chunks += folder.summaries(map(extract.unit_name, extract.units[len(chunks) :]))
         # A game is known to be broken only once a worker has replayed it, so the shortfall is read afterwards.
         wanted = None if job.max_games is None else job.max_games - sum(chunk.notes["games"] for chunk in chunks)
-        if cutter.reading.exhausted or wanted == 0:
-            break
-        cutter.cut(wanted)
-    skipped = sum((Counter(chunk.notes["skipped"]) for chunk in chunks), Counter(cutter.reading.skipped))
-    rows = sum(chunk.action_values if job.regroups_bags else chunk.positions for chunk in chunks)
-    deduplicate = Deduplicate(folder, len(chunks), rows)
-    runner.run(deduplicate)
-    return chunks, _summaries(deduplicate), skipped
+        if reader.exhausted or wanted == 0:
+            return chunks, sum((Counter(chunk.notes["skipped"]) for chunk in chunks), reader.skipped)
+        reader.read(wanted)
 
 
-def _run_stages(
-    job: Job, extractor: Extractor, folder: Folder, runner: Runner, engine: str, stockfish: str | None
-) -> Manifest:
-    chunks, buckets, skipped = extract_positions(job, extractor, folder, runner)
+def remove_duplicates(job: Job, chunks: Sequence[Summary], folder: Folder, runner: Runner) -> list[Summary]:
+    """Returns the buckets' summaries."""
+    rows = (chunk.action_values if job.brings_labels else chunk.positions for chunk in chunks)
+    *merges, last = merge_passes(folder, [Run([Extract.unit_name(unit)], size) for unit, size in enumerate(rows)])
+    for stage in (*merges, last) if last.pending() else ():
+        runner.run(stage)
+    return folder.summaries(map(last.unit_name, last.units))
+
+
+def _run_stages(job: Job, extractor: Extractor, folder: Folder, runner: Runner, stockfish: str | None) -> Manifest:
+    chunks, skipped = extract_positions(job, extractor, folder, runner, stockfish)
+    buckets = remove_duplicates(job, chunks, folder, runner)
     distinct, excluded = sum(b.positions for b in buckets), sum(b.notes["excluded"] for b in buckets)
     if not distinct:
         folder.delete(WORK)
@@ -197,11 +197,17 @@ def _run_stages(
         reasons = list_reasons(skipped + Counter(excluded=excluded))
         raise OneplyError(f"Found no usable games or positions ({reasons}). Check the input and filters.")
     plan = Plan.of([bucket.notes for bucket in buckets], job.search)
+    engine = folder.read(ENGINE).decode()
     if job.search:
+        if engine != TEACHER:
+            log.warning(
+                "Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER
+            )
         runner.run(Label(folder, plan, job.search, stockfish, engine, job.syzygy))
     runner.run(Pack(folder, plan, already_labelled=job.search is None))
 
-    shards = [(name, split, _summary(folder, name)) for name, split, _ in plan.shards()]
+    names, splits, _ = zip(*plan.shards(), strict=True)
+    shards = list(zip(names, splits, folder.summaries(names), strict=True))
     failed = [fen for _, _, summary in shards for fen in summary.notes["failed"]]
     if (packed := sum(summary.positions for _, _, summary in shards)) + len(failed) != distinct:
         raise OneplyError(
@@ -215,7 +221,7 @@ def _run_stages(
     if after_null_move := sum(chunk.notes.get(AFTER_NULL_MOVE, 0) for chunk in chunks):  # Older jobs lack the count.
         log.warning("Some games have a null move, and %d positions after those were left out.", after_null_move)
     seen = sum(chunk.notes["seen"] for chunk in chunks)
-    if job.regroups_bags:
+    if job.brings_labels:
         skipped["repeated or excluded record"] = seen - sum(bucket.action_values for bucket in buckets)
     return Manifest(
         format_version=FORMAT_VERSION,
@@ -236,15 +242,3 @@ def _run_stages(
         shards=[ShardEntry(name, split, s.positions, s.action_values, s.sha256) for name, split, s in shards],
         kind=job.kind,
     )
-
-
-def _summaries(stage: Stage) -> list[Summary]:
-    return [_summary(stage.folder, stage.unit_name(unit)) for unit in range(stage.units)]
-
-
-def _summary(folder: Folder, name: str) -> Summary:
-    try:
-        with folder.shard(name) as shard:
-            return shard.summary
-    except DamagedShardError as error:
-        raise folder.discard(error) from None

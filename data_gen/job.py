@@ -11,7 +11,8 @@ from oneply.datasets.dataset import Kind
 from oneply.engines.stockfish import Search
 
 LabelPreset = Literal["fast", "light", "tactical", "standard", "deep", "paper"]
-SourceKind = Literal["pgn", "positions", "puzzles", "evaluations", "bag"]
+SourceKind = Literal["pgn", "positions", "puzzles", "evaluations", "bag", "labels"]
+LABELLED = ("bag", "labels")
 
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
@@ -83,5 +84,5 @@ class Job(Settings, frozen=True):
     contents: dict[str, str] = msgspec.field(default_factory=dict)  # The SHA-256 of each local file that it reads.
 
     @property
-    def regroups_bags(self) -> bool:
-        return self.sources[0].kind == "bag"
+    def brings_labels(self) -> bool:
+        return self.sources[0].kind in LABELLED

@@ -7,28 +7,11 @@ import numpy as np
 
 from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.data_gen.deduplicate import Deduplicate
-from oneply.data_gen.labeller import Advice, Labeller, engine_name
+from oneply.data_gen.labeller import Advice, Labeller
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
 from oneply.datasets.positions import Positions
 from oneply.engines.stockfish import Search
-
-
-@dataclasses.dataclass
-class ReportEngine(Stage):
-    """Asks a worker which Stockfish it has, for a driver that need not have any."""
-
-    title = "Asking a worker for its Stockfish"
-    subfolder = "engine"
-
-    stockfish: str | None
-
-    @property
-    def units(self) -> int:
-        return 1
-
-    def run(self, unit: int) -> None:
-        self.folder.write(self.unit_name(unit), engine_name(self.stockfish).encode())
 
 
 @dataclasses.dataclass
@@ -43,8 +26,12 @@ class Label(Stage):
     syzygy: str | None
 
     @property
-    def units(self) -> int:
-        return self.plan.units
+    def units(self) -> range:
+        return range(self.plan.units)
+
+    @property
+    def needs_engine(self) -> bool:
+        return True
 
     @functools.cached_property
     def _labeller(self) -> Labeller:

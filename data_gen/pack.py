@@ -7,6 +7,7 @@ from oneply.data_gen.label import Label, bucket_rows
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
 from oneply.datasets.positions import Positions
+from oneply.storage.places import at_once
 
 
 @dataclasses.dataclass
@@ -17,11 +18,15 @@ class Pack(Stage):
     already_labelled: bool  # Then the buckets hold the labels, and there was no labelling stage.
 
     @property
-    def units(self) -> int:
-        return len(self.plan.shards())
+    def units(self) -> range:
+        return range(len(self.plan.shards()))
+
+    def is_done(self, unit: int) -> bool:
+        return self.folder.exists(self.plan.shards()[unit][0])
 
     def pending(self) -> list[int]:
-        return [unit for unit, (name, _, _) in enumerate(self.plan.shards()) if not self.folder.exists(name)]
+        names = [name for name, _, _ in self.plan.shards()]
+        return [unit for unit, is_done in enumerate(at_once(self.folder.exists, names)) if not is_done]
 
     def run(self, unit: int) -> None:
         name, _, members = self.plan.shards()[unit]

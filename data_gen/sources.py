@@ -6,8 +6,9 @@ from typing import IO, NamedTuple
 
 from oneply.board.pgn import RawGame, split_games
 from oneply.core.errors import OneplyError, log
-from oneply.data_gen.job import Filters, Source, SourceKind
+from oneply.data_gen.job import LABELLED, Filters, Source, SourceKind
 from oneply.datasets.bag import BagFile, bag_paths
+from oneply.datasets.label_rows import holds_labels
 from oneply.datasets.puzzle_file import LICHESS_COLUMNS, puzzle_location
 from oneply.datasets.tables import read_table
 from oneply.storage.files import (
@@ -27,11 +28,14 @@ _KINDS: dict[str, SourceKind] = {
     ".fen": "positions",
     ".epd": "positions",
     ".csv": "puzzles",
+    ".tsv": "puzzles",
     ".jsonl": "evaluations",
     ".bag": "bag",
+    ".parquet": "labels",
 }
 _ACCEPTED = (
-    "Give .pgn, .fen, .epd, puzzle .csv or Lichess .jsonl files (plain, .zst, .gz or .bz2), or ChessBench .bag files"
+    "Give .pgn, .fen, .epd, puzzle .csv or Lichess .jsonl files (plain, .zst, .gz or .bz2), "
+    "or labels in .bag, .csv or .parquet files"
 )
 
 
@@ -48,18 +52,20 @@ def find_sources(inputs: Locations) -> tuple[Source, ...]:
     sources = tuple(dict.fromkeys(source for name in names_of(inputs) for source in _expand(name)))
     if not sources:
         raise OneplyError(f"No input was given. {_ACCEPTED}.")
-    bags = [source for source in sources if source.kind == "bag"]
-    if bags and len(bags) < len(sources):
-        raise OneplyError("A .bag brings another engine's labels, and cannot be mixed with games. Give it on its own.")
+    labelled = next((source for source in sources if source.kind in LABELLED), None)
+    if labelled and any(source.kind != labelled.kind for source in sources):
+        raise OneplyError(
+            f"{labelled.location} brings its own labels, and cannot be mixed with other kinds of input. Give it apart."
+        )
     return sources
 
 
 def _expand(name: str) -> list[Source]:
     name = lichess_url("lichess_db_eval.jsonl.zst") if name == "lichess:evals" else expand_month(puzzle_location(name))
     if is_url(name):
-        if (kind := _KINDS.get(content_suffix(name), "pgn")) == "bag":
-            raise OneplyError(f"A .bag cannot be streamed, as its index comes last. Download {name} first.")
-        return [Source(name, kind, None)]
+        if (suffix := content_suffix(name)) in (".bag", ".parquet"):
+            raise OneplyError(f"A {suffix} file cannot be streamed, as its index comes last. Download {name} first.")
+        return [Source(name, _kind_of(name), None)]
     location = absolute(name)
     if (paths := bag_paths(location)) != [location]:
         return [source for path in paths for source in _expand(path)]
@@ -67,10 +73,15 @@ def _expand(name: str) -> list[Source]:
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
     # Beside games, a table is more likely their index or a log than puzzles or evaluations.
-    suffixes = _KINDS.keys() - {".csv", ".jsonl"}
+    suffixes = _KINDS.keys() - {".csv", ".tsv", ".jsonl", ".parquet"}
     if not (usable := keep_kinds(sizes, suffixes, name) or keep_kinds(sizes, _KINDS, name)):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
-    return [Source(path, _KINDS[content_suffix(path)], sizes[path]) for path in usable]
+    return [Source(path, _kind_of(path), sizes[path]) for path in usable]
+
+
+def _kind_of(location: str) -> SourceKind:
+    kind = _KINDS.get(content_suffix(location), "pgn")
+    return "labels" if kind == "puzzles" and holds_labels(location) else kind
 
 
 def open_bag(source: Source) -> BagFile:
@@ -84,7 +95,10 @@ def read_entries(
     source: Source, filters: Filters, skipped: Counter[str], open_file: Callable[[str], IO[bytes]] = open_binary
 ) -> Iterator[Entry]:
     """The entries that pass the filters. The others are counted in `skipped`."""
-    lines = read_lines(source.location, open_file)
+    return entries_in(read_lines(source.location, open_file), source, filters, skipped)
+
+
+def entries_in(lines: Iterator[str], source: Source, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:
     cut_before = skipped["cut off"]
     if source.kind == "pgn":
         for game in split_games(lines):

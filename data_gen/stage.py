@@ -2,12 +2,14 @@
 
 import abc
 import dataclasses
+import time
+from collections.abc import Sequence
 from typing import ClassVar
 
 from oneply.data_gen.folder import WORK, Folder
 
-# The launches that this process should give up. Only the local runner's workers share a process with the driver.
-abandoned: set[str] = set()
+FEW_UNITS = 2  # The driver does so many sooner than workers could start.
+_SECONDS_BETWEEN_LOOKS = 3
 
 
 class AbandonedError(Exception):
@@ -22,26 +24,36 @@ class Stage(abc.ABC):
     subfolder: ClassVar[str]
 
     folder: Folder
-    launch: str = dataclasses.field(default="", kw_only=True)
+    launch: str = dataclasses.field(default="", kw_only=True)  # A file that the driver removes to call the work off.
+    _next_look: float = dataclasses.field(default=0, init=False)
 
     @property
     @abc.abstractmethod
-    def units(self) -> int: ...
+    def units(self) -> Sequence[int]: ...
 
     @abc.abstractmethod
     def run(self, unit: int) -> None: ...
+
+    @property
+    def needs_engine(self) -> bool:
+        return False
 
     @classmethod
     def unit_name(cls, unit: int) -> str:
         return f"{WORK}/{cls.subfolder}/{unit}"
 
+    def is_done(self, unit: int) -> bool:
+        return self.folder.exists(self.unit_name(unit))
+
     def pending(self) -> list[int]:
         finished = self.folder.names(f"{WORK}/{self.subfolder}")
-        return [unit for unit in range(self.units) if self.unit_name(unit) not in finished]
+        return [unit for unit in self.units if self.unit_name(unit) not in finished]
 
     def stop_if_abandoned(self) -> None:
-        if self.launch in abandoned:
-            raise AbandonedError
+        if self.launch and time.monotonic() >= self._next_look:
+            if not self.folder.exists(self.launch):
+                raise AbandonedError
+            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
     def close(self) -> None:  # noqa: B027
         """Releases whatever was kept from one unit to the next."""

@@ -1,5 +1,5 @@
 # A label worker for Dataflow, Flink and Spark. Build it from the repository's root:
-#   docker build -f docker/worker.Dockerfile -t IMAGE .
+#   docker build --platform linux/amd64 -f docker/worker.Dockerfile -t IMAGE .
 # The Python and Beam versions must be those of the machine that launches the job.
 ARG PYTHON_VERSION=3.11
 ARG BEAM_VERSION=2.78.0

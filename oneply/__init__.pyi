@@ -5,6 +5,7 @@ from .core.errors import OneplyError as OneplyError
 from .core.errors import UnfinishedError as UnfinishedError
 from .data_gen.generate import generate as generate
 from .data_gen.job import Filters as Filters
+from .data_gen.runners.slurm import Slurm as Slurm
 from .datasets.dataset import open_data as open_data
 from .datasets.dataset import verify_data as verify_data
 from .datasets.export import export_data as export_data

@@ -1,7 +1,6 @@
-"""Times whole `generate` jobs, each in a fresh process. Run it on a quiet machine.
+"""Times `standard` labels with one worker and with two, each in a fresh process. Run it on a quiet machine.
 
-python scripts/time_generate.py workers GAMES...   `standard` labels with one worker and with two
-python scripts/time_generate.py scale GAMES...     position extraction from 10,000 games and from 100,000
+python scripts/time_generate.py GAMES...
 """
 
 import concurrent.futures
@@ -30,35 +29,9 @@ def label(inputs: list[str], workers: int) -> dict[str, float]:
     }
 
 
-def extract(inputs: list[str], games: int) -> dict[str, float]:
-
-    import numpy as np
-
-    from oneply.data_gen.deduplicate import store_excluded
-    from oneply.data_gen.extract import positions_to_label
-    from oneply.data_gen.folder import Folder
-    from oneply.data_gen.generate import define_job, extract_positions
-    from oneply.data_gen.job import Filters
-    from oneply.data_gen.runner import Runner
-
-    started, job = time.perf_counter(), define_job(inputs, "fast", None, games, Filters())
-    with tempfile.TemporaryDirectory() as folder:
-        store_excluded(Folder(folder), np.empty(0, np.uint64))
-        chunks, buckets, skipped = extract_positions(job, positions_to_label, Folder(folder), Runner([], None))
-    return {
-        "games": sum(chunk.notes["games"] for chunk in chunks),
-        "skipped": skipped.total(),
-        "positions": sum(bucket.positions for bucket in buckets),
-        "seconds": time.perf_counter() - started,
-        "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        / (1e6 if sys.platform == "darwin" else 1e3),
-    }
-
-
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[1] not in ("workers", "scale"):
+    if len(sys.argv) < 2:
         sys.exit(__doc__)
-    job, sizes = (label, (1, 2)) if sys.argv[1] == "workers" else (extract, (10_000, 100_000))
-    for size in sizes:
+    for workers in (1, 2):
         with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            print(size, process.submit(job, sys.argv[2:], size).result(), flush=True)
+            print(workers, process.submit(label, sys.argv[1:], workers).result(), flush=True)

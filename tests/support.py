@@ -108,12 +108,16 @@ class FileServer:
 
     def __init__(self, folder):
         self.folder, self.drops, self.ranges, self.requests, self.sent = folder, [], True, [], 0
+        self.headers = {}
         folder.mkdir(exist_ok=True)
         owner = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
-                owner.respond(self)
+                if self.headers.get("User-Agent", "python-requests").startswith("python-requests"):
+                    self.send_error(404)  # As Lichess treats what it takes for a crawler.
+                else:
+                    owner.respond(self)
 
             def log_message(self, *_):
                 pass
@@ -136,6 +140,8 @@ class FileServer:
         content = path.read_bytes()[first:]
         request.send_response(206 if first else 200)
         request.send_header("Content-Length", str(len(content)))
+        for name, value in self.headers.items():
+            request.send_header(name, value)
         request.end_headers()
         content = content[: self.drops.pop(0)] if self.drops else content
         for offset in range(0, len(content), 65536):

@@ -6,27 +6,25 @@ from typing import Any, Literal, get_args
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 
-BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "search", "convert"]
+BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "search", "convert", "scale"]
 
+_LONG = ("convert", "scale")
 _OF_A_PLAYER = ("move", "search", "convert")
 
 
 def run_benchmarks(
     name: BenchName | None = None, reference: str | None = None, player: str | None = None, puzzles: str | None = None
 ) -> dict[str, dict[str, Any]]:
-    if (reference or puzzles) and name not in (None, "generate"):
-        raise OneplyError("Only `bench generate` takes a reference file or --puzzles.")
+    if (reference or puzzles) and name not in (None, "generate") and (puzzles or name != "scale"):
+        raise OneplyError("Only `bench generate` takes a reference file or --puzzles, and only `bench scale` games.")
     if player and name not in (None, *_OF_A_PLAYER):
         raise OneplyError(f"`bench {name}` takes no --player. Only {', '.join(_OF_A_PLAYER)} do.")
     results = {}
-    for each in [name] if name else [each for each in get_args(BenchName) if each != "convert"]:
+    for each in [name] if name else [each for each in get_args(BenchName) if each not in _LONG]:
         console.print(f"Running bench {each}")
         run = importlib.import_module(f"oneply.bench.{each}").run
-        results[each] = (
-            run(reference, puzzles)
-            if each == "generate"
-            else run(player or "default")
-            if each in _OF_A_PLAYER
-            else run()
-        )
+        if each in _OF_A_PLAYER:
+            results[each] = run(player or "default")
+        else:
+            results[each] = run(*{"generate": (reference, puzzles), "scale": (reference,)}.get(each, ()))
     return results

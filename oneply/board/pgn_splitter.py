@@ -14,7 +14,11 @@ _STARTS_MOVES = re.compile(
 )
 _STARTS_AGAIN = re.compile(rf"\s*1\s*\.\s*{_OPENING_MOVE}")
 _HAS_MOVES = re.compile(rf"\d\.+\ ?{_MOVE}|{_MOVE}\ {_MOVE}")
-_GAME_END = re.compile(rb"(?:^|\s)(?:%s)[ \r]*\n\r?\n" % b"|".join(re.escape(each.encode()) for each in RESULTS))
+_RESULT_AND_GAP = rb"(?:%s)[ \r]*\n\r?\n" % b"|".join(re.escape(each.encode()) for each in RESULTS)
+_GAME_END = re.compile(rb"(?:^|\s)" + _RESULT_AND_GAP)
+_NEXT_GAME = re.compile(rb'\s%s(?=\[\w+ ")' % _RESULT_AND_GAP)
+_BRACES, _PARENTHESES = re.compile(rb"[{}]"), re.compile(rb"[()]")
+_CONTEXT = 1 << 16
 _ONCE_A_GAME = {"event", "site", "date", "round", "white", "black", "result", "fen"}
 
 
@@ -102,6 +106,17 @@ def whole_games(content: bytes) -> tuple[list[bytes], bytes]:
     """For a file that is appended to: the games that an empty line closes, and what a kill left of another."""
     ends = [0, *(match.end() for match in _GAME_END.finditer(content))]
     return [content[start:end] for start, end in itertools.pairwise(ends)], content[ends[-1] :]
+
+
+def find_game_start(text: bytes) -> int | None:
+    """In text from the middle of a file, a place between two games. A game that a comment quotes is passed over."""
+    for match in _NEXT_GAME.finditer(text):
+        if (start := match.end()) + _CONTEXT > len(text):
+            break
+        following = (pair.search(text, start, start + _CONTEXT) for pair in (_BRACES, _PARENTHESES))
+        if not any(found and found[0] in b"})" for found in following):
+            return start
+    return None
 
 
 def parse_game(text: bytes) -> RawGame:

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 import oneply
 from oneply.board.pgn import Speed
 from oneply.cli.output import Json, report
+from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.data_gen.job import Filters, LabelPreset
 from oneply.datasets.dataset import Data, Split, describe_data
@@ -39,6 +40,10 @@ def generate(
     syzygy: str | None = None,
     workers: int | None = None,
     stockfish: str | None = None,
+    slurm: bool = False,
+    partition: str | None = None,
+    jobs: int = defaults.SLURM_JOBS,
+    time_limit: str = defaults.SLURM_TIME_LIMIT,
     dry_run: bool = False,
     beam_option: BeamOptions = None,
     json: Json = False,
@@ -46,7 +51,7 @@ def generate(
     """Label every legal move of every position in some games. Options after `--` go to Beam.
 
     Args:
-        inputs: PGN, FEN, EPD, puzzle CSV, .jsonl or .bag files, folders, patterns or URLs, or lichess:YYYY-MM.
+        inputs: Games, positions, puzzles or labels: files, folders, patterns, URLs, or lichess:YYYY-MM.
         out: The dataset's folder. The same command continues an interrupted job.
         labels: How hard Stockfish looks. By default standard.
         depth: A MultiPV depth of your own, in place of --labels.
@@ -58,11 +63,17 @@ def generate(
         sharp: Keep only the positions of a game from which the mover soon won material or mated.
         exclude: Keep this file's puzzles or positions out. May be repeated.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
-        workers: Engines on this machine. One a core by default.
+        workers: Processes on this machine, by default one a core. With --slurm those in each job, by default one.
         stockfish: The engine's path, on the workers.
+        slurm: Do the work in Slurm jobs, and wait for them here.
+        partition: Slurm's partition for them.
+        jobs: How many to keep running.
+        time_limit: Of each, as sbatch takes it. One that runs out is replaced.
         dry_run: Estimate the job's size and cost, and write nothing.
     """
     filters = Filters(min_rating, max_rating, tuple(speed or ()), not no_bots)
+    if (on_slurm := oneply.Slurm(partition, jobs, time_limit)) != oneply.Slurm() and not slurm:
+        raise OneplyError("--partition, --jobs and --time-limit describe Slurm jobs. Add --slurm.")
     if dry_run:
         from oneply.data_gen.estimate import estimate_job
 
@@ -95,6 +106,7 @@ def generate(
         workers=workers,
         stockfish=stockfish,
         beam_options=beam_option or (),
+        slurm=on_slurm if slurm else None,
     )
     report(describe_data(Data.of(out, manifest)), json, hide=DETAILS)
 

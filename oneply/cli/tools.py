@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from oneply.bench.catalogue import BenchName, run_benchmarks
 from oneply.cli.output import Json, print_json, report
 from oneply.engines.install import install_stockfish
+from oneply.storage.places import sha256_of
 
 
 def demo(
@@ -54,8 +55,8 @@ def bench(
     """Measure speed on this machine. Close other programs first.
 
     Args:
-        name: One benchmark. By default all but `convert`, which takes an hour with a weak player.
-        reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file.
+        name: One benchmark. By default all but `convert` and `scale`, which can take an hour.
+        reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file. For `scale`: games.
         player: For `move`, `search` and `convert`. By default the shipped model.
         puzzles: For `generate`: a puzzle CSV, which each label preset then tries to solve.
     """
@@ -70,4 +71,4 @@ def bench(
 
 def install(*, json: Json = False) -> None:
     """Fetch the official Stockfish 16 into oneply's cache."""
-    report({"stockfish": str(install_stockfish())}, json)
+    report({"stockfish": str(path := install_stockfish()), "sha256": sha256_of(path)}, json)

@@ -11,7 +11,7 @@ import chess
 from oneply.board.pgn import UnusableGameError
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
-from oneply.data_gen.job import Source
+from oneply.data_gen.job import LABELLED, Source
 from oneply.distil.inputs import Bookmarks, Reader
 from oneply.distil.lessons import STRIDE, Kind, Lesson, endgames, lessons_in, own_games
 from oneply.play.player import Player
@@ -67,7 +67,7 @@ class Syllabus:
 def by_kind(sources: Sequence[Source]) -> dict[Kind, list[Source]]:
     files: dict[Kind, list[Source]] = {}
     for source in sources:
-        if source.kind in ("bag", "evaluations"):
+        if source.kind in (*LABELLED, "evaluations"):
             raise OneplyError(
                 f"{source.location} is labelled already. Give it to `oneply generate`, and train on that."
             )

@@ -9,6 +9,7 @@ from pathlib import Path
 from oneply.core.errors import OneplyError
 from oneply.engines.engine import Engine, EngineError
 from oneply.engines.stockfish import TEACHER, installed_stockfish
+from oneply.storage.places import sha256_of
 from oneply.storage.web import download
 
 _RELEASE = "https://github.com/official-stockfish/Stockfish/releases/download/sf_16"
@@ -23,6 +24,8 @@ def install_stockfish() -> Path:
     """Puts Stockfish 16 in the cache, where every command finds it first."""
     path = installed_stockfish()
     if path.exists():
+        if _record(path).exists() and _record(path).read_text().split()[:1] != [sha256_of(path)]:
+            raise OneplyError(f"{path} has changed since it was installed. Remove it, and run the command again.")
         return path
     system, machine = platform.system(), platform.machine()
     if system not in _BUILDS or (system == "Linux" and machine != "x86_64"):  # Apple silicon has Rosetta.
@@ -41,10 +44,16 @@ def install_stockfish() -> Path:
                 continue
             if engine.name != TEACHER:
                 raise OneplyError(f"The download calls itself {engine.name!r}, not {TEACHER!r}, and was not installed.")
+            _record(path).write_text(f"{sha256_of(candidate)}  {path.name}\n")
             return candidate.replace(path)
     finally:
         candidate.unlink(missing_ok=True)
     raise OneplyError("No official Stockfish 16 runs here. Build Stockfish's sf_16 tag, and set STOCKFISH to it.")
+
+
+def _record(program: Path) -> Path:
+    """In the form that `sha256sum --check` reads. No published hash is known to compare it with."""
+    return program.with_name(f"{program.name}.sha256")
 
 
 def _fetch(stem: str, program: Path) -> None:

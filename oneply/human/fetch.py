@@ -112,7 +112,7 @@ class _Download:
     def _request(self, bar: Bar) -> None:
         url = f"{os.environ.get('ONEPLY_LICHESS_API_URL', _API)}/api/games/user/{self._name}"
         headers = {"Accept": "application/x-chess-pgn"}
-        with requests.get(url, self._parameters(), headers=headers, stream=True, timeout=web.TIMEOUT_SECONDS) as reply:
+        with web.get(url, self._parameters(), headers) as reply:
             if reply.status_code == requests.codes.not_found:
                 raise OneplyError(f"Lichess has no account named {self._name}. Check the spelling.")
             reply.raise_for_status()

@@ -7,7 +7,7 @@ from oneply.core.errors import OneplyError, require_positive
 from oneply.data_gen.extract import Extracted
 from oneply.data_gen.generate import run_job
 from oneply.data_gen.job import Filters, Job
-from oneply.data_gen.runner import Runner
+from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sources import Entry, find_sources
 from oneply.datasets.dataset import FORMAT_VERSION, Manifest
 from oneply.human.moves import read_human_game

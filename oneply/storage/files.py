@@ -50,10 +50,14 @@ def _suffix(location: str) -> str:
     return os.path.splitext(location.partition("?")[0] if is_url(location) else location)[1].lower()
 
 
+def compression_of(location: str) -> str | None:
+    return suffix if (suffix := _suffix(location)) in _DECOMPRESSORS else None
+
+
 def content_suffix(location: str) -> str:
     """The suffix under any compression: `.pgn` for `games.PGN.zst`."""
-    suffix = _suffix(location)
-    return _suffix(location[: location.lower().rindex(suffix)]) if suffix in _DECOMPRESSORS else suffix
+    suffix = compression_of(location)
+    return _suffix(location[: location.lower().rindex(suffix)] if suffix else location)
 
 
 def absolute(location: Location) -> str:
@@ -72,16 +76,20 @@ def read_lines(
     location = str(location)
     decompress = _DECOMPRESSORS.get(_suffix(location), contextlib.nullcontext)
     with open_file(location) as raw, decompress(raw) as binary:
-        text = io.TextIOWrapper(binary, "utf-8-sig", errors=errors)
-        try:
-            while line := text.readline(MAX_LINE):
-                if "\0" in line:
-                    raise OneplyError(f"{location} is not UTF-8 text. Save it as UTF-8, or check its suffix.")
-                if len(line) == MAX_LINE:
-                    raise OneplyError(f"{location} has a line of over {MAX_LINE:,} characters. Is it the right file?")
-                yield line
-        except (zstd.ZstdError, zlib.error, OSError) as error:
-            raise OneplyError(f"Cannot read {location}: {error}. Check its suffix, or fetch it again.") from None
+        yield from decode_lines(binary, location, errors)
+
+
+def decode_lines(binary: IO[bytes], location: str, errors: str = "replace") -> Iterator[str]:
+    text = io.TextIOWrapper(binary, "utf-8-sig", errors=errors)
+    try:
+        while line := text.readline(MAX_LINE):
+            if "\0" in line:
+                raise OneplyError(f"{location} is not UTF-8 text. Save it as UTF-8, or check its suffix.")
+            if len(line) == MAX_LINE:
+                raise OneplyError(f"{location} has a line of over {MAX_LINE:,} characters. Is it the right file?")
+            yield line
+    except (zstd.ZstdError, zlib.error, OSError) as error:
+        raise OneplyError(f"Cannot read {location}: {error}. Check its suffix, or fetch it again.") from None
 
 
 def read_pgn_lines(location: Location) -> Iterator[str]:
@@ -104,7 +112,7 @@ def require_new(location: Location) -> None:
 
 def appendable(location: Location, flag: str) -> Path:
     """A place where games can be added one by one."""
-    if not is_local(location) or _suffix(str(location)) in _DECOMPRESSORS:
+    if not is_local(location) or compression_of(str(location)):
         raise OneplyError(f"Games are appended one by one, so {flag} must be local and uncompressed, not {location}.")
     return Path(location).expanduser()
 

@@ -10,18 +10,19 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar, cast
 
 from oneply.core.errors import OneplyError
 
+T = TypeVar("T")
 Location = str | os.PathLike[str]
 Locations = Location | Sequence[Location]
 Place = Path  # In an object store it is a UPath, which has the same methods.
 
 _STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws")}  # The library for each, and the extra that brings it.
-_READ_AHEAD = 4096  # Enough for a zip member's header. The libraries' own default is megabytes.
+READ_AHEAD = 4096  # Enough for a zip member's header. The libraries' own default is megabytes.
 _STREAM_BLOCK = 8 << 20
 _REQUESTS_AT_ONCE = 32
 
@@ -31,6 +32,10 @@ _store_options: dict[str, Mapping[str, Any]] = {}
 def configure_store(scheme: str, options: Mapping[str, Any]) -> None:
     """Sets, for this process, the arguments of that scheme's fsspec file system."""
     _store_options[scheme] = options
+
+
+def store_options(scheme: str) -> Mapping[str, Any]:
+    return _store_options.get(scheme, {})
 
 
 def names_of(locations: Locations) -> list[str]:
@@ -54,7 +59,7 @@ def locate(location: Location) -> Place:
     from upath import UPath  # A tenth of a second that local work need not spend.
 
     # Other workers add files all the time, so no listing may be remembered.
-    return cast(Place, UPath(str(location).rstrip("/"), use_listings_cache=False, **_store_options.get(scheme, {})))
+    return cast(Place, UPath(str(location).rstrip("/"), use_listings_cache=False, **store_options(scheme)))
 
 
 @contextlib.contextmanager
@@ -81,7 +86,7 @@ def open_stored(location: Location, *, stream: bool = False) -> IO[bytes]:
     if is_local(location):
         return locate(location).open("rb")
     with _store_of(location) as (store, path):
-        return store.open(path, "rb", block_size=_STREAM_BLOCK if stream else _READ_AHEAD, cache_type="readahead")
+        return store.open(path, "rb", block_size=_STREAM_BLOCK if stream else READ_AHEAD, cache_type="readahead")
 
 
 def sha256_of(location: Location) -> str:
@@ -127,13 +132,19 @@ def _sizes(beside: Location, found: Mapping[str, Mapping[str, Any]]) -> dict[str
     return {_url(beside, path): each["size"] for path, each in files.items()}
 
 
+def at_once(request: Callable[[str], T], names: Iterable[str]) -> list[T]:
+    """For many small requests, each of which would wait on a store."""
+    with concurrent.futures.ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(request, names))
+
+
 def remove(location: Location) -> None:
     """Removes a file or a folder, if it is there."""
     if not is_local(location):
         # One by one, because fsspec's bulk deletion would take brackets in a name for a pattern.
         files = files_under(location)
-        with _store_of(location) as (store, _), concurrent.futures.ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            list(pool.map(store.rm_file, files))
+        with _store_of(location) as (store, _):
+            at_once(store.rm_file, files)
     elif (path := locate(location)).is_dir():
         shutil.rmtree(path)
     else:

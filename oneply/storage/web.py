@@ -1,16 +1,20 @@
 """Reading over HTTP, across dropped connections, and downloading into the cache."""
 
+import base64
 import fcntl
 import hashlib
+import importlib.metadata
 import io
+import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import requests
 import urllib3
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.storage.cache import cache_folder
 
@@ -23,6 +27,14 @@ def is_url(location: str) -> bool:
     return location.startswith(("http://", "https://"))
 
 
+def get(
+    url: str, parameters: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None
+) -> requests.Response:
+    """Every request goes through here. Lichess takes the library's own name for a crawler's, and answers 404."""
+    name = {"User-Agent": f"oneply/{importlib.metadata.version('oneply')}"}
+    return requests.get(url, parameters, headers={**name, **(headers or {})}, stream=True, timeout=TIMEOUT_SECONDS)
+
+
 class WebFile(io.RawIOBase):
     """A URL's bytes from `position` on. A dropped connection resumes or raises; it never looks like the end."""
 
@@ -31,6 +43,8 @@ class WebFile(io.RawIOBase):
         self._version: str | None = None
         self._response: requests.Response | None = None
         self.size: int | None = None
+        self.was_sent_a_range = False
+        self.md5: str | None = None  # Google Cloud Storage states it, in base64.
         try:
             self._response = self._connect()
         except requests.RequestException as error:
@@ -38,7 +52,7 @@ class WebFile(io.RawIOBase):
 
     def _connect(self) -> requests.Response:
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={self._position}-"} if self._position else {})
-        response = requests.get(self._url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS)
+        response = get(self._url, headers=headers)
         if 400 <= response.status_code < 500 and response.status_code != requests.codes.too_many_requests:
             raise OneplyError(f"Cannot fetch {self._url}: HTTP {response.status_code}. Check the name.")
         response.raise_for_status()
@@ -46,7 +60,10 @@ class WebFile(io.RawIOBase):
         if self._version not in (None, version):
             raise OneplyError(f"{self._url} changed while it was being read. Run the command again.")
         self._version = version
-        start = self._position if response.status_code == requests.codes.partial_content else 0
+        if stated := re.search(r"md5=([\w+/=]+)", response.headers.get("x-goog-hash", "")):
+            self.md5 = stated[1]
+        self.was_sent_a_range = response.status_code == requests.codes.partial_content
+        start = self._position if self.was_sent_a_range else 0
         if "Content-Length" in response.headers:
             self.size = start + int(response.headers["Content-Length"])
         while start < self._position and (skipped := response.raw.read(min(_CHUNK, self._position - start))):
@@ -85,8 +102,14 @@ class WebFile(io.RawIOBase):
 
 
 def download(url: str, name: str, *, sha256: str | None = None) -> Path:
-    """The cached copy of `url`, fetched once. An interrupted download continues."""
+    """The cached copy of `url`, fetched once. An interrupted download continues.
+
+    It has the length and any hash that the server states, and `sha256`.
+    """
     path = cache_folder() / name
+    if path.exists() and sha256 and _digest(path, "sha256").hex() != sha256:
+        log.warning("%s is damaged. Fetching it again.", path)
+        path.unlink(missing_ok=True)
     if path.exists():
         return path
     partial = path.with_name(f"{path.name}.part")
@@ -106,7 +129,13 @@ def _fetch(url: str, partial: Path, sha256: str | None) -> None:
         with WebFile(url, kept) as source, progress(f"Downloading {partial.stem}", source.size, done=kept) as bar:
             while content := source.read(_CHUNK):
                 bar.advance(file.write(content))
-    with partial.open("rb") as written:
-        if sha256 and hashlib.file_digest(written, "sha256").hexdigest() != sha256:
-            partial.unlink()
-            raise OneplyError(f"{url} does not have its known checksum. Run the command again to fetch it anew.")
+    if (sha256 and _digest(partial, "sha256").hex() != sha256) or (
+        source.md5 and base64.b64encode(_digest(partial, "md5")).decode() != source.md5
+    ):
+        partial.unlink()
+        raise OneplyError(f"{url} does not have its known checksum. Run the command again to fetch it anew.")
+
+
+def _digest(path: Path, algorithm: str) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).digest()

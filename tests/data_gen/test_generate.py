@@ -57,11 +57,16 @@ def test_two_workers_write_the_same_records_as_one(games, dataset, tmp_path):
     assert fast([games], tmp_path / "two", workers=2).shards == open_data(dataset).manifest.shards
 
 
+def test_a_beam_pipeline_writes_the_same_records(games, dataset, tmp_path):
+    options = ["--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner", "--direct_running_mode=in_memory"]
+    assert fast([games], tmp_path / "beam", beam_options=options).shards == open_data(dataset).manifest.shards
+
+
 def test_many_chunks_buckets_and_shards_hold_the_same_positions(games, dataset, tmp_path, monkeypatch):
     monkeypatch.setattr("oneply.data_gen.chunks.MAX_CHUNK_GAMES", 70)
     monkeypatch.setattr("oneply.data_gen.deduplicate.BUCKET_POSITIONS", 600)
     monkeypatch.setattr("oneply.data_gen.plan.SHARD_POSITIONS", 1000)
-    assert len(fast([games], tmp_path / "many").shards) == 4
+    assert len(fast([games], tmp_path / "many", workers=1).shards) == 4
     for split in ("train", "test"):
         assert list(labels_of(tmp_path / "many", split)) == list(labels_of(dataset, split))
 
@@ -139,6 +144,17 @@ def test_bags_regroup_into_the_same_labels_without_an_engine(dataset, tmp_path):
         }
 
     assert chances(tmp_path / "data") == chances(dataset)
+
+
+@pytest.mark.parametrize("name", ["labels.parquet", "labels.csv"])
+def test_exported_labels_come_back_in_their_splits_and_bad_rows_are_counted(dataset, tmp_path, name):
+    export_data(dataset, tmp_path / name)
+    (tmp_path / "more.csv").write_text(f"FEN;Move;Win_Probability\n{MATE_IN_ONE};a1a8;1\n{MATE_IN_ONE};a1b2;1\n")
+    assert generate(tmp_path / name, tmp_path / "back", stockfish="/no/such/engine", workers=1).skipped == {}
+    for split in ("train", "test"):
+        assert labels_of(tmp_path / "back", split) == labels_of(dataset, split)
+    manifest = generate(tmp_path / "more.csv", tmp_path / "more")
+    assert (manifest.action_values, manifest.skipped) == (1, {"illegal move": 1})
 
 
 def test_other_settings_or_another_engine_are_refused(games, dataset, tmp_path):

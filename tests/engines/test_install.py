@@ -1,3 +1,4 @@
+import hashlib
 import io
 import platform
 import tarfile
@@ -33,8 +34,13 @@ def test_install_takes_the_first_build_that_runs(release, server, tmp_path, monk
     server.drops = [100]
     monkeypatch.delenv("STOCKFISH", raising=False)
     assert str(install_stockfish()) == find_stockfish()
-    assert [path.name for path in (tmp_path / "cache").glob("stockfish*")] == ["stockfish-16"]
+    program, record = sorted((tmp_path / "cache").glob("stockfish*"))
+    assert record.read_text() == f"{hashlib.sha256(program.read_bytes()).hexdigest()}  stockfish-16\n"
     assert not (tmp_path / "stray").exists()
+    assert install_stockfish() == program
+    program.write_bytes(b"something else")
+    with pytest.raises(OneplyError, match="has changed since"):
+        install_stockfish()
 
 
 def test_install_refuses_another_version(release, tmp_path):

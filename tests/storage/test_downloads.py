@@ -1,3 +1,5 @@
+import base64
+import hashlib
 import os
 
 import pytest
@@ -29,3 +31,17 @@ def test_a_wrong_checksum_or_name_is_refused(server):
         download(server.put("file", CONTENT), "file", sha256="0" * 64)
     with pytest.raises(OneplyError, match="404"):
         download(f"{server.url}/missing", "missing")
+
+
+def test_the_hash_that_the_server_states_is_checked(server):
+    md5 = base64.b64encode(hashlib.md5(CONTENT).digest()).decode()
+    server.headers, server.drops = {"X-Goog-Hash": f"crc32c=AAAAAA==,md5={md5}"}, [1000]
+    assert download(server.put("file", CONTENT), "file").read_bytes() == CONTENT
+    with pytest.raises(OneplyError, match="checksum"):
+        download(server.put("other", CONTENT[::-1]), "other")
+
+
+def test_a_cached_copy_that_lost_its_known_hash_is_fetched_again(server):
+    url, known = server.put("file", CONTENT), hashlib.sha256(CONTENT).hexdigest()
+    download(url, "file", sha256=known).write_bytes(CONTENT[:-1])
+    assert download(url, "file", sha256=known).read_bytes() == CONTENT

@@ -6,7 +6,7 @@ from s3fs import S3File
 
 import oneply
 from oneply.bench.workload import sample_positions
-from oneply.data_gen.runner import Runner
+from oneply.data_gen.runners.runner import Runner
 from oneply.datasets.game_files import read_games
 from oneply.datasets.shards import Shard, write_shard
 from oneply.storage.places import configure_store, files_matching, locate, open_stored, remove, writing
@@ -31,10 +31,10 @@ def options(endpoint, monkeypatch):
         "--s3_secret_access_key=b",
         "--s3_region_name=us-east-1",
     ]
-    Runner(flags, None)
+    Runner(flags)
     locate("s3://bucket").fs.call_s3("create_bucket", Bucket="bucket")
     yield flags
-    Runner(flags, None)
+    Runner(flags)
     remove("s3://bucket")
     configure_store("s3", {})
 

@@ -10,16 +10,16 @@ logging.disable(max(logging.WARNING, _disabled := logging.root.manager.disable))
 try:
     import apache_beam as beam
     from apache_beam.io.aws.clients.client_options import get_client_kwargs
-    from apache_beam.options.pipeline_options import PipelineOptions, S3Options, StandardOptions
-    from apache_beam.runners.runner import PipelineResult
+    from apache_beam.options import pipeline_options
+    from apache_beam.options.pipeline_options import PipelineOptions, S3Options
 finally:
     logging.disable(_disabled)
     logging.root.removeHandler(_silence)
 
-__all__ = ["PipelineOptions", "PipelineResult", "StandardOptions", "beam", "configure_s3"]
+__all__ = ["PipelineOptions", "beam", "configure_s3", "pipeline_options"]
 
 
 def configure_s3(options: PipelineOptions) -> None:
-    """Hands the `--s3_*` and `--aws_*` options to s3fs, in the driver and in every worker."""
+    """Hands the `--s3_*` and `--aws_*` options to s3fs."""
     client = get_client_kwargs(options, S3Options) | {"api_version": options.view_as(S3Options).s3_api_version}
     configure_store("s3", {"client_kwargs": {name: value for name, value in client.items() if value is not None}})

@@ -1,0 +1,79 @@
+"""Dividing the input into pieces that can be read apart: slices of a large file, or several small files."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from oneply.board.pgn_splitter import find_game_start
+from oneply.data_gen.job import Job, Source, SourceKind
+from oneply.data_gen.sources import entries_in
+from oneply.datasets.label_rows import read_label_rows
+from oneply.storage.files import read_lines
+from oneply.storage.slices import FindStart, can_be_sliced, read_slice
+from oneply.storage.web import WebFile, is_url
+
+PIECE_BYTES = 64 << 20
+_FIND_START: dict[SourceKind, FindStart] = {
+    "pgn": find_game_start,
+    "positions": lambda text: text.find(b"\n") + 1 or None,
+    "evaluations": lambda text: text.find(b"\n") + 1 or None,
+}
+
+
+class Part(msgspec.Struct, frozen=True):
+    """A file, or one slice of it."""
+
+    source: int  # Its index in the job.
+    size: int | None = None  # Of the whole file.
+    start: int = 0
+    step: int | None = None
+
+
+Piece = list[Part]
+
+
+def whole(sources: Sequence[Source]) -> Piece:
+    return [Part(index, source.size) for index, source in enumerate(sources)]
+
+
+def divide(sources: Sequence[Source]) -> list[Piece]:
+    pieces: list[Piece] = []
+    room = 0
+    for index, source in enumerate(sources):
+        size = _size_of(source)
+        if size and size > PIECE_BYTES and source.kind in _FIND_START and can_be_sliced(source.location):
+            pieces += [[Part(index, size, start, PIECE_BYTES)] for start in range(0, size, PIECE_BYTES)]
+            room = 0
+            continue
+        if (needed := PIECE_BYTES if size is None else size) >= room:
+            pieces.append([])
+            room = PIECE_BYTES
+        pieces[-1].append(Part(index, size))
+        room -= needed
+    return pieces
+
+
+def _size_of(source: Source) -> int | None:
+    if not is_url(source.location):
+        return source.size
+    with WebFile(source.location) as file:
+        return file.size
+
+
+def is_short(piece: Piece) -> bool:
+    return all(part.step or (part.size is not None and part.size <= PIECE_BYTES) for part in piece)
+
+
+def read_piece(job: Job, piece: Piece, skipped: Counter[str]) -> Iterator[Any]:
+    """Its entries that pass the filters, or its rows of labels."""
+    for part in piece:
+        source = job.sources[part.source]
+        if source.kind == "labels":
+            yield from read_label_rows(source.location)
+        elif part.step and part.size:
+            lines = read_slice(source.location, part.start, part.step, part.size, _FIND_START[source.kind])
+            yield from entries_in(lines, source, job.filters, skipped)
+        else:
+            yield from entries_in(read_lines(source.location), source, job.filters, skipped)

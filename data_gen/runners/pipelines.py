@@ -1,0 +1,104 @@
+"""Running a stage as a Beam pipeline: one linear chain, which suits every runner."""
+
+import contextlib
+import dataclasses
+import threading
+import uuid
+from collections.abc import Sequence
+
+from oneply.core.errors import OneplyError
+from oneply.data_gen.folder import WORK
+from oneply.data_gen.runners.beam import PipelineOptions, beam, configure_s3, pipeline_options
+from oneply.data_gen.runners.job_server import JobServer, engine_of, with_worker_command
+from oneply.data_gen.runners.task import ERRORS, Task
+
+_DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
+_UNITS_A_PIPELINE = 50_000  # `Create` embeds its elements in the job, whose size services limit.
+_LAUNCHES = f"{WORK}/launches"
+
+
+class _RunUnit(beam.DoFn):
+    def __init__(self, task: Task) -> None:
+        self._template = task
+        self._tasks: dict[int, Task] = {}  # One for each thread: Dask's threads may share this object.
+
+    def process(self, unit: int) -> None:
+        fresh = dataclasses.replace(self._template, stage=dataclasses.replace(self._template.stage))
+        self._tasks.setdefault(threading.get_ident(), fresh).run(unit)
+
+    def finish_bundle(self) -> None:
+        if task := self._tasks.pop(threading.get_ident(), None):
+            task.stage.close()
+
+
+def read_beam_options(flags: Sequence[str]) -> "Pipelines | None":
+    """Takes up the options for S3. Only those that name a runner lead to pipelines."""
+    try:
+        runner = (options := PipelineOptions(list(flags))).view_as(pipeline_options.StandardOptions).runner
+        options.view_as(pipeline_options.FlinkRunnerOptions)
+    except SystemExit:
+        raise OneplyError("Beam refused the options after `--`. Its message is above.") from None
+    configure_s3(options)
+    return Pipelines(flags, runner) if runner else None
+
+
+class Pipelines:
+    def __init__(self, flags: Sequence[str], runner: str) -> None:
+        self._flags, self._job_server = list(flags), None
+        if "dask" in runner.lower():
+            self._flags.append(f"--runner={_DASK_RUNNER}")  # Beam does not know it by its short name.
+            if not any("partition" in flag for flag in flags):
+                self._flags.append("--dask_partition_size=1")  # Its default would hand 128 units to one worker.
+        self._flags = with_worker_command(self._flags)
+        if engine := engine_of(PipelineOptions(self._flags)):
+            self._job_server = JobServer(engine, self._flags)
+
+    def run(self, task: Task, units: Sequence[int]) -> None:
+        """Flink fails a whole job that loses a worker, so a launch that got somewhere is followed by another."""
+        while units:
+            try:
+                self._launch(task, units[:_UNITS_A_PIPELINE])
+                units = units[_UNITS_A_PIPELINE:]
+            except Exception:
+                left = task.stage.pending()
+                if len(left) >= len(units) or task.stage.folder.names(ERRORS):
+                    raise
+                units = left
+
+    def _launch(self, task: Task, units: Sequence[int]) -> None:
+        stage = dataclasses.replace(task.stage, launch=f"{_LAUNCHES}/{uuid.uuid4().hex}")
+        flags = [*self._flags, *_sized_for(len(units), PipelineOptions(self._flags))]
+        pipeline = beam.Pipeline(
+            options=PipelineOptions(flags + (self._job_server.flags() if self._job_server else []))
+        )
+        step = beam.ParDo(_RunUnit(dataclasses.replace(task, stage=stage)))
+        _ = pipeline | "Units" >> beam.Create(units) | stage.title >> step
+        stage.folder.delete(_LAUNCHES)  # What a killed driver left running now stops.
+        stage.folder.write(stage.launch, b"")
+        with contextlib.ExitStack() as stack:
+            # Beam's `cancel` does not reach a job that Flink has accepted, nor one that is still being submitted.
+            stack.callback(stage.folder.delete, stage.launch)
+            result = pipeline.run()
+            if client := getattr(result, "client", None):
+                stack.callback(client.close)  # Beam leaves its Dask client open.
+            try:
+                result.wait_until_finish()
+            except KeyboardInterrupt:
+                with contextlib.suppress(Exception):  # Not every runner can.
+                    result.cancel()
+                raise
+
+    def close(self) -> None:
+        if self._job_server:
+            self._job_server.close()
+
+
+def _sized_for(units: int, options: PipelineOptions) -> list[str]:
+    """No more workers than units. On Dataflow each pipeline boots its own, and is billed for them."""
+    pool = options.view_as(pipeline_options.WorkerOptions)
+    sizes = {
+        "num_workers": pool.num_workers,
+        "max_num_workers": pool.max_num_workers,
+        "parallelism": options.view_as(pipeline_options.FlinkRunnerOptions).parallelism,
+    }
+    return [f"--{name}={units}" for name, size in sizes.items() if size and size > units]

@@ -1,0 +1,147 @@
+"""Workers in Slurm jobs, through submitit. They meet only in the job's folder, so nothing listens on a port."""
+
+import contextlib
+import dataclasses
+import importlib.util
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from oneply.core import defaults
+from oneply.core.errors import OneplyError, log, require_positive
+from oneply.core.progress import console
+from oneply.data_gen.runners.task import ERRORS, Task
+from oneply.storage.cache import cache_folder
+
+_TIME_LIMIT = re.compile(r"(?:(\d{1,3})-(\d\d?)(?::(\d\d?))?|(\d{1,3}):(\d\d?)(?=:)|(\d{1,6}))(?::(\d\d?))?")
+_MEMORY_A_WORKER = "2G"
+_MOST_SECONDS_BETWEEN_LOOKS = 15
+
+
+@dataclasses.dataclass(frozen=True)
+class Slurm:
+    """The Slurm jobs that `generate` keeps running. Each has `workers` cores, by default one.
+
+    An account or a QOS comes from Slurm's own variables, such as SBATCH_ACCOUNT.
+    """
+
+    partition: str | None = None
+    jobs: int = defaults.SLURM_JOBS
+    time_limit: str = (
+        defaults.SLURM_TIME_LIMIT
+    )  # Of each job, as `sbatch --time` takes it. One that runs out is replaced.
+
+    def __post_init__(self) -> None:
+        require_positive(10_000, jobs=self.jobs)
+        if self.partition is not None and not re.fullmatch(r"[\w.,+-]+", self.partition):
+            raise OneplyError(f"{self.partition!r} is not the name of a partition. `sinfo` lists them.")
+        if not self.minutes:
+            raise OneplyError(f"{self.time_limit!r} is not a time limit. Write minutes, H:MM:SS or DAYS-H:MM:SS.")
+
+    @property
+    def minutes(self) -> int:
+        """
+        >>> [Slurm(time_limit=limit).minutes for limit in ("90", "90:30", "1:30:00", "1-2", "1-2:03", "1-2:03:00")]
+        [90, 91, 90, 1560, 1563, 1563]
+        """
+        if not (match := _TIME_LIMIT.fullmatch(str(self.time_limit))):
+            return 0
+        *parts, seconds = (int(part or 0) for part in match.groups())
+        return sum(part * unit for part, unit in zip(parts, (1440, 60, 1, 60, 1, 1), strict=True)) + bool(seconds)
+
+
+def require_slurm() -> None:
+    if not importlib.util.find_spec("submitit"):
+        raise OneplyError("--slurm needs an extra. Install oneply[slurm].")
+    if not shutil.which("sbatch"):
+        raise OneplyError("--slurm needs `sbatch`, which is not on PATH. Run the command on the cluster's login node.")
+
+
+def run_on_slurm(task: Task, units: Sequence[int], slurm: Slurm, workers: int) -> None:
+    count = min(slurm.jobs, -(-len(units) // workers))
+    with _Jobs(slurm, min(workers, len(units))) as jobs:
+        console.print(f"{task.stage.title} in {count} Slurm job{'s' * (count > 1)}. Logs are in {jobs.folder}")
+        running: dict[int, str] = {}
+        left, ended_in_vain, started = len(units), 0, time.monotonic()
+        while True:
+            queued = jobs.queued()  # Before the units are counted, or a job that has just finished would seem lost.
+            if not (pending := task.stage.pending()) or task.stage.folder.names(ERRORS):
+                return
+            ended = [share for share, job in running.items() if queued is not None and job not in queued]
+            ended_in_vain = len(ended) + (ended_in_vain if len(pending) == left else 0)
+            if ended_in_vain > 2 * count:
+                raise jobs.failure(running[ended[0]])
+            for share in ended:
+                log.warning("Slurm job %s ended before the work did. Submitting another.", running.pop(share))
+            running |= jobs.submit(task, units, [share for share in range(count) if share not in running], count)
+            left = len(pending)
+            time.sleep(min(1 + (time.monotonic() - started) / 20, _MOST_SECONDS_BETWEEN_LOOKS))
+
+
+def _work(task: Task, units: Sequence[int], share: int, shares: int) -> None:
+    import submitit
+
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit ignores it, and a cancelled job would linger.
+    job = submitit.JobEnvironment()
+    task.work_through(units, share * job.num_tasks + job.global_rank, shares * job.num_tasks)
+
+
+class _Jobs(contextlib.AbstractContextManager):
+    """Jobs with one name, and a private folder for what they are handed. Leaving cancels them."""
+
+    def __init__(self, slurm: Slurm, workers: int) -> None:
+        import submitit
+
+        (parent := cache_folder() / "slurm").mkdir(parents=True, exist_ok=True)
+        self.folder = Path(tempfile.mkdtemp(prefix="oneply-", dir=parent))
+        self._executor = submitit.SlurmExecutor(self.folder)
+        self._executor.update_parameters(
+            job_name=self.folder.name,
+            partition=slurm.partition,
+            time=slurm.minutes,
+            ntasks_per_node=workers,
+            cpus_per_task=1,
+            mem_per_cpu=_MEMORY_A_WORKER,
+            signal_delay_s=1,
+            stderr_to_stdout=True,
+        )
+        self._keeps_logs = False
+
+    def submit(self, task: Task, units: Sequence[int], shares: Sequence[int], count: int) -> dict[int, str]:
+        from submitit.core.utils import FailedJobError
+        from submitit.helpers import clean_env
+
+        try:
+            with clean_env():  # The driver may itself be a Slurm job, whose settings `srun` would take up.
+                return {share: self._executor.submit(_work, task, units, share, count).job_id for share in shares}
+        except FailedJobError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise OneplyError(f"Slurm refused a job ({cause}). Check --partition, --jobs and --time-limit.") from None
+
+    def queued(self) -> set[str] | None:
+        """None while the controller is too busy to say. submitit would ask `sacct`, which not every cluster has."""
+        command = ["squeue", "--noheader", "--all", "--format=%i", f"--name={self.folder.name}"]
+        listing = subprocess.run(command, capture_output=True, text=True)
+        return None if listing.returncode else set(listing.stdout.split())
+
+    def failure(self, job: str) -> OneplyError:
+        self._keeps_logs = True
+        return OneplyError(
+            f"Slurm's jobs keep ending without finishing any work. See job {job}'s log in {self.folder}.\n"
+            "The nodes must see that folder, this Python and --out, and --time-limit must allow a few minutes."
+        )
+
+    def __exit__(self, *_: object) -> None:
+        subprocess.run(["scancel", "--quiet", f"--name={self.folder.name}"])
+        deadline = time.monotonic() + 60
+        while self.queued() and time.monotonic() < deadline:  # A dying worker may still write to the job's folder.
+            time.sleep(0.5)
+        for path in self.folder.glob("*.pkl"):
+            path.unlink()
+        if not self._keeps_logs:
+            shutil.rmtree(self.folder, ignore_errors=True)
