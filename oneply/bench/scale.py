@@ -44,7 +44,7 @@ def run(reference: str | None, games: int = 100_000) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.pgn.zst"), Path(folder, "large.pgn.zst")
         _write_games(reference, games, small, large)
-        results = {path.stem: _measure(path, Path(folder, path.stem)) for path in (small, large)}
+        results = {"small": _measure(small, Path(folder, "small")), "large": _measure(large, Path(folder, "large"))}
     growth = {name: results["large"][name] / results["small"][name] for name in ("seconds", "cpu_seconds", "requests")}
     hours = 10**7 / results["large"]["games_a_cpu_second"] / 3600
     return results | {"growth": growth, "cores": usable_cores(), "cpu_hours_for_ten_million": hours}

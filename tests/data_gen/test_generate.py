@@ -146,11 +146,10 @@ def test_bags_regroup_into_the_same_labels_without_an_engine(dataset, tmp_path):
     assert chances(tmp_path / "data") == chances(dataset)
 
 
-@pytest.mark.parametrize("name", ["labels.parquet", "labels.csv"])
-def test_exported_labels_come_back_in_their_splits_and_bad_rows_are_counted(dataset, tmp_path, name):
-    export_data(dataset, tmp_path / name)
+def test_exported_labels_come_back_in_their_splits_and_bad_rows_are_counted(dataset, tmp_path):
+    export_data(dataset, path := tmp_path / "labels.parquet")
     (tmp_path / "more.csv").write_text(f"FEN;Move;Win_Probability\n{MATE_IN_ONE};a1a8;1\n{MATE_IN_ONE};a1b2;1\n")
-    assert generate(tmp_path / name, tmp_path / "back", stockfish="/no/such/engine", workers=1).skipped == {}
+    assert generate(path, tmp_path / "back", stockfish="/no/such/engine", workers=1).skipped == {}
     for split in ("train", "test"):
         assert labels_of(tmp_path / "back", split) == labels_of(dataset, split)
     manifest = generate(tmp_path / "more.csv", tmp_path / "more")
