@@ -14,7 +14,7 @@ from oneply.board.tokens import encode_boards, encode_moves
 from oneply.board.values import bin_centres, value_to_probability
 from oneply.core.errors import OneplyError
 from oneply.eval.position_text import read_move, read_position
-from oneply.model.activations import LABELS, Replacement, Tapped, run_tapped
+from oneply.model.activations import LABELS, Replacement, Tapped, require_our_network, run_tapped
 from oneply.model.changed import require_activations
 from oneply.model.config import ModelConfig
 from oneply.model.layers import Activation
@@ -79,6 +79,7 @@ def inspect(
     require_activations(kept := (keep,) if isinstance(keep, str) else tuple(keep))
     player, boards = _network_player(model), list(map(read_position, position))
     config, at_once = player.model.config, player.batch_size
+    require_our_network(config)
     chosen = [_chosen_moves(config, board, moves) for board in boards]
     return [
         inspection

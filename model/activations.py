@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from oneply.board.tokens import ACTIONS
+from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.layers import Activation
 from oneply.model.network import Inputs, Network, Scores
@@ -48,6 +49,11 @@ class Tapped(NamedTuple):
     scores: Scores
     kept: dict[Activation, list[Array]]  # For each layer: [batch, tokens, features], or [batch, heads, tokens, ...].
     board_labels: Int[Array, "batch tokens"]
+
+
+def require_our_network(config: ModelConfig) -> None:
+    if config.network:
+        raise OneplyError(f"oneply cannot look into the network {config.network!r}. Record its activations with Flax.")
 
 
 def run_tapped(

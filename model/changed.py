@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from oneply.board.tokens import ACTIONS
 from oneply.core.errors import OneplyError, unknown
-from oneply.model.activations import BY_HEAD, LABEL_IDS, LABELS, PLACES, Replacement, run_tapped
+from oneply.model.activations import BY_HEAD, LABEL_IDS, LABELS, PLACES, Replacement, require_our_network, run_tapped
 from oneply.model.config import ModelConfig
 from oneply.model.layers import Activation
 from oneply.model.loading import load_model
@@ -48,7 +48,7 @@ def replace_activation(
         without_a_head = oneply.replace_activation("default", "attention", layer=3, by=0, heads=1)
     """
     model = model if isinstance(model, Model) else load_model(model)
-    config = model.config
+    require_our_network(config := model.config)
     require_activations([activation])
     layer = _index(layer, config.layers, "layer")
     if heads is not None and activation not in BY_HEAD:

@@ -13,6 +13,7 @@ from oneply.core.settings import decode_stored
 from oneply.model.checkpoint_hashes import last_whole_step
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
+from oneply.model.own_network import for_loading
 from oneply.storage.places import Place, exists
 
 FORMAT_VERSION = 1
@@ -26,6 +27,7 @@ class _RunModel(msgspec.Struct):
     model: ModelConfig
     recipe: dict
     data: list[dict]
+    own_loss: str | None = None
 
 
 class CheckpointRecord(msgspec.Struct):
@@ -71,9 +73,10 @@ def read_record(run: Place, step: int) -> CheckpointRecord:
         raise damaged_checkpoint(path.parent.parent, error) from None
 
 
-def read_run(run: Place, *, step: int | None, averaged: bool | None) -> Model:
+def read_run(run: Place, *, step: int | None, averaged: bool | None, network: type | None) -> Model:
     """Takes the last step, and the averaged weights if the run keeps them."""
     stored = decode_stored((run / RUN_FILE).read_bytes(), _RunModel, version=FORMAT_VERSION, where=run / RUN_FILE)
+    config = for_loading(stored.model, network, run)
     if not (steps := saved_steps(run)):
         raise OneplyError(f"The run {run} has no checkpoint yet. Let `oneply train` go on for longer.")
     if step is not None and step not in steps:
@@ -83,7 +86,13 @@ def read_run(run: Place, *, step: int | None, averaged: bool | None) -> Model:
     if averaged and "averaged" not in record.probes:
         raise OneplyError(f"The run {run} keeps no averaged weights. Ask for weights=raw.")
     item = "averaged" if averaged is not False and "averaged" in record.probes else "weights"
-    provenance = {"step": step, "averaged": item == "averaged", "recipe": stored.recipe, "data": stored.data}
-    model = Model(stored.model, restore_arrays(run / CHECKPOINTS / str(step) / item), provenance)
+    provenance: dict[str, object] = {
+        "step": step,
+        "averaged": item == "averaged",
+        "recipe": stored.recipe,
+        "data": stored.data,
+    }
+    provenance |= {"own_loss": stored.own_loss} if stored.own_loss else {}
+    model = Model(config, restore_arrays(run / CHECKPOINTS / str(step) / item), provenance)
     model.check_probe(record.probes[item], run)
     return model

@@ -1,6 +1,6 @@
 """What defines a network, and the named sizes. Nothing here needs JAX."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
@@ -26,6 +26,9 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
     threats: bool = False  # Whether the shared form is also given `oneply.model.features.threats`.
     rated: bool = False  # Whether the network is told who is playing: see `oneply.board.context`.
+    network: str | None = None  # The name of a user's network class. It is never imported.
+
+    network_class: ClassVar[type | None] = None  # See `oneply.model.own_network`.
 
     def __post_init__(self) -> None:
         if self.width % self.heads:

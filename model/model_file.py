@@ -11,6 +11,7 @@ from oneply.core.errors import OneplyError
 from oneply.core.settings import decode_stored
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
+from oneply.model.own_network import for_loading
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Place, writing
 
@@ -58,7 +59,7 @@ def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
         file.write(safetensors.numpy.save(weights, {_KEY: msgspec.json.encode(header).decode()}))
 
 
-def read_model_file(path: Place) -> Model:
+def read_model_file(path: Place, network: type | None = None) -> Model:
     try:
         with path.open("rb") as file:
             # safetensors gives metadata only for local paths, so the length-prefixed JSON is read here.
@@ -72,7 +73,7 @@ def read_model_file(path: Place) -> Model:
         raise OneplyError(
             f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one."
         ) from None
-    model = Model(header.config, weights, header.provenance)
+    model = Model(for_loading(header.config, network, path), weights, header.provenance)
     if model.sha256 != header.sha256:
         raise OneplyError(f"{path} is damaged: its weights do not match their hash. Copy or export it again.")
     model.check_probe(header.probe, path)

@@ -17,6 +17,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
+from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.features.answers import ANSWERS, view_answers
 from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT, Context, view_context
@@ -48,8 +49,10 @@ class Execution(NamedTuple):
 
 
 class Scores(NamedTuple):
+    """What a network returns. The bins divide the values from 0 to 1 equally."""
+
     bin_logits: Float[Array, "batch moves bins"]
-    policy_logits: Float[Array, "batch moves"] | None
+    policy_logits: Float[Array, "batch moves"] | None = None
 
 
 class Inputs(NamedTuple):
@@ -210,13 +213,21 @@ def _named(state: nnx.State) -> dict[str, Array]:
     return {".".join(map(str, path)): variable.get_value() for path, variable in nnx.to_flat_state(state)}
 
 
+def _construct(config: ModelConfig, execution: Execution, seed: int | Array) -> Network:
+    if config.network and not config.network_class:
+        raise OneplyError(
+            f"model.network only records a name. Pass the class {config.network!r} as `network`, in Python."
+        )
+    return (config.network_class or Network)(config, execution, nnx.Rngs(seed))
+
+
 def initial_weights(config: ModelConfig, seed: int | Array) -> dict[str, Array]:
-    return _named(nnx.state(Network(config, Execution(), nnx.Rngs(seed))))
+    return _named(nnx.state(_construct(config, Execution(), seed)))
 
 
 @functools.cache
 def _skeleton(config: ModelConfig, execution: Execution) -> tuple[nnx.GraphDef[Network], nnx.State]:
-    return nnx.split(nnx.eval_shape(lambda: Network(config, execution, nnx.Rngs(0))))
+    return nnx.split(nnx.eval_shape(lambda: _construct(config, execution, 0)))
 
 
 def weight_shapes(config: ModelConfig) -> dict[str, tuple[int, ...]]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from oneply.core.errors import OneplyError, unknown
+from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.settings import Settings, parse_settings
 from oneply.model.config import PRESETS, Dtype, ModelConfig
 from oneply.storage.files import read_lines
@@ -58,11 +58,19 @@ class Hardware(Settings, frozen=True):
 
 
 class Saving(Settings, frozen=True):
-    """When to write a checkpoint and measure held-out metrics. It may change when a run continues."""
+    """When to write a checkpoint. It may change when a run continues."""
 
     every_minutes: Positive = 5.0
     every_steps: Count | None = None
     keep: Count = 3
+
+
+class Logging(Settings, frozen=True):
+    """It may change when a run continues. None is a default that `watcher` or `held_out` works out."""
+
+    every_steps: Count | None = None
+    held_out_every_steps: Count | None = None
+    held_out_positions: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
 
 
 class TrainConfig(Settings, frozen=True):
@@ -70,6 +78,7 @@ class TrainConfig(Settings, frozen=True):
     recipe: Recipe
     hardware: Hardware = Hardware()
     saving: Saving = Saving()
+    logging: Logging = Logging()
 
     def __post_init__(self) -> None:
         model = self.model
@@ -118,24 +127,31 @@ FORMER_PRESETS = {
     name: {"recipe.learning_rate": rate, "model.move_layers": 1}
     for name, rate in (("9m-shared", 1e-3), ("136m-shared", 5e-4), ("270m-shared", 5e-4))
 }
-_SECTIONS: dict[str, type[Settings]] = {"model": ModelConfig, "recipe": Recipe, "hardware": Hardware, "saving": Saving}
+_SECTIONS: dict[str, type[Settings]] = {
+    "model": ModelConfig,
+    "recipe": Recipe,
+    "hardware": Hardware,
+    "saving": Saving,
+    "logging": Logging,
+}
+_LENGTH = {"recipe.steps", "recipe.minutes"}  # Giving either replaces both.
+
+
+def preset_named(name: str) -> str:
+    names = {each.lower(): each for each in PRESETS}
+    if name.lower() not in names:
+        raise unknown("preset", name, PRESETS)
+    return names[name.lower()]
 
 
 def resolve_config(
     preset: str, file: Location | None = None, settings: Mapping[str, Any] | None = None, *, former: bool = False
 ) -> TrainConfig:
     """A preset, overridden by a TOML file and then by `settings` such as `{"model.width": 128}`."""
-    names = {name.lower(): name for name in PRESETS}
-    if preset.lower() not in names:
-        raise unknown("preset", preset, PRESETS)
-    preset = names[preset.lower()]
+    preset = preset_named(preset)
     sections = msgspec.to_builtins(TrainConfig(PRESETS[preset], RECIPES[preset]))
-    for overrides in (
-        FORMER_PRESETS.get(preset.lower(), {}) if former else {},
-        _read_toml(file) if file else {},
-        settings or {},
-    ):
-        if not {"recipe.steps", "recipe.minutes"}.isdisjoint(overrides):
+    for overrides in (FORMER_PRESETS.get(preset.lower(), {}) if former else {}, read_overrides(file, settings)):
+        if not _LENGTH.isdisjoint(overrides):
             sections["recipe"] |= {"steps": None, "minutes": None}
         for name, value in overrides.items():
             section, _, field = name.partition(".")
@@ -154,16 +170,30 @@ def parse_overrides(overrides: Iterable[str] | None) -> dict[str, object]:
     return {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in overrides or ())}
 
 
+def read_overrides(file: Location | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """All that the user chose. Read a file only once, since it may be a pipe."""
+    from_file, settings = _read_toml(file) if file else {}, settings or {}
+    replaced = set() if _LENGTH.isdisjoint(settings) else _LENGTH
+    return {name: value for name, value in from_file.items() if name not in replaced} | dict(settings)
+
+
 def _read_toml(file: Location) -> dict[str, Any]:
     try:
-        tables = tomllib.loads("".join(read_lines(file)))
-    except (tomllib.TOMLDecodeError, EOFError) as error:
-        raise OneplyError(f"{file} is not valid TOML: {error}.") from None
+        lines = list(read_lines(file))
+        tables = tomllib.loads("".join(lines))
+    except EOFError:
+        raise OneplyError(f"{file} is cut off. Copy it again.") from None
+    except tomllib.TOMLDecodeError as error:
+        # Escaped, to show what an editor hides, such as a no-break space.
+        line = f": {lines[int(at[1]) - 1].strip()[:80]!a}" if (at := re.search(r"at line (\d+)", str(error))) else ""
+        raise OneplyError(f"{file} is not valid TOML. {error}{line}.") from None
     overrides: dict[str, Any] = {}
     for name, table in tables.items():
         overrides |= (
             {f"{name}.{field}": value for field, value in table.items()} if isinstance(table, dict) else {name: table}
         )
+    if not overrides:
+        log.warning("%s holds no settings, so it changes nothing.", file)
     return overrides
 
 

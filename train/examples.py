@@ -32,6 +32,11 @@ class Batch(NamedTuple):
     context: Any = None  # [..., fields], for a rated model
     visits: Any = None  # [..., width], from self-play
 
+    @property
+    def real(self) -> Any:
+        """[..., width]: false for padding."""
+        return np.arange(self.actions.shape[-1]) < self.counts[..., None]
+
 
 def row_width(config: ModelConfig) -> int:
     return 1 if config.one_move_an_example else MAX_MOVES

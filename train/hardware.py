@@ -17,6 +17,7 @@ from oneply.model.network import Execution
 from oneply.model.runtime import keep_compiled_programs, on_cpu
 from oneply.train.config import Hardware, TrainConfig
 from oneply.train.devices import Devices
+from oneply.train.losses import OwnLoss
 from oneply.train.step import Stepper
 
 _CPU_MICROBATCH = 16  # Small enough to stay in the cache.
@@ -26,7 +27,7 @@ _MOST_INPUT_WORKERS = 32
 _ACTIVATION_SHARE = 0.5
 
 
-def make_stepper(config: TrainConfig) -> Stepper:
+def make_stepper(config: TrainConfig, own_loss: OwnLoss | None = None) -> Stepper:
     keep_compiled_programs()
     hardware, devices = config.hardware, Devices(config.hardware.layout)
     if config.recipe.batch_size % devices.count:
@@ -38,7 +39,7 @@ def make_stepper(config: TrainConfig) -> Stepper:
     each = config.recipe.batch_size // devices.count
     most = hardware.microbatch or _default_microbatch(config.model, execution)
     size = max(size for size in range(1, min(most, each) + 1) if each % size == 0)
-    return Stepper(config.model, config.recipe, execution, devices, each // size)
+    return Stepper(config.model, config.recipe, execution, devices, each // size, own_loss)
 
 
 def input_workers(hardware: Hardware) -> int:

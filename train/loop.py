@@ -2,39 +2,52 @@
 
 import contextlib
 import dataclasses
-import signal
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from importlib import metadata
 from typing import Any
 
 import jax
 import msgspec
 
 from oneply.core import defaults
-from oneply.core.errors import OneplyError, log
+from oneply.core.errors import OneplyError
 from oneply.core.progress import console
-from oneply.model.checkpoints import CheckpointRecord
+from oneply.model.checkpoints import FORMAT_VERSION, CheckpointRecord
 from oneply.model.model import Model, probe
-from oneply.model.network import count_parameters
+from oneply.model.network import Weights, count_parameters
+from oneply.model.own_network import with_network
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
-from oneply.train.config import TrainConfig, require_checkpoint_path, resolve_config
+from oneply.train.config import TrainConfig, preset_named, read_overrides, require_checkpoint_path, resolve_config
 from oneply.train.devices import gather, join_hosts
 from oneply.train.hardware import input_workers, make_stepper
+from oneply.train.losses import OwnLoss
 from oneply.train.optimizer import learning_rate, share_done
 from oneply.train.pipeline import Pipeline
-from oneply.train.run import Run, was_begun_as
+from oneply.train.run import Origin, Run, RunFile, printable, was_begun_as
+from oneply.train.signals import noting_signals
 from oneply.train.sources import TrainingData
 from oneply.train.start import starting_point
 from oneply.train.step import Report, Signals, State, Stepper
+from oneply.train.training_log import Callback
 from oneply.train.watcher import Watcher
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What `train_model` was told besides the settings that result."""
+
+    preset: str | None = None
+    chosen: Collection[str] = ()  # The settings that came from the user, and not from the preset.
+    loss: OwnLoss | None = None
+    callback: Callback | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainResult:
     step: int
-    loss: float  # The mean over the last few seconds of training.
+    loss: float  # The mean over the last few steps.
     parameters: int
     action_values: int
     seconds: float
@@ -48,8 +61,11 @@ def train_model(
     preset: str = defaults.PRESET,
     config: Location | None = None,
     settings: Mapping[str, Any] | None = None,
-    init_from: Location | None = None,
+    init_from: Location | Model | None = None,
     distributed: bool = False,
+    network: type | None = None,
+    loss: OwnLoss | None = None,
+    callback: Callback | None = None,
 ) -> TrainResult:
     """Trains a model, or continues its run.
 
@@ -61,6 +77,9 @@ def train_model(
         settings: Overrides of both, by dotted name.
         init_from: A model whose weights to start from.
         distributed: Whether to join the other hosts of a cluster.
+        network: Your own `flax.nnx.Module` class, in place of the transformer.
+        loss: Your own `loss(scores, batch, terms)`, which returns the terms to minimise in place of `terms`.
+        callback: Called as `callback(step, figures)` with each row of the log, on the first host.
 
     Returns:
         The last step and loss. `finished` is false if a signal stopped the run early.
@@ -68,34 +87,47 @@ def train_model(
     Example:
         oneply.train_model("data/fast", "runs/tiny", preset="tiny", settings={"recipe.steps": 500})
     """
-    resolved = resolve_config(preset, config, settings)
-    if (former := resolve_config(preset, config, settings, former=True)) != resolved and was_begun_as(out, former):
+    chosen = read_overrides(config, settings)
+    resolved = resolve_config(preset, settings=chosen)
+    if (former := resolve_config(preset, settings=chosen, former=True)) != resolved and was_begun_as(out, former):
         resolved = former
     if distributed:
         join_hosts()
-    return run_training(names_of(data), out, resolved, init_from)
+    if network:
+        resolved = msgspec.structs.replace(resolved, model=with_network(resolved.model, network))
+    return run_training(names_of(data), out, resolved, init_from, Request(preset_named(preset), chosen, loss, callback))
 
 
 def run_training(
-    data: Sequence[Location], out: Location, resolved: TrainConfig, init_from: Location | Model | None
+    data: Sequence[Location],
+    out: Location,
+    resolved: TrainConfig,
+    init_from: Location | Model | None,
+    request: Request = Request(),
 ) -> TrainResult:
     require_checkpoint_path(out)
     sources = TrainingData(data, resolved)
-    start = starting_point(init_from, resolved.model, out)
+    start = starting_point(init_from, resolved.model, out, request.chosen)
     resolved = msgspec.structs.replace(resolved, model=start.network)
-    stepper = make_stepper(resolved)
+    stepper = make_stepper(resolved, request.loss)
     pipeline = Pipeline(
         sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count()
     )
+    named = printable(init_from) if init_from and not isinstance(init_from, Model) else None
+    origin = Origin(request.preset, list(map(printable, data)), named, metadata.version("oneply"))
+    loss = getattr(request.loss, "__name__", type(request.loss).__name__) if request.loss else None
+    stored = RunFile(
+        FORMAT_VERSION, resolved.model, resolved.recipe, sources.used(), start.sha256, resolved.hardware, loss, origin
+    )
     with (
         claim_folder(out, is_writer=jax.process_index() == 0) as claim,
-        contextlib.closing(Run(claim, resolved, sources.used(), start.sha256)) as run,
+        contextlib.closing(Run(claim, stored, resolved.saving.keep)) as run,
     ):
         record = run.record()
         if not record or not record.finished:
             state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start.weights)
             del start
-            record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources)
+            record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources, request.callback)
     assert run.saved_step is not None
     parameters = count_parameters(resolved.model)
     return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
@@ -115,8 +147,9 @@ class _Loop:
         self._seconds = self._saved_seconds = record.seconds if record else 0.0
         self._action_values = record.action_values if record else 0
         self._stopping = False
+        self._recorded_probe = record.probes["weights"] if record else []
 
-    def train(self, pipeline: Pipeline, data: TrainingData) -> CheckpointRecord:
+    def train(self, pipeline: Pipeline, data: TrainingData, callback: Callback | None) -> CheckpointRecord:
         recipe = self._config.recipe
         if self._step and jax.process_index() == 0:
             console.print(f"Continuing from step {self._step:,}.")
@@ -127,11 +160,13 @@ class _Loop:
                 remote=data.is_remote,
                 workers=input_workers(self._config.hardware),
             ) as batches,
-            Watcher.watching(self._run.folder, self._stepper, data, self._step, self._seconds) as watcher,
+            Watcher.watching(
+                self._run.folder, self._config, self._stepper, data, callback, self._step, self._seconds
+            ) as watcher,
         ):
             take_step = self._stepper.compile()
-            probe(self._config.model, gather(self._state["weights"]))  # Compiled now, so that it delays no checkpoint.
-            with _noting_signals() as interrupted:
+            self._probe_first()
+            with noting_signals() as interrupted:
                 started, running = time.monotonic() - self._seconds, None
                 while True:
                     rate = learning_rate(recipe, self._step, self._seconds)
@@ -141,13 +176,21 @@ class _Loop:
                         self._receive(*running, watcher)
                     self._step += 1
                     running = (self._step, rate, report)
-                    if self._stopping or self._is_finished() or self._is_checkpoint_due():
+                    if self._is_checkpoint_due() or watcher.is_scoring_due(self._step):
                         self._receive(*running, watcher)
-                        record, running = self._save(watcher), None
-                        if self._stopping or record.finished:
+                        paused = time.monotonic()
+                        record, running = self._pause(watcher), None
+                        if record and (self._stopping or record.finished):
                             self._run.wait()  # While a second SIGTERM still cannot cut the writing short.
                             return record
-                        started = time.monotonic() - self._seconds  # Saving and scoring are not training time.
+                        started += time.monotonic() - paused  # Saving and scoring are not training time.
+
+    def _probe_first(self) -> None:
+        """Compiles the probe now, so that it delays no checkpoint. A user's class may have changed meanwhile."""
+        model, weights = self._config.model, gather(self._state["weights"])
+        probe(model, weights)
+        if model.network:
+            Model(model, weights).check_probe(self._recorded_probe, self._run.folder)
 
     def _is_finished(self) -> bool:
         return share_done(self._config.recipe, self._step, self._seconds) >= 1
@@ -155,7 +198,8 @@ class _Loop:
     def _is_checkpoint_due(self) -> bool:
         saving = self._config.saving
         by_step = saving.every_steps is not None and self._step % saving.every_steps == 0
-        return by_step or self._seconds - self._saved_seconds >= 60 * saving.every_minutes
+        by_time = self._seconds - self._saved_seconds >= 60 * saving.every_minutes
+        return self._stopping or self._is_finished() or by_step or by_time
 
     def _receive(self, step: int, rate: float, report: Report, watcher: Watcher) -> None:
         report = jax.device_get(report)
@@ -172,37 +216,26 @@ class _Loop:
         self._action_values += int(report.moves)
         watcher.note_step(step, self._seconds, rate, report)
 
-    def _save(self, watcher: Watcher) -> CheckpointRecord:
+    def _pause(self, watcher: Watcher) -> CheckpointRecord | None:
+        """Saves or scores the weights, or both. Returns the record of any checkpoint."""
         # A pre-empted machine has seconds to live, so then nothing is gathered or measured.
         names = [name for name in self._state if name != "optimizer"]
-        weights = {} if self._stopping else {name: gather(self._state[name]) for name in names}
-        probes = {name: probe(self._config.model, weights[name]) if weights else [] for name in names}
-        record = CheckpointRecord(
-            self._seconds, self._action_values, watcher.recent_loss(), self._is_finished(), probes
-        )
+        weights = {name: None if self._stopping else gather(self._state[name]) for name in names}
+        record = self._save(weights, watcher.recent_loss()) if self._is_checkpoint_due() else None
+        if self._is_finished():
+            watcher.note_end(self._step)
+        scored = weights.get("averaged", weights["weights"])
+        if scored and (self._is_finished() or watcher.is_scoring_due(self._step)):
+            watcher.note_weights(self._step, scored)
+        if record:
+            watcher.note_checkpoint()
+        return record
+
+    def _save(self, weights: dict[str, Weights | None], loss: float) -> CheckpointRecord:
+        probes = {name: probe(self._config.model, each) if each else [] for name, each in weights.items()}
+        record = CheckpointRecord(self._seconds, self._action_values, loss, self._is_finished(), probes)
         self._run.save(self._step, self._state, record)
         self._saved_seconds = self._seconds
         if self._stopping:
             self._run.wait()
-        watcher.note_checkpoint(self._step, weights.get("averaged", weights.get("weights")), is_last=record.finished)
         return record
-
-
-@contextlib.contextmanager
-def _noting_signals() -> Iterator[threading.Event]:
-    """Turns the first SIGTERM or Ctrl-C into an event. A second Ctrl-C has its usual effect."""
-    event = threading.Event()
-
-    def note(number: int, _: object) -> None:
-        log.warning("Stopping at a checkpoint.")
-        event.set()
-        if number == signal.SIGINT:
-            signal.signal(signal.SIGINT, previous[signal.SIGINT])
-
-    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield event
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

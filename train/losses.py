@@ -1,5 +1,7 @@
 """What training minimises."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import optax
 from jaxtyping import Array, Bool, Float
 
 from oneply.board.values import bin_centres
+from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.network import Scores
 from oneply.train.config import Recipe
@@ -14,6 +17,9 @@ from oneply.train.examples import Batch
 
 _SIGMA_IN_BINS = 0.75
 _COLDEST = 0.2
+
+Terms = dict[str, Float[Array, " batch"]]  # Already weighted: their sum is each example's loss.
+OwnLoss = Callable[[Scores, Batch, Terms], Terms]
 
 
 def hl_gauss_targets(values: Float[Array, "*moves"], bins: int) -> Float[Array, "*moves bins"]:
@@ -41,11 +47,24 @@ def choice_loss(
     return optax.softmax_cross_entropy(jnp.where(real, logits, -1e9), wanted * real)
 
 
-def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Recipe) -> Float[Array, " batch"]:
-    real = jnp.arange(batch.actions.shape[-1]) < batch.counts[:, None]
+def own_terms(loss: OwnLoss, scores: Scores, batch: Batch, usual: Terms) -> Terms:
+    terms = loss(scores, batch, usual)
+    shapes = {name: jnp.shape(term) for name, term in terms.items()} if isinstance(terms, dict) else {}
+    if set(shapes.values()) != {batch.counts.shape}:
+        raise OneplyError(
+            f"`loss` must return a dict of terms, each with one number for each position, and not {shapes or terms}. "
+            "Reduce over the moves only, as in `.mean(axis=-1, where=batch.real)`."
+        )
+    return terms
+
+
+def loss_terms(scores: Scores, batch: Batch, model: ModelConfig, recipe: Recipe) -> Terms:
+    real = batch.real
     if model.target == "behavioral_cloning":
         assert scores.policy_logits is not None
-        return choice_loss(scores.policy_logits, batch.values / batch.values.sum(axis=-1, keepdims=True), real)
+        return {
+            "policy": choice_loss(scores.policy_logits, batch.values / batch.values.sum(axis=-1, keepdims=True), real)
+        }
 
     expected = (jnp.exp(jax.nn.log_softmax(scores.bin_logits)) * bin_centres(model.bins)).sum(axis=-1)
     if recipe.loss == "squared_error":
@@ -56,8 +75,9 @@ def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Rec
     if batch.visits is not None:
         assert scores.policy_logits is not None
         shares = batch.visits / batch.visits.sum(axis=-1, keepdims=True)
-        return (shares * by_move).sum(axis=-1) + recipe.policy_weight * choice_loss(scores.policy_logits, shares, real)
-    losses = by_move.mean(axis=-1, where=real)
+        policy = recipe.policy_weight * choice_loss(scores.policy_logits, shares, real)
+        return {"value": (shares * by_move).sum(axis=-1), "policy": policy}
+    terms = {"value": by_move.mean(axis=-1, where=real)}
 
     # The player picks the highest value, and an error too small to matter to the value loss can change which that is.
     # So a listwise ranking loss compares softmaxes of the true and the predicted values. In a nearly decided game all
@@ -68,10 +88,10 @@ def example_losses(scores: Scores, batch: Batch, model: ModelConfig, recipe: Rec
     temperature = recipe.ranking_temperature * undecided
     wanted = jax.nn.softmax(batch.values / temperature, where=real)
     if recipe.ranking_weight:
-        losses += recipe.ranking_weight * undecided[:, 0] * choice_loss(expected / temperature, wanted, real)
+        terms["ranking"] = recipe.ranking_weight * undecided[:, 0] * choice_loss(expected / temperature, wanted, real)
     if recipe.regret_weight:  # To the ranking loss all wrong choices are alike. Here a blunder costs more than a slip.
         favoured = jax.nn.softmax(jnp.where(real, expected / temperature, -1e9))
-        losses += recipe.regret_weight * (favoured * (best - batch.values)).sum(axis=-1, where=real)
+        terms["regret"] = recipe.regret_weight * (favoured * (best - batch.values)).sum(axis=-1, where=real)
     if recipe.policy_weight and scores.policy_logits is not None:
-        losses += recipe.policy_weight * choice_loss(scores.policy_logits, wanted, real)
-    return losses
+        terms["policy"] = recipe.policy_weight * choice_loss(scores.policy_logits, wanted, real)
+    return terms

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import optax
 
 from oneply.model.network import Weights
@@ -21,7 +22,10 @@ def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
         return {name: _is_hidden_matrix(name) for name in weights}
 
     def matrices(weights: Weights) -> dict[str, object]:
-        return {name: optax.contrib.MuonDimensionNumbers() if _is_hidden_matrix(name) else None for name in weights}
+        return {
+            name: optax.contrib.MuonDimensionNumbers() if _is_hidden_matrix(name) and np.ndim(weight) == 2 else None
+            for name, weight in weights.items()  # A user's network may have kernels of more dimensions.
+        }
 
     if recipe.optimizer == "adam":
         rule = optax.adamw(1.0, weight_decay=recipe.weight_decay, mask=decayed)

@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import grain
+import msgspec
 import numpy as np
 
 from oneply.core.errors import OneplyError
@@ -53,7 +54,8 @@ class Pipeline:
     def __init__(
         self, parts: Sequence[Part], model: ModelConfig, recipe: Recipe, *, host: int = 0, hosts: int = 1
     ) -> None:
-        self._ring, self._model, self._recipe = Ring(parts), model, recipe
+        self._ring, self._recipe = Ring(parts), recipe
+        self._model = ModelConfig(**msgspec.structs.asdict(model))  # Without a user's class, which workers lack.
         self._lanes = math.gcd(recipe.batch_size, MAX_LANES)
         if self._lanes % hosts:
             raise OneplyError(

@@ -3,7 +3,8 @@
 import concurrent.futures
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator
 
 import msgspec
 import orbax.checkpoint as ocp
@@ -42,6 +43,20 @@ class DataUsed(msgspec.Struct):
     fingerprint: str
 
 
+class Origin(msgspec.Struct):
+    """How a run was begun, in the user's words. Runs of the first release do not say."""
+
+    preset: str | None = None
+    data: list[str] = []
+    init_from: str | None = None
+    version: str | None = None  # Of oneply.
+
+
+def printable(name: Location) -> str:
+    """A path need not be UTF-8, and JSON must."""
+    return os.fsencode(name).decode(errors="replace")
+
+
 class RunFile(msgspec.Struct):
     format_version: int
     model: ModelConfig
@@ -49,6 +64,8 @@ class RunFile(msgspec.Struct):
     data: list[DataUsed]
     initial_weights: str | None  # Their hash, if the run did not start from random ones.
     hardware: Hardware  # As at the start. It may change.
+    own_loss: str | None = None  # The name of a user's function.
+    origin: Origin = msgspec.field(default_factory=Origin)
 
 
 def stored_run(out: Location) -> RunFile | None:
@@ -62,15 +79,13 @@ def was_begun_as(out: Location, config: TrainConfig) -> bool:
 
 
 class Run:
-    def __init__(
-        self, claim: Claim, config: TrainConfig, data: Sequence[DataUsed], initial_weights: str | None
-    ) -> None:
+    def __init__(self, claim: Claim, settings: RunFile, keep: int) -> None:
         self.folder = claim.folder
         claim.keep_to(
             RUN_FILE,
-            RunFile(FORMAT_VERSION, config.model, config.recipe, list(data), initial_weights, config.hardware),
+            settings,
             has_begun=bool(steps := saved_steps(self.folder)),
-            may_change=["hardware"],
+            may_change=["hardware", "origin"],
             before_writing=lambda: wait_for_hosts("checked"),
         )
         if steps and claim.is_writer:
@@ -80,7 +95,7 @@ class Run:
         wait_for_hosts("claimed")
         self._hasher = concurrent.futures.ThreadPoolExecutor(1) if claim.is_writer else None
         logging.getLogger("absl").addFilter(_is_news)
-        options = ocp.CheckpointManagerOptions(max_to_keep=config.saving.keep, cleanup_tmp_directories=True)
+        options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(str(self.folder / CHECKPOINTS), options=options)
         self.saved_step: int | None = self._manager.latest_step()
 

@@ -13,7 +13,6 @@ from oneply.storage.places import Location, is_local
 from oneply.train.config import TrainConfig
 from oneply.train.run import DataUsed
 
-HELD_OUT_POSITIONS = 2048
 _SAMPLE = 1024
 
 
@@ -44,10 +43,15 @@ class TrainingData:
             for data in self._all
         ]
 
-    def held_out(self) -> Positions:
-        """The start of the first dataset's test split. A `.bag` has none."""
-        parts = [part for data in self._all if data.manifest for part in data.parts("test")]
-        return with_all_moves(Positions.concatenate([part.read(0, HELD_OUT_POSITIONS) for part in parts[:1]]))
+    def held_out(self, count: int) -> Positions:
+        """The start of the first test split that has any. A `.bag` has none."""
+        splits = (data.parts("test") for data in self._all if data.manifest)
+        pieces = []
+        for part in next(filter(None, splits), []):
+            if count > 0 and len(part):
+                pieces.append(part.read(0, count))
+                count -= len(pieces[-1])
+        return with_all_moves(Positions.concatenate(pieces))
 
 
 def _require_fit(data: Data, config: TrainConfig) -> None:

@@ -1,11 +1,12 @@
 """Which weights a run starts from."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.model.checkpoints import saved_steps
 from oneply.model.config import ModelConfig
 from oneply.model.loading import SHIPPED
@@ -15,6 +16,8 @@ from oneply.play.spec import model_of
 from oneply.storage.places import Location, locate
 from oneply.train.run import stored_run
 
+_GROWS = ("layers", "move_layers", "threats")  # The ways in which `default` has outgrown its preset.
+
 
 class Start(NamedTuple):
     network: ModelConfig
@@ -22,24 +25,54 @@ class Start(NamedTuple):
     weights: Weights | None = None
 
 
-def starting_point(source: Location | Model | None, wanted: ModelConfig, out: Location) -> Start:
-    """A model that has the threat features brings them along, so that `default` fits the presets that lack them."""
+def starting_point(
+    source: Location | Model | None, wanted: ModelConfig, out: Location | None, chosen: Collection[str] = ()
+) -> Start:
+    """`chosen` names the settings that the user gave, as opposed to the preset."""
     if not source:
         return Start(wanted)
     # A shipped model changes between releases, and a run that has a checkpoint no longer needs it.
-    if source in SHIPPED and (stored := stored_run(out)) and stored.initial_weights and saved_steps(locate(out)):
-        return Start(msgspec.structs.replace(wanted, threats=stored.model.threats), stored.initial_weights)
-    model = source if isinstance(source, Model) else model_of(source)
-    wanted = msgspec.structs.replace(wanted, threats=wanted.threats or model.config.threats)
-    if wanted.rated and not model.config.rated:
-        shapes = weight_shapes(wanted)
-        unheard = {name: shape for name, shape in shapes.items() if "context" in name}
-        if weight_shapes(model.config) | unheard == shapes:
-            zeros = {name: np.zeros(shape, np.float32) for name, shape in unheard.items()}
-            rated = msgspec.structs.replace(model.config, target=wanted.target, rated=True)
-            model = Model(rated, model.weights | zeros)
-    if weight_shapes(model.config) != weight_shapes(wanted) or model.config.heads != wanted.heads:
-        theirs = msgspec.to_builtins(model.config).items()
-        flags = [f"--set model.{name}={str(value).lower()}" for name, value in theirs if value != getattr(wanted, name)]
-        raise OneplyError(f"{source} is another network than this preset. Choose its preset, or add {' '.join(flags)}.")
-    return Start(wanted, model.sha256, model.weights)
+    if (
+        source in SHIPPED
+        and out
+        and (stored := stored_run(out))
+        and stored.initial_weights
+        and saved_steps(locate(out))
+    ):
+        return Start(_grown_to(stored.model, wanted, chosen), stored.initial_weights)
+    model, name = (source, "The model to start from") if isinstance(source, Model) else (model_of(source), source)
+    model.require_unchanged("trained")
+    network = _grown_to(model.config, wanted, chosen)
+    model = _told_ratings(model, network)
+    if weight_shapes(model.config) != weight_shapes(network) or model.config.heads != network.heads:
+        if model.config.network or network.network:
+            raise OneplyError(f"{name} has other weights than this network. Give the same class and model settings.")
+        raise OneplyError(
+            f"{name} is another network than this preset. Choose its preset, or add {_flags(model.config, wanted)}."
+        )
+    if network != wanted:
+        log.warning("%s is larger than this preset, so the run takes its size: %s.", name, _flags(network, wanted))
+    return Start(network, model.sha256, model.weights)
+
+
+def _grown_to(theirs: ModelConfig, wanted: ModelConfig, chosen: Collection[str]) -> ModelConfig:
+    """A model that has grown out of a preset still fits it, unless the user asked for another size."""
+    sizes = {name: getattr(theirs, name) for name in _GROWS if getattr(theirs, name) != getattr(wanted, name)}
+    if any(f"model.{name}" in chosen or size < getattr(wanted, name) for name, size in sizes.items()):
+        return wanted
+    return msgspec.structs.replace(wanted, **sizes)
+
+
+def _told_ratings(model: Model, wanted: ModelConfig) -> Model:
+    """A model that was never told who is playing starts by ignoring it."""
+    shapes = weight_shapes(wanted)
+    unheard = {name: shape for name, shape in shapes.items() if "context" in name}
+    if not wanted.rated or model.config.rated or weight_shapes(model.config) | unheard != shapes:
+        return model
+    zeros = {name: np.zeros(shape, np.float32) for name, shape in unheard.items()}
+    return Model(wanted, model.weights | zeros) if model.config.heads == wanted.heads else model
+
+
+def _flags(theirs: ModelConfig, wanted: ModelConfig) -> str:
+    differing = {name: value for name, value in msgspec.to_builtins(theirs).items() if value != getattr(wanted, name)}
+    return " ".join(f"--set model.{name}={str(value).lower()}" for name, value in differing.items())

@@ -14,11 +14,11 @@ from jaxtyping import Array
 from oneply.board.context import CONTEXT_FIELDS
 from oneply.board.tokens import BOARD_TOKENS, MAX_MOVES
 from oneply.model.config import ModelConfig
-from oneply.model.network import Execution, Weights, build, initial_weights, weight_shapes
+from oneply.model.network import Execution, Scores, Weights, build, initial_weights, weight_shapes
 from oneply.train.config import Recipe
 from oneply.train.devices import Devices
 from oneply.train.examples import Batch, row_width
-from oneply.train.losses import example_losses
+from oneply.train.losses import OwnLoss, loss_terms, own_terms
 from oneply.train.optimizer import make_optimizer
 
 WIDTHS = (40, 64, MAX_MOVES)
@@ -37,6 +37,7 @@ class Signals(NamedTuple):
 
 class Report(NamedTuple):
     loss: Any
+    terms: dict[str, Any]  # Of the loss.
     gradient_norm: Any
     finite: Any
     moves: Any
@@ -56,6 +57,7 @@ class Stepper:
     execution: Execution
     devices: Devices
     microbatches: int
+    own_loss: OwnLoss | None = None
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -121,7 +123,8 @@ class Stepper:
     def _step(self, state: State, batch: Batch, rate: Array, signals: Signals) -> tuple[State, Report]:
         weights = state["weights"]
         batch = batch._replace(importance=batch.importance / batch.importance.sum())
-        loss, gradient = self.devices.summed_over_examples(self._accumulate)(weights, batch)
+        terms, gradient = self.devices.summed_over_examples(self._accumulate)(weights, batch)
+        loss = sum(terms.values())
         with jax.named_scope("update"):
             updates, optimizer = make_optimizer(self.recipe).update(gradient, state["optimizer"], weights)
             weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
@@ -132,33 +135,44 @@ class Stepper:
                 )
         finite = jnp.isfinite(loss + optax.tree.norm(weights))
         return following, Report(
-            loss, optax.tree.norm(gradient), finite, batch.counts.sum(), Signals(*map(jnp.max, signals))
+            loss, terms, optax.tree.norm(gradient), finite, batch.counts.sum(), Signals(*map(jnp.max, signals))
         )
 
-    def _accumulate(self, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
-        def add(total: Any, microbatch: Batch) -> tuple[Any, None]:
-            return jax.tree.map(jnp.add, total, self._loss_and_gradient(weights, microbatch)), None
+    def _accumulate(self, weights: Weights, batch: Batch) -> tuple[dict[str, Array], Weights]:
+        def add(total: Weights, microbatch: Batch) -> tuple[Weights, dict[str, Array]]:
+            terms, gradient = self._loss_and_gradient(weights, microbatch)
+            return jax.tree.map(jnp.add, total, gradient), terms
 
-        return jax.lax.scan(add, (jnp.zeros(()), jax.tree.map(jnp.zeros_like, weights)), batch)[0]
+        gradient, terms = jax.lax.scan(add, jax.tree.map(jnp.zeros_like, weights), batch)
+        return jax.tree.map(jnp.sum, terms), gradient
 
-    def _loss_and_gradient(self, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
+    def _loss_and_gradient(self, weights: Weights, batch: Batch) -> tuple[dict[str, Array], Weights]:
         """The moves' part runs at the narrowest width that holds them all, chosen on the device.
 
         Differentiating through that choice would keep every width's intermediate values. So each branch
         differentiates itself, and its gradient is then carried back through the board's part.
         """
-        inputs = build(self.model, weights, self.execution).prepare(batch.boards, batch.context)
-        board, through_board = jax.vjp(lambda w: build(self.model, w, self.execution).read(inputs), weights)
+        read, score = self._parts(weights, batch)
+        board, through_board = jax.vjp(read, weights)
 
-        def moves_loss(width: int, weights: Weights, board: Array) -> Array:
+        def moves_loss(width: int, weights: Weights, board: Array) -> tuple[Any, dict[str, Array]]:
             by_move = {"actions": batch.actions, "values": batch.values, "visits": batch.visits}
             narrow = batch._replace(**jax.tree.map(lambda rows: rows[:, :width], by_move))
-            scores = build(self.model, weights, self.execution).score(inputs, board, narrow.actions)
-            return example_losses(scores, narrow, self.model, self.recipe) @ batch.importance
+            scores = score(weights, board, narrow.actions)
+            terms = loss_terms(scores, narrow, self.model, self.recipe)
+            terms = own_terms(self.own_loss, scores, narrow, terms) if self.own_loss else terms
+            sums = {name: term @ batch.importance for name, term in terms.items()}
+            return sum(sums.values()), sums
 
-        widths = self.widths
-        branches = [jax.value_and_grad(functools.partial(moves_loss, width), argnums=(0, 1)) for width in widths]
-        loss, (direct, of_board) = jax.lax.switch(
-            (batch.counts.max() > np.array(widths)).sum(), branches, weights, board
-        )
-        return loss, jax.tree.map(jnp.add, direct, through_board(of_board)[0])
+        branches = [jax.grad(functools.partial(moves_loss, width), (0, 1), has_aux=True) for width in self.widths]
+        narrowest = (batch.counts.max() > np.array(self.widths)).sum()
+        (direct, of_board), terms = jax.lax.switch(narrowest, branches, weights, board)
+        return terms, jax.tree.map(jnp.add, direct, through_board(of_board)[0])
+
+    def _parts(self, weights: Weights, batch: Batch) -> tuple[Callable[..., Array], Callable[..., Scores]]:
+        """The board's part and the moves', as functions of the weights. A user's network is all in the second."""
+        network = functools.partial(build, self.model, execution=self.execution)
+        if self.model.network:
+            return lambda _: jnp.zeros(()), lambda w, _, actions: network(w)(batch.boards, actions, batch.context)
+        inputs = network(weights).prepare(batch.boards, batch.context)
+        return lambda w: network(w).read(inputs), lambda w, board, actions: network(w).score(inputs, board, actions)

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import math
 import time
+from collections.abc import Callable
 
 import msgspec
 from tensorboardX import summary
@@ -11,21 +13,19 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.record_writer import directory_check
 
 from oneply.core.errors import log
-from oneply.eval.plots import new_figure, save_figure
 from oneply.storage.places import Place, exists, is_local, writing
+from oneply.train.curves import draw_curves
 
 METRICS = "metrics.jsonl"
 CURVES = "curves.png"
-_PLOTTED = {
-    "loss": "Training loss",
-    "held_out/action_accuracy": "Held-out action accuracy",
-    "held_out/mean_absolute_error": "Held-out mean absolute error",
-    "action_values_per_second": "Action values a second",
-}
-_SECONDS_BETWEEN_UPLOADS = 300
+_PLOTTED = ("loss", "held_out/action_accuracy", "held_out/mean_absolute_error", "action_values_per_second")
+_SECONDS_BETWEEN_WRITES, _SECONDS_BETWEEN_UPLOADS = 5, 300
+
+Callback = Callable[[int, dict[str, float]], object]  # Is given each row's step and figures.
 
 
-def _read_rows(path: Place) -> list[dict]:
+def read_rows(run: Place) -> list[dict]:
+    path = run / METRICS
     rows, lines = [], path.read_bytes().splitlines() if exists(path) else []
     for line in filter(bytes.strip, lines):
         with contextlib.suppress(ValueError, KeyError, TypeError):
@@ -38,16 +38,16 @@ def _read_rows(path: Place) -> list[dict]:
 class TrainingLog:
     """The log is rewritten whole, since an object store cannot append."""
 
-    def __init__(self, run: Place, first_step: int) -> None:
-        self._run = run
-        self._rows = [row for row in _read_rows(run / METRICS) if row["step"] <= first_step]  # Later ones are redone.
+    def __init__(self, run: Place, first_step: int, callback: Callback | None) -> None:
+        self._run, self._callback = run, callback
+        self._rows = [row for row in read_rows(run) if row["step"] <= first_step]  # Later ones are redone.
         # Not a SummaryWriter, whose thread dies on a full disk and leaves the caller waiting.
         directory_check(str(run / "tensorboard"))
         self._board = EventsWriter(str(run / "tensorboard" / "events"))
         restart = SessionLog(status=SessionLog.START)  # Makes TensorBoard drop the steps that are redone.
         self._board.write_event(Event(wall_time=time.time(), step=first_step + 1, session_log=restart))
-        self._pause = 0 if is_local(run) else _SECONDS_BETWEEN_UPLOADS
-        self._written = time.monotonic()
+        self._pause = _SECONDS_BETWEEN_WRITES if is_local(run) else _SECONDS_BETWEEN_UPLOADS
+        self._written = -math.inf
 
     def add(self, step: int, figures: dict[str, float]) -> None:
         self._rows.append({"step": step} | figures)
@@ -55,6 +55,8 @@ class TrainingLog:
             self._board.write_event(Event(wall_time=time.time(), step=step, summary=summary.scalar(name, value)))
         if time.monotonic() - self._written >= self._pause + len(self._rows) / 1000:
             self._write_log()
+        if self._callback:
+            self._callback(step, dict(figures))
 
     def _write_log(self) -> None:
         with writing(self._run / METRICS) as file:
@@ -64,20 +66,7 @@ class TrainingLog:
 
     def flush(self) -> None:
         self._write_log()
-        series = {
-            title: [(row["step"], row[name]) for row in self._rows if name in row] for name, title in _PLOTTED.items()
-        }
-        series = {title: points for title, points in series.items() if points}
-        if not series:
-            return
-        figure = new_figure(3.6 * len(series), 3.2)
-        for axes, (title, points) in zip(
-            figure.subplots(1, len(series), squeeze=False)[0], series.items(), strict=True
-        ):
-            axes.plot(*zip(*points, strict=True), marker="o" if len(points) < 30 else "")
-            axes.set(title=title, xlabel="Step")
-            axes.grid(alpha=0.3)
-        save_figure(figure, self._run / CURVES)
+        draw_curves({"": self._rows}, _PLOTTED, self._run / CURVES)
 
     def close(self) -> None:
         self._board.close()

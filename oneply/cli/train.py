@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import msgspec
 from cyclopts import Parameter
 
 import oneply
@@ -10,7 +11,7 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.wording import percent
 from oneply.data_gen.job import LabelPreset
-from oneply.train.config import parse_overrides, resolve_config
+from oneply.train.config import parse_overrides, read_overrides, resolve_config
 
 Overrides = Annotated[list[str] | None, Parameter(name="--set")]
 
@@ -48,17 +49,21 @@ def train(
     """
     flags = {"steps": steps, "minutes": minutes, "batch_size": batch_size, "seed": seed}
     settings: dict[str, object] = {f"recipe.{name}": value for name, value in flags.items() if value is not None}
-    settings |= parse_overrides(overrides)
-    resolved = resolve_config(preset, config, settings)
+    settings = read_overrides(config, settings | parse_overrides(overrides))
+    resolved = resolve_config(preset, settings=settings)
     if dry_run:
         from oneply.train.estimate import estimate_run
+        from oneply.train.start import starting_point
 
+        resolved = msgspec.structs.replace(
+            resolved, model=starting_point(init_from, resolved.model, out, settings).network
+        )
         report(estimate_run(data, resolved) | {"settings": plain(resolved)}, json, hide=["settings"])
         return
     if not out:
         raise OneplyError("Name the run's folder with --out.")
     result = oneply.train_model(
-        data, out, preset=preset, config=config, settings=settings, init_from=init_from, distributed=distributed
+        data, out, preset=preset, settings=settings, init_from=init_from, distributed=distributed
     )
     import jax
 

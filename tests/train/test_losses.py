@@ -15,7 +15,7 @@ from oneply.datasets.positions import Positions
 from oneply.model.network import Scores, build
 from oneply.train.examples import Batch, make_batch
 from oneply.train.hardware import make_stepper
-from oneply.train.losses import example_losses, hl_gauss_targets, one_hot_targets
+from oneply.train.losses import hl_gauss_targets, loss_terms, one_hot_targets
 from oneply.train.optimizer import learning_rate
 from oneply.train.step import WIDTHS
 from tests.support import MOST_MOVES, random_model
@@ -41,7 +41,7 @@ def losses_of(settings, values, bin_probabilities, policy, visits=None):
     config = micro_config({"model.bins": 2, "model.mate_share": 0, "recipe.loss": "cross_entropy"} | settings)
     scores = Scores(jnp.log(jnp.array([[*bin_probabilities, [0.01, 0.99]]])), jnp.log(jnp.array([[*policy, 50.0]])))
     batch = Batch(None, np.zeros((1, 3)), np.array([[*values, 0.9]]), np.array([2]), None, visits=visits)
-    return float(example_losses(scores, batch, config.model, config.recipe)[0])
+    return float(sum(loss_terms(scores, batch, config.model, config.recipe).values())[0])
 
 
 @pytest.mark.parametrize(("best", "undecided"), [(0.5, 1), (0.25, 0.75), (0.04, 0.2)])
@@ -104,12 +104,12 @@ def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
     @jax.value_and_grad
     def plain(weights, batch):
         scores = build(model.config, weights)(batch.boards, batch.actions)
-        return example_losses(scores, batch, model.config, config.recipe) @ batch.importance
+        return sum(loss_terms(scores, batch, model.config, config.recipe).values()) @ batch.importance
 
     monkeypatch.setattr("oneply.model.linear._product", jnp.matmul)
-    for batch, (loss, gradient) in zip(batches, found, strict=True):
+    for batch, (terms, gradient) in zip(batches, found, strict=True):
         expected_loss, expected = plain(model.weights, batch)
-        assert float(loss) == pytest.approx(float(expected_loss), rel=1e-5)
+        assert float(sum(terms.values())) == pytest.approx(float(expected_loss), rel=1e-5)
         for name, part in expected.items():
             assert np.abs(part).max() > 0
             np.testing.assert_allclose(gradient[name], part, atol=1e-3 * np.abs(part).max(), err_msg=name)

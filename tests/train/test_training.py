@@ -8,20 +8,20 @@ import subprocess
 import sys
 import time
 import types
+from importlib import metadata
 
 import chess
 import numpy as np
 import pytest
 
-from oneply import OneplyError, export_data, load_model, load_player, train_model
+from oneply import OneplyError, compare_runs, export_data, load_model, load_player, train_model
 from oneply.core.settings import encode_stored
 from oneply.datasets.bag import BagRecord, write_bag
 from oneply.storage.claims import claim_folder
-from oneply.train import loop, watcher
+from oneply.train import held_out, loop
 from oneply.train.config import resolve_config
 from oneply.train.run import RunFile
-from oneply.train.start import starting_point
-from tests.support import MATE_IN_ONE, random_model
+from tests.support import MATE_IN_ONE
 from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
 
 AVERAGING = {"recipe.average_decay": 0.9, "saving.every_steps": 50}
@@ -57,6 +57,41 @@ def test_training_learns_and_leaves_its_records(run):
     assert saved_steps(run) == [100, 150, 200]
     assert (run / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert b"held_out/regret" in next(run.glob("tensorboard/*")).read_bytes()
+
+
+def test_the_log_goes_by_steps_with_the_losses_apart(run, dataset):
+    rows = list(map(json.loads, (run / "metrics.jsonl").read_text().splitlines()))
+    assert [row["step"] for row in rows if "loss" in row] == [1, *range(10, 201, 10)]
+    terms = [logged(run, f"loss/{name}") for name in ("value", "ranking", "policy")]
+    np.testing.assert_allclose(np.sum(terms, axis=0), logged(run, "loss"), rtol=1e-5)
+    assert terms[0][0] == pytest.approx(np.log(128), abs=0.1)
+    (summary,) = compare_runs(run).runs
+    assert (summary.finished, summary.step, summary.held_out["step"]) == (True, 200, 200)
+    origin = [summary.settings[name] for name in ("preset", "data", "version")]
+    assert origin == ["tiny", str(dataset), metadata.version("oneply")]
+
+
+@pytest.mark.slow
+def test_scoring_has_its_own_schedule_and_a_callback_is_given_every_row(dataset, tmp_path):
+    schedule = {"logging.every_steps": 4, "logging.held_out_every_steps": 3, "logging.held_out_positions": 5}
+    heard = []
+    result = train(
+        dataset, tmp_path, 10, AVERAGING | schedule, callback=lambda step, row: heard.append({"step": step} | row)
+    )
+    assert heard == list(map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines()))
+    assert [row["step"] for row in heard if "loss" in row] == [1, 4, 8, 10]
+    assert [row["step"] for row in heard if row.get("held_out/positions") == 5] == [3, 6, 9, 10]
+    assert (saved_steps(tmp_path), result.loss) == ([10], logged(tmp_path, "loss")[-1])
+
+
+def test_a_run_of_any_length_has_a_curve():
+    def scored(length, last):
+        config = micro_config(length)
+        return [step for step in range(1, last + 1) if step % held_out.steps_between(config, step) == 0]
+
+    assert scored({"recipe.steps": 2000}, 2000) == list(range(200, 2001, 200))
+    assert scored({"recipe.minutes": 30}, 3000) == [50, *range(100, 1000, 100), 1000, 2000, 3000]
+    assert held_out.steps_between(resolve_config("270M"), 1) == 5000
 
 
 def test_a_player_picks_the_step_and_the_weights(run):
@@ -129,14 +164,6 @@ def test_a_run_begun_with_a_former_preset_goes_on_with_it(dataset, tmp_path, mon
     assert rates == [1e-3, 2.7e-3]
 
 
-def test_a_run_from_a_shipped_model_takes_its_features_and_outlives_its_replacement(run, tmp_path):
-    assert starting_point(random_model(threats=True), random_model().config, tmp_path).network.threats
-    assert starting_point("default", resolve_config("human").model, tmp_path).network.rated
-    copy = shutil.copytree(run, tmp_path / "run")
-    (copy / "run.json").write_text(json.dumps(json.loads((copy / "run.json").read_text()) | {"initial_weights": "old"}))
-    assert starting_point("default", micro_config().model, copy) == (micro_config().model, "old", None)
-
-
 def test_a_path_that_orbax_would_lose_is_refused_before_the_first_step(dataset, tmp_path):
     with pytest.raises(OneplyError, match="square brackets"):
         train(dataset, tmp_path / "run[1]" / "a", 1)
@@ -156,13 +183,15 @@ def test_a_run_in_minutes_starts_from_given_weights(run, dataset, tmp_path):
 def test_held_out_scoring_is_not_training_time(dataset, tmp_path, monkeypatch):
     hours, monotonic = [], time.monotonic
     monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: monotonic() + 3600 * len(hours)))
-    monkeypatch.setattr(watcher, "_measure", lambda *_: hours.append(1) or {})
-    assert train(dataset, tmp_path, 200, AVERAGING).seconds < 3600
-    assert len(hours) == 4
+    monkeypatch.setattr(held_out, "score", lambda *_: hours.append(1) or {})
+    steps = []
+    assert train(dataset, tmp_path, 200, AVERAGING, callback=lambda step, _: steps.append(step)).seconds < 3600
+    assert (len(hours), steps[:7]) == (4, [1, 10, 20, 30, 40, 50, 50])
 
 
 def test_a_run_without_held_out_figures_says_why(dataset, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(watcher, "_FREE_FLOPS", 0)
+    monkeypatch.setattr(held_out, "_FREE_FLOPS", 0)
+    monkeypatch.setattr(held_out, "_SHARE", 0)
     train(dataset, tmp_path, 1, AVERAGING)
     assert "no held-out figures: scoring would take too much" in capsys.readouterr().err
 
@@ -222,6 +251,16 @@ def test_flags_override_a_file_which_overrides_the_preset(tmp_path):
     config = resolve_config("9m", tmp_path / "mine.toml", {"model.width": "64"})
     assert (config.model.width, config.model.layers, config.recipe.minutes, config.recipe.steps) == (64, 3, 5, None)
     assert config.recipe.learning_rate == 1e-4
+    assert resolve_config("9m", tmp_path / "mine.toml", {"recipe.steps": 7}).recipe.minutes is None
+
+
+def test_a_config_file_that_is_empty_or_pasted_says_so(tmp_path, caplog):
+    (file := tmp_path / "mine.toml").write_text("")
+    assert resolve_config("tiny", file) == resolve_config("tiny")
+    assert "holds no settings" in caplog.text
+    file.write_text("[model]\nwidth =\xa032\n")
+    with pytest.raises(OneplyError, match=r"line 2.*'width =\\xa032'"):
+        resolve_config("tiny", file)
 
 
 @pytest.mark.parametrize(

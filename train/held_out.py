@@ -1,0 +1,51 @@
+"""Scoring a run on held-out positions: at which steps, on how many, and by what."""
+
+import numpy as np
+
+from oneply.datasets.positions import Positions
+from oneply.eval.guesses import guess_moves
+from oneply.eval.metrics import measure
+from oneply.model.arithmetic import forward_flops, training_flops
+from oneply.model.model import Model
+from oneply.play.network_player import NetworkOptions, NetworkPlayer
+from oneply.train.config import TrainConfig
+
+FEWEST_POSITIONS = 16
+_MOST_POSITIONS = 2048
+_SHARE = 0.03  # Of the arithmetic spent on training.
+_FREE_POSITIONS, _FREE_FLOPS = 256, 1e11  # What even the shortest run can afford.
+_POINTS, _SHORTEST_GAP, _LONGEST_GAP = 10, 50, 5000
+_USUAL_MOVES = 32
+
+
+def steps_between(config: TrainConfig, step: int) -> int:
+    """A tenth of the run. One in minutes has no known length, so there the gap is a power of ten that grows with it."""
+    if config.logging.held_out_every_steps:
+        return config.logging.held_out_every_steps
+    recipe = config.recipe
+    gap = recipe.steps // _POINTS if recipe.steps and not recipe.minutes else 10 ** (len(str(step)) - 1)
+    return min(max(gap, _SHORTEST_GAP), _LONGEST_GAP)
+
+
+def positions_wanted(config: TrainConfig, devices: int) -> int:
+    """The same at every step, so that the points of a curve can be compared. One device does the scoring."""
+    if config.logging.held_out_positions is not None:
+        return config.logging.held_out_positions
+    model, batch = config.model, config.recipe.batch_size
+    each = forward_flops(model, _USUAL_MOVES if model.one_move_an_example else 1, _USUAL_MOVES)
+    a_step = training_flops(model, batch, batch * (1 if model.one_move_an_example else _USUAL_MOVES)) / devices
+    earned = _SHARE * a_step * steps_between(config, 100) / each
+    affordable = int(min(max(earned, min(_FREE_FLOPS / each, _FREE_POSITIONS)), _MOST_POSITIONS))
+    return affordable if affordable >= FEWEST_POSITIONS else 0
+
+
+def score(model: Model, positions: Positions) -> dict[str, float]:
+    if model.config.rated:
+        guesses = guess_moves(model, positions)
+        return {
+            "positions": len(positions),
+            "move_matching": float(guesses.matched.mean()),
+            "log_loss": float(-guesses.log_probabilities.mean() / np.log(2)),
+        }
+    metrics = measure(NetworkPlayer("held out", model, NetworkOptions(rules="paper")), [positions])
+    return {name: value for name, value in vars(metrics).items() if isinstance(value, int | float)}
