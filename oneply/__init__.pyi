@@ -26,6 +26,7 @@ from .human.prepare import prepare_human_moves as prepare_human_moves
 from .model.changed import replace_activation as replace_activation
 from .model.loading import load_model as load_model
 from .model.model_file import save_model as save_model
+from .model.network import Scores as Scores
 from .play.player import Evaluation as Evaluation
 from .play.player import Player as Player
 from .play.spec import load_player as load_player
@@ -33,4 +34,5 @@ from .selfplay.generations import self_play as self_play
 from .tactics.explanation import explain_moves as explain_moves
 from .tactics.learning import learn_tactics as learn_tactics
 from .tactics.measurement import measure_tactics as measure_tactics
+from .train.comparison import compare_runs as compare_runs
 from .train.loop import train_model as train_model
