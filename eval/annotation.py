@@ -1,20 +1,15 @@
-"""A whole game, with its mistakes marked."""
+"""One game with its mistakes marked, and its chances from the mover's side."""
 
 import dataclasses
-import re
 
-import chess
-import chess.pgn
-
-from oneply.board.pgn import RawGame
+from oneply.core import defaults
 from oneply.core.progress import progress
-from oneply.eval.mistakes import judge_move, numbered
+from oneply.eval.game_review import mark_game
+from oneply.eval.game_tree import format_tree, game_tree
+from oneply.eval.judge import judging
 from oneply.eval.position_text import read_game
-from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location
-
-_KEPT_TAGS = ("Event", "Site", "Date", "Round", "White", "Black", "Result", "WhiteElo", "BlackElo", "TimeControl")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +29,11 @@ class Annotation:
 
 
 def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1) -> Annotation:
-    """Marks the inaccuracies, mistakes and blunders of a game.
+    """Marks the inaccuracies, mistakes and blunders of a game, as `review_games` does.
 
     Args:
         pgn: A list of moves or PGN, as text or a file.
-        player: The judge. A player, or its spec, such as "default" or "stockfish:depth=4".
+        player: Who looks at every position. A player, or its spec, such as "default" or "stockfish:depth=4".
         game: Which game of a PGN, counting from 1.
 
     Returns:
@@ -47,24 +42,19 @@ def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1
     Example:
         print(oneply.annotate_game("e4 e5 Nf3 Qh4 Nxh4").pgn)
     """
-    final, raw = read_game(str(pgn), game)
-    with playing(player) as judge:
-        return _annotate(final, raw, judge)
-
-
-def _annotate(final: chess.Board, raw: RawGame, player: Player) -> Annotation:
-    annotated = chess.pgn.Game.from_board(final)
-    annotated.headers.update({name: raw.tags[name.lower()] for name in _KEPT_TAGS if name.lower() in raw.tags})
-    annotated.headers.update(Result=raw.result, Annotator=re.sub(r"\s+", " ", f"oneply ({player.name})"))
-    board, mistakes = final.root(), []
-    with progress("Annotating", len(final.move_stack)) as bar:
-        for node in list(annotated.mainline()):
-            chance, better, best_chance = verdict = judge_move(player, board, node.move)
-            node.comments = [f"{chance:.0%}"]
-            if mark := verdict.mark:
-                node.nags.add(mark.nag)
-                node.parent.add_variation(better).comments = [f"{best_chance:.0%}"]
-                mistakes.append(Mistake(numbered(board, node.move), mark.name, chance, board.san(better), best_chance))
-            board.push(node.move)
-            bar.advance()
-    return Annotation(mistakes, f"{annotated}\n", player.describe())
+    spellings: dict[str, str] = {}
+    final, raw = read_game(str(pgn), game, spellings)
+    tree, mistakes = game_tree(raw, final.root(), spellings), []
+    with (
+        playing(player) as chosen,
+        progress("Annotating", None) as bar,
+        judging(chosen, defaults.REVIEW_DEPTH, bar.advance) as judge,
+    ):
+        judged = judge.judge_game(final)
+        for node, each, move in zip(tree.mainline(), judged, mark_game(tree, judged, judge).moves, strict=True):
+            chance, best, best_chance = each.verdict(node.move)
+            node.comments.insert(0, f"{chance:.0%}")
+            if move.judgement and move.better:
+                node.parent.variation(best).comments.insert(0, f"{best_chance:.0%}")
+                mistakes.append(Mistake(move.move, move.judgement, chance, move.better, best_chance))
+        return Annotation(mistakes, format_tree(tree), chosen.describe())

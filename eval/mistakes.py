@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import chess
 import chess.pgn
+import numpy as np
 
 from oneply.core.errors import OneplyError
-from oneply.play.player import Player
+from oneply.play.player import Evaluation, Player
 
 
 class Mark(NamedTuple):
@@ -38,11 +39,16 @@ class Verdict(NamedTuple):
 
 
 def judge_move(judge: Player, board: chess.Board, move: chess.Move) -> Verdict:
+    """From one look at the position before the move. `oneply.eval.judge` looks further, for a whole game."""
     (evaluation,) = judge.evaluate([board])
-    if (chances := evaluation.win_probabilities) is None:
-        raise OneplyError(f"{judge.name} gives no win probabilities. Use a value model or stockfish:depth=N.")
-    best = evaluation.ranking()[0]
+    chances, best = chances_of(evaluation, judge), evaluation.ranking()[0]
     return Verdict(float(chances[evaluation.moves.index(move)]), evaluation.moves[best], float(chances[best]))
+
+
+def chances_of(evaluation: Evaluation, judge: Player) -> np.ndarray:
+    if evaluation.win_probabilities is None:
+        raise OneplyError(f"{judge.name} gives no win probabilities. Use a value model or stockfish:depth=N.")
+    return evaluation.win_probabilities
 
 
 def numbered(board: chess.Board, move: chess.Move) -> str:

@@ -1,0 +1,175 @@
+"""Judging a game's moves, each by the position before it and by the position that it leads to.
+
+The player looks at every position once. Where that leaves a move in doubt, Stockfish searches both positions: quickly,
+and then in full if the move would be marked. Without Stockfish the player looks at the replies to its own best moves.
+Scores are those of `oneply.board.values`.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import chess
+import numpy as np
+
+from oneply.board.values import MATE, mate_score, to_scores, win_probability
+from oneply.core.errors import OneplyError, log
+from oneply.engines.engine import Engine, EngineError, best_move
+from oneply.engines.stockfish import find_stockfish, read_scores
+from oneply.eval.mistakes import INACCURACY, Verdict, chances_of
+from oneply.play.engine_player import EnginePlayer
+from oneply.play.player import Player
+
+MOST_DEPTH = 30
+_DOUBT = 0.03  # Below the smallest mark, so that no move is marked on a first look.
+_QUICK_DEPTH = 9  # Shallower searches see blunders that are not there.
+_RIVALS = 3  # Without Stockfish, how many of the player's best moves a doubtful one is compared with.
+_HISTORY = 100  # Plies that can bear on a repetition before the fifty-move rule ends the game.
+_SUREST_CENTIPAWNS = 2000  # A player's certainty is no proof of mate.
+_ENGINE_SECONDS = 3600
+
+
+class Judged(NamedTuple):
+    """One move. It is plain JSON, so that an interrupted review can store it."""
+
+    after: int  # The score of the position that it leads to, for the opponent.
+    best: str  # In UCI notation.
+    best_score: int
+
+    def verdict(self, move: chess.Move) -> Verdict:
+        chance, best = _chance(-self.after), chess.Move.from_uci(self.best)
+        return Verdict(chance, best, chance if move == best else _chance(self.best_score))
+
+
+class _Look(NamedTuple):
+    score: int  # For the side to move.
+    best: dict[chess.Move, float]  # Moves with their win probabilities, best first. Empty if the game is over.
+
+
+_Test = Callable[[chess.Move, _Look, _Look], bool]  # Of a move, between the looks before and after it.
+
+
+class Judge:
+    """`watch` is called as each game's work goes on, and may raise an exception to stop it."""
+
+    def __init__(self, player: Player, stockfish: Engine | None, depth: int, watch: Callable[[], object]) -> None:
+        self.player, self._stockfish, self._depth, self._watch = player, stockfish, depth, watch
+        self.second_opinion = f"{stockfish.name} at depth {depth}" if stockfish else None
+
+    def judge_game(self, final: chess.Board) -> list[Judged]:
+        """One for each move in the board's stack."""
+        moves, boards = final.move_stack, list(_positions(final))
+        looks = self._look(boards)
+        if not self._stockfish:
+            return list(map(self._compare_replies, boards, moves, looks, looks[1:]))
+        self._stockfish.new_game()
+        for depth, needs_search in ((min(_QUICK_DEPTH, self._depth), _is_in_doubt), (self._depth, _would_be_marked)):
+            self._consult(boards, moves, looks, depth, needs_search)
+        return [Judged(after.score, _first(look).uci(), look.score) for look, after in itertools.pairwise(looks)]
+
+    def _look(self, boards: Sequence[chess.Board]) -> list[_Look]:
+        looks = [_Look(-MATE if board.is_check() else 0, {}) for board in boards]
+        going_on = [index for index, board in enumerate(boards) if any(board.legal_moves)]
+        for start in range(0, len(going_on), self.player.batch_size):
+            self._watch()
+            batch = going_on[start : start + self.player.batch_size]
+            for index, evaluation in zip(batch, self.player.evaluate([boards[i] for i in batch]), strict=True):
+                chances = chances_of(evaluation, self.player)
+                ranked = {evaluation.moves[i]: float(chances[i]) for i in evaluation.ranking()}
+                best, chance = next(iter(ranked.items()))
+                mates = _after(boards[index], best).is_checkmate()
+                looks[index] = _Look(mate_score(1) if mates else _score(chance), ranked)
+        return looks
+
+    def _consult(
+        self, boards: list[chess.Board], moves: list[chess.Move], looks: list[_Look], depth: int, needs_search: _Test
+    ) -> None:
+        """Replaces the looks on both sides of each move that needs it. A new score may put the next move in need."""
+        waiting, searched = list(range(len(moves))), set[int]()
+        while waiting:
+            ply = waiting.pop()  # Last moves first, so that the hash table knows what a line led to.
+            if needs_search(moves[ply], looks[ply], looks[ply + 1]):
+                for index in (ply + 1, ply):
+                    if index not in searched and looks[index].best:
+                        searched.add(index)
+                        looks[index] = self._search(boards[index], depth)
+                        waiting += range(max(index - 1, 0), min(index + 1, len(moves)))
+
+    def _search(self, board: chess.Board, depth: int) -> _Look:
+        assert self._stockfish
+        self._watch()
+        position = " ".join(["fen", board.root().fen(), "moves", *map(chess.Move.uci, board.move_stack)])
+        output = self._stockfish.search(position, f"depth {depth}", _ENGINE_SECONDS)
+        if (score := read_scores(output).get(best := best_move(output))) is None:
+            raise EngineError(f"{self._stockfish.name} gave no score in {board.fen()}. With --depth 0 it is not asked.")
+        return _Look(score, {chess.Move.from_uci(best): _chance(score)})
+
+    def _compare_replies(self, board: chess.Board, move: chess.Move, look: _Look, after: _Look) -> Judged:
+        """Moves are compared at the same depth, since a model overrates the chances of the side to move."""
+        scores = {move: _blend(look.best[move], after)}
+        if _is_in_doubt(move, look, after):
+            loses = after.score >= _SUREST_CENTIPAWNS  # Then the player's favourites may overlook the same threat.
+            rivals = [each for each in itertools.islice(look.best, None if loses else _RIVALS) if each != move]
+            replies = self._look([_after(board, each) for each in rivals])
+            scores |= {each: _blend(look.best[each], reply) for each, reply in zip(rivals, replies, strict=True)}
+        best = min(scores, key=scores.__getitem__)
+        return Judged(scores[move], best.uci(), -scores[best])
+
+
+@contextlib.contextmanager
+def judging(player: Player, depth: int, watch: Callable[[], object] = lambda: None) -> Iterator[Judge]:
+    """Stockfish searches to `depth`, unless that is 0 or the player is an engine itself."""
+    if not 0 <= depth <= MOST_DEPTH:
+        raise OneplyError(f"--depth must be from 0 to {MOST_DEPTH}, not {depth}.")
+    program = None
+    if depth and not isinstance(player, EnginePlayer):
+        try:
+            program = find_stockfish()
+        except OneplyError as error:
+            log.warning("%s Until then %s judges alone, and is often wrong.", error, player.name)
+    with Engine([program]) if program else contextlib.nullcontext() as stockfish:
+        yield Judge(player, stockfish, depth, watch)
+
+
+def _positions(final: chess.Board) -> Iterator[chess.Board]:
+    """Before each move and after the last, with a bounded history, so that a long game takes linear time."""
+    board = final.root()
+    yield board.copy()
+    for move in final.move_stack:
+        board.push(move)
+        yield board.copy(stack=min(max(board.halfmove_clock, 2), _HISTORY))
+
+
+def _is_in_doubt(move: chess.Move, before: _Look, after: _Look) -> bool:
+    """Whether the move looks worse than the best, or the two positions' scores do not agree."""
+    best = _chance(before.score)
+    return max(best - before.best.get(move, best), abs(best - _chance(-after.score))) >= _DOUBT
+
+
+def _would_be_marked(move: chess.Move, before: _Look, after: _Look) -> bool:
+    return move != _first(before) and _chance(before.score) - _chance(-after.score) >= INACCURACY.loss
+
+
+def _blend(chance: float, after: _Look) -> int:
+    """The opponent's score: between the move's own value and the next position's, unless that one is certain."""
+    certain = not after.best or abs(after.score) >= _SUREST_CENTIPAWNS
+    return after.score if certain else _score((1 - chance + _chance(after.score)) / 2)
+
+
+def _after(board: chess.Board, move: chess.Move) -> chess.Board:
+    after = board.copy()
+    after.push(move)
+    return after
+
+
+def _first(look: _Look) -> chess.Move:
+    return next(iter(look.best))
+
+
+def _chance(score: int) -> float:
+    return float(win_probability(np.array(score)))
+
+
+def _score(chance: float) -> int:
+    return int(np.clip(to_scores(np.array(chance)), -_SUREST_CENTIPAWNS, _SUREST_CENTIPAWNS))
