@@ -1,25 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LINTERS := node_modules/.package-lock.json
+PAGE := oneply/board_app/page
 
-.PHONY: setup demo test test-all lint stockfish pins
+.PHONY: setup demo test test-all lint stockfish chromium pins
 
 setup: $(INSTALLED) stockfish
 
 demo: setup
 	$(BIN)/oneply demo
 
-test: lint
+test: lint chromium
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
-test-all: lint
+test-all: lint chromium
 	$(BIN)/pytest -n 2 --dist worksteal
 
-lint: setup
+lint: setup $(LINTERS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/eslint $(PAGE)
+	node_modules/.bin/prettier --check --log-level warn '$(PAGE)/*.js'
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "oneply needs Python 3.11 to 3.14: make PYTHON=python3.12")'
@@ -31,6 +35,13 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 stockfish: $(INSTALLED)
 	@$(BIN)/python -c 'from oneply.engines.stockfish import find_stockfish; find_stockfish()' 2>/dev/null || scripts/install-package stockfish
+
+chromium: $(INSTALLED)
+	@$(BIN)/python -c 'from oneply.bench.browser import find_chromium; find_chromium()' 2>/dev/null || scripts/install-package chromium
+
+$(LINTERS): package-lock.json
+	@command -v npm >/dev/null || scripts/install-package npm
+	npm ci --silent --ignore-scripts --no-audit --no-fund
 
 # Rewrites the pinned versions, for every supported Python and platform.
 pins: $(INSTALLED)

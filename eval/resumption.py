@@ -67,7 +67,7 @@ def resumable(*task: object) -> Iterator[None]:
         saved.path.unlink()
 
 
-def remembered(players: Sequence[Player], batch: object, compute: Callable[[], Any]) -> Any:
+def remembered(players: Sequence[Player], batch: object, compute: Callable[[], Any], *, save_now: bool = False) -> Any:
     """`compute()`, or what it gave before an interruption. That must be plain JSON, and depend on nothing else."""
     saved, descriptions = _current.get(), [player.describe() for player in players]
     # Only models and engines say enough of themselves for an earlier result to be theirs.
@@ -76,4 +76,6 @@ def remembered(players: Sequence[Player], batch: object, compute: Callable[[], A
     if (key := _hash([descriptions, batch])) in saved.known:
         return saved.known[key]
     saved.add(key, result := compute())
+    if save_now:
+        saved.save()
     return result

@@ -17,6 +17,7 @@ from .eval.inspection import inspect as inspect
 from .eval.ladder import climb_ladder as climb_ladder
 from .eval.metrics import measure_player as measure_player
 from .eval.puzzles import solve_puzzles as solve_puzzles
+from .eval.review import review_games as review_games
 from .eval.tournament import play_tournament as play_tournament
 from .human.fetch import fetch_games as fetch_games
 from .human.identification import identify_player as identify_player

@@ -6,10 +6,10 @@ from typing import Any, Literal, get_args
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 
-BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "search", "convert", "scale"]
+BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "search", "convert", "scale", "board"]
 
-_LONG = ("convert", "scale")
-_OF_A_PLAYER = ("move", "search", "convert")
+_ONLY_BY_NAME = ("convert", "scale", "board")
+_OF_A_PLAYER = ("move", "search", "convert", "board")
 
 
 def run_benchmarks(
@@ -20,7 +20,7 @@ def run_benchmarks(
     if player and name not in (None, *_OF_A_PLAYER):
         raise OneplyError(f"`bench {name}` takes no --player. Only {', '.join(_OF_A_PLAYER)} do.")
     results = {}
-    for each in [name] if name else [each for each in get_args(BenchName) if each not in _LONG]:
+    for each in [name] if name else [each for each in get_args(BenchName) if each not in _ONLY_BY_NAME]:
         console.print(f"Running bench {each}")
         run = importlib.import_module(f"oneply.bench.{each}").run
         if each in _OF_A_PLAYER:

@@ -18,6 +18,7 @@ from oneply.core.errors import OneplyError
 __all__ = [
     "AFTER_NULL_MOVE",
     "MAX_GAME_CHARACTERS",
+    "NOT_A_MOVE",
     "RESULTS",
     "TEST_SHARE",
     "RawGame",
@@ -41,7 +42,7 @@ AFTER_NULL_MOVE = "after a null move"  # The reason under which `Replay.plies_le
 
 # A pawn has no letter, and phones add a variation selector to a figurine.
 _PLAIN_SAN = PLAIN_DASHES | str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟\ufe0e\ufe0f")
-_NOT_A_MOVE = re.compile(
+NOT_A_MOVE = re.compile(
     rf"""\$\d+ | [!?]+ | \.{{2,}} | … | e\.p\. | {RESULT}
     | (?<![a-h])\d{{1,5}}\s*[.…]+ | (?<!\S)[1-9]\d{{0,3}}(?!\S)  # A move number, whose dots may be left out.
     | (?<!\S)[-+=/±∓∞]{{1,3}}(?<!--)(?!\S)  # An assessment, such as +/-.
@@ -71,7 +72,7 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
         raise UnusableGameError("variant")
     board = _start(game)
     observed: list[T] = []
-    words = _NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split()
+    words = NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split()
     for word in words:
         try:
             move = board.parse_san(word)

@@ -74,11 +74,16 @@ class _Draft:
             yield RawGame(self.tags, movetext, cut_off or self._lacks_start)
 
 
-def split_games(lines: Iterable[str]) -> Iterator[RawGame]:
-    """Every game in `lines`, however it is laid out. One that lacks its start or its end is marked as cut off."""
+def split_games(lines: Iterable[str], spellings: dict[str, str] | None = None) -> Iterator[RawGame]:
+    """Every game in `lines`, however it is laid out. One that lacks its start or its end is marked as cut off.
+
+    A game's tags are named in lower case. `spellings` is filled with the way that each name was first written.
+    """
     source, game = Lines(lines), _Draft()
     for kind, text, name in tokenise(source):
         if kind == "tag":
+            if spellings is not None:
+                spellings.setdefault(name.lower(), name)
             name = name.lower()
             if game.has_moves or (name in game.tags and name in _ONCE_A_GAME):
                 yield from game.finish()

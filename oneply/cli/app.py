@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import cyclopts
 
-from oneply.cli import analyse, compare, data, evaluate, export, games, human, tactics, tools, train, uci
+from oneply.cli import analyse, compare, data, evaluate, export, games, human, review, serve, tactics, tools, train, uci
 from oneply.core.errors import OneplyError
 
 
@@ -33,7 +33,8 @@ def _app() -> cyclopts.App:
     stockfish = _group("stockfish", "Manage the teacher.", tools.install)
     commands: tuple[Callable[..., None], ...] = (
         *(tools.demo, data.generate, datasets, train.train, compare.compare, train.distil, export.export),
-        *(analyse.analyse, evaluate.puzzles, evaluate.metrics, games.tournament, games.ladder, games.elo),
+        *(serve.serve, analyse.analyse, review.review),
+        *(evaluate.puzzles, evaluate.metrics, games.tournament, games.ladder, games.elo),
         *(people, train.selfplay, rules, uci.uci, tools.bench, stockfish),
     )
     for place, command in enumerate(commands):

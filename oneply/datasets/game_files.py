@@ -11,11 +11,11 @@ from oneply.storage.places import Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
 
-def read_games(inputs: Locations) -> Iterator[RawGame]:
+def read_games(inputs: Locations, spellings: dict[str, str] | None = None) -> Iterator[RawGame]:
     if not (names := names_of(inputs)):
         raise OneplyError("No games were given. Name a PGN file, or a folder of them.")
     for file in dict.fromkeys([file for name in names for file in _files(name)]):
-        yield from split_games(read_pgn_lines(file))
+        yield from split_games(read_pgn_lines(file), spellings)
 
 
 def _files(name: str) -> list[str]:

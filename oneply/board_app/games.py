@@ -1,0 +1,124 @@
+"""Whole games, between PGN and the tree that the page keeps."""
+
+from typing import Annotated
+
+import chess
+import chess.pgn
+import msgspec
+from msgspec import Meta
+
+from oneply.board.fen import parse_fen
+from oneply.board.pgn import RawGame, UnusableGameError, replay
+from oneply.board_app.positions import MOST_PLIES, Visit
+from oneply.core import defaults
+from oneply.core.errors import OneplyError
+from oneply.eval.game_review import mark_game
+from oneply.eval.game_tree import format_tree, game_tree
+from oneply.eval.judge import judging
+from oneply.eval.position_text import read_move, typed_games
+
+MOST_MOVES = 5000  # In one game, with its variations.
+_TOO_LONG = f"The page takes games of up to {MOST_PLIES:,} plies, or {MOST_MOVES:,} with variations. Use oneply review."
+
+
+class Node(msgspec.Struct):
+    parent: int  # The place of an earlier node, or -1 after the start. A parent's first child is its main line.
+    uci: str
+    san: str = ""
+    fen: str = ""
+    comments: list[str] = []
+    before: list[str] = []  # The comments that open a variation.
+    nags: list[Annotated[int, Meta(ge=0, le=999)]] = []
+
+
+class Tree(msgspec.Struct):
+    """Flat, since a long game would nest too deeply for JSON."""
+
+    fen: Annotated[str, Meta(max_length=200)]
+    tags: dict[str, str]
+    comments: list[str]
+    nodes: Annotated[list[Node], Meta(max_length=MOST_MOVES)]
+
+
+class Pasted(msgspec.Struct):
+    text: str
+    game: Annotated[int, Meta(ge=0)] = 0
+
+
+class ToReview(msgspec.Struct):
+    tree: Tree
+    player: int
+
+
+def read(pasted: Pasted, _: Visit) -> dict[str, object]:
+    """One game of the text, or why it cannot be read; and the titles of all, so that another can be chosen."""
+    spellings: dict[str, str] = {}
+    raws = list(typed_games(pasted.text, spellings))
+    if pasted.game >= len(raws):
+        raise OneplyError(f"There is no game {pasted.game + 1} in this text. Paste a FEN, moves or PGN.")
+    raw, titles = raws[pasted.game], [f"{g.tags.get('white', '?')} - {g.tags.get('black', '?')}" for g in raws]
+    try:
+        played = replay(raw, _check_length, until_null_move=True)
+    except UnusableGameError as error:
+        problem = f"Cannot read this game: {error.detail}. Paste a FEN, moves such as e4 e5, or standard chess in PGN."
+        return {"titles": titles, "tree": None, "notice": problem}
+    notice = "The game has a null move. What follows it is kept as a comment." if played.plies_left_out else None
+    return {"titles": titles, "tree": _flatten(game_tree(raw, played.final.root(), spellings)), "notice": notice}
+
+
+def write(tree: Tree, _: Visit) -> dict[str, str]:
+    return {"pgn": format_tree(_grow(tree))}
+
+
+def review(asked: ToReview, visit: Visit) -> dict[str, object]:
+    """The report, and the game with its marks."""
+
+    def stop_if_abandoned() -> None:
+        if visit.abandoned():
+            raise OneplyError("The review was cancelled.")
+
+    game = _grow(asked.tree)
+    _check_length(final := game.end().board())
+    with (
+        visit.roster.borrowed(asked.player) as player,
+        judging(player, defaults.REVIEW_DEPTH, stop_if_abandoned) as judge,
+    ):
+        report = mark_game(game, judge.judge_game(final), judge)
+    return {"report": report, "tree": _flatten(game), "player": player.name, "secondOpinion": judge.second_opinion}
+
+
+def _check_length(board: chess.Board) -> None:
+    if len(board.move_stack) > MOST_PLIES:
+        raise OneplyError(_TOO_LONG)
+
+
+def _flatten(game: chess.pgn.Game) -> Tree:
+    nodes: list[Node] = []
+    waiting: list[tuple[int, chess.pgn.GameNode, chess.Board]] = [(-1, game, game.board())]
+    while waiting:
+        place, parent, before = waiting.pop()
+        for child in parent.variations:
+            board = before.copy(stack=False)
+            san = board.san_and_push(child.move)
+            waiting.append((len(nodes), child, board))
+            notes = (child.comments, child.starting_comments, sorted(child.nags))
+            nodes.append(Node(place, child.move.uci(), san, board.fen(), *notes))
+        if len(nodes) > MOST_MOVES:
+            raise OneplyError(_TOO_LONG)
+    return Tree(game.board().fen(), dict(game.headers), game.comments, nodes)
+
+
+def _grow(tree: Tree) -> chess.pgn.Game:
+    start, raw = parse_fen(tree.fen), RawGame({name.lower(): value for name, value in tree.tags.items()}, "")
+    game = game_tree(raw, start, {name.lower(): name for name in tree.tags})
+    game.comments = tree.comments
+    grown: dict[int, tuple[chess.pgn.GameNode, chess.Board]] = {-1: (game, start)}
+    for place, node in enumerate(tree.nodes):
+        if node.parent not in grown:
+            raise OneplyError("A move of this game follows no other. Load the game again.")
+        parent, before = grown[node.parent]
+        board = before.copy(stack=False)
+        board.push(move := read_move(board, node.uci))
+        child = parent.add_variation(move, comment=node.comments, starting_comment=node.before, nags=node.nags)
+        grown[place] = child, board
+    return game

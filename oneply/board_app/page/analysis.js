@@ -1,0 +1,165 @@
+// Analysis: what one or two players make of every legal move, who would play it, and which tactics it fits.
+
+import { Attention } from "./attention.js";
+import { byId, onSubmit, percent, playerOptions } from "./dom.js";
+import { SIDES, turnOf } from "./fen.js";
+import { binsCell, MoveTable, shareCell, tacticsCell, valueCell } from "./move_table.js";
+import { ask, pause } from "./server.js";
+
+const ARROW_WEIGHTS = [1, 0.5, 0.2];
+const ARROW_MARGIN = 0.1; // A move this far below the best gets no arrow.
+const TACTICS_DELAY = 120; // Finding tactics starts a process, so it waits while the user steps through a game.
+
+export class Analysis {
+  #desk;
+  #board;
+  #setup;
+  #attention;
+  #table;
+  #fields = byId("analysis-settings").elements;
+  #arrows = [];
+
+  constructor(desk, board, setup) {
+    [this.#desk, this.#board, this.#setup] = [desk, board, setup];
+    this.#attention = new Attention(board, () => this.#drawArrows());
+    this.#table = new MoveTable({ play: (uci) => desk.play(uci), point: (uci) => this.#point(uci) });
+    this.#fields.first.append(...playerOptions(setup.players));
+    this.#fields.second.append(...playerOptions(setup.players));
+    this.#fields.search.append(...setup.searches.map((size) => new Option(`${size} positions`, size)));
+    byId("analysis-settings").addEventListener("change", () => desk.refresh());
+    onSubmit(byId("analysis-settings"), () => desk.refresh());
+  }
+
+  mayMove() {
+    return true;
+  }
+
+  async show(pendingPosition, signal) {
+    const { line, current } = this.#desk.game;
+    const [first, second] = [this.#fields.first, this.#fields.second].map(({ value }) => this.#setup.players[value]);
+    const side = SIDES[turnOf(current.fen)];
+    this.#fields.search.disabled = !first.canSearch;
+    this.#fields.attention.disabled = !first.hasAttention;
+    const search = first.canSearch ? Number(this.#fields.search.value) : 0;
+    this.#arrows = [];
+    this.#table.busy = true;
+    this.#attention.reset(first.hasAttention && this.#fields.attention.checked);
+    if (search) byId("analysis-status").textContent = "Searching…";
+
+    const { legal, ending } = await pendingPosition;
+    if (!legal.length) return this.#showEnding(ending);
+    const opinion = (name, size) =>
+      ask("values", { ...line, player: Number(this.#fields[name].value), search: size }, signal);
+    const shown = opinion("first", search).then((values) => {
+      this.#table.reset(legal, this.#columns(first, second, values.moves[0]));
+      this.#showValues("first", values);
+      this.#showSummary(side, values.moves[0].wins, ending);
+      this.#table.busy = false;
+      return values.moves;
+    });
+    const then = (pending, act) => Promise.all([pending, shown]).then(([answer]) => signal.aborted || act(answer));
+    await Promise.all([
+      then(ask("people", line, signal), (people) => this.#showPeople(people)),
+      then(
+        pause(TACTICS_DELAY, signal).then(() => ask("tactics", line, signal)),
+        (tactics) => this.#showTactics(tactics),
+      ),
+      second && then(opinion("second", 0), (values) => this.#showValues("second", values)),
+      then(shown, (moves) =>
+        this.#attention.show({ ...line, player: Number(this.#fields.first.value) }, moves, legal, signal),
+      ),
+    ]);
+  }
+
+  #columns(first, second, best) {
+    const hint = ({ name }) => `${name}: the mover's win probability, or how often a human-like player would play it`;
+    const alone = best.wins === undefined ? (best.played === undefined ? "Choice" : "Plays") : "Wins";
+    const people = (rating) => `How often a person rated ${rating} on Lichess would play it`;
+    return [
+      { key: "first", title: second ? first.name : alone, hint: hint(first), sortable: true },
+      second && { key: "second", title: second.name, hint: hint(second), sortable: true },
+      best.bins && {
+        key: "spread",
+        title: "Distribution",
+        hint: "Over the value bins, from a loss to a win. The shaded ends are mates",
+      },
+      ...this.#setup.shownRatings.map((rating) => ({
+        key: `people-${rating}`,
+        title: rating,
+        hint: people(rating),
+        sortable: true,
+      })),
+      { key: "tactics", title: "Tactics", hint: "The logic rules that the move fits" },
+    ].filter(Boolean);
+  }
+
+  #showValues(kind, { moves, mateShare }) {
+    this.#table.fill(
+      kind,
+      moves.map((move, place) => [move.uci, valueCell(move, place), -place]),
+    );
+    if (kind === "first" && moves[0].bins)
+      this.#table.fill(
+        "spread",
+        moves.map(({ uci, bins }) => [uci, binsCell(bins, mateShare)]),
+      );
+    const isClose = ({ wins, played }) => moves[0].wins - wins < ARROW_MARGIN || played > ARROW_MARGIN;
+    const best = moves
+      .slice(0, kind === "first" ? ARROW_WEIGHTS.length : 1)
+      .filter((move, place) => !place || isClose(move));
+    const arrows = best.map(({ uci }, place) => ({ uci, kind, weight: kind === "first" ? ARROW_WEIGHTS[place] : 0.4 }));
+    this.#arrows.unshift(...arrows);
+    this.#drawArrows();
+  }
+
+  #showSummary(side, wins, ending) {
+    const white = wins === undefined || side === "White" ? wins : 1 - wins;
+    const parts = [
+      `${side} to move`,
+      ending && `drawn by ${ending.reason}`,
+      white !== undefined && `White's chances ${percent(white)}`,
+    ];
+    byId("analysis-status").textContent = parts.filter(Boolean).join(" · ");
+    this.#board.showChances(white);
+  }
+
+  #showEnding({ result, reason }) {
+    this.#table.reset([], []);
+    this.#table.busy = false;
+    this.#attention.reset(false);
+    this.#board.showChances({ "1-0": 1, "0-1": 0 }[result] ?? 0.5);
+    byId("analysis-status").textContent = endingText({ result, reason });
+  }
+
+  #showPeople(people) {
+    this.#setup.shownRatings.forEach((rating, place) => {
+      const entries = Object.entries(people).map(([uci, shares]) => [uci, shareCell(shares[place]), shares[place]]);
+      this.#table.fill(`people-${rating}`, entries);
+    });
+  }
+
+  #showTactics(tactics) {
+    this.#table.fill(
+      "tactics",
+      Object.entries(tactics).map(([uci, fitting]) => [uci, tacticsCell(fitting)]),
+    );
+    byId("moves").tHead.querySelector(".tactics").classList.add("arrived");
+  }
+
+  #point(uci) {
+    if (byId("moves").ariaBusy === "true") return;
+    if (uci) this.#attention.choose(uci);
+    this.#drawArrows(uci);
+  }
+
+  // The overlay of attention is about one move, so the other arrows make way for it.
+  #drawArrows(pointed) {
+    const chosen = this.#attention.move ?? pointed;
+    const own = chosen ? [{ uci: chosen, kind: "pointed", weight: 0.6 }] : [];
+    this.#board.drawArrows(this.#attention.move ? own : [...own, ...this.#arrows]);
+  }
+}
+
+export function endingText({ result, reason }) {
+  return `${{ "1-0": "White wins", "0-1": "Black wins" }[result] ?? "Drawn"} by ${reason}`;
+}

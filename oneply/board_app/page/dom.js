@@ -1,0 +1,30 @@
+// Building elements. Strings become text nodes and never markup, so what a PGN says stays text.
+
+export const byId = (id) => document.getElementById(id);
+
+export const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes ?? {})) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else element.setAttribute(name, value);
+  }
+  element.append(...children);
+  return element;
+}
+
+export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
+
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+
+export const playerOptions = (players) => players.map(({ name }, place) => new Option(name, place));
+
+export function onSubmit(form, act) {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    act();
+  });
+}
