@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 LINTERS := node_modules/.package-lock.json
 PAGE := oneply/board_app/page
 
-.PHONY: setup demo test test-all lint stockfish chromium pins
+.PHONY: setup demo test test-all test-clusters lint stockfish chromium pins
 
 setup: $(INSTALLED) stockfish
 
@@ -16,6 +16,12 @@ test: lint chromium
 
 test-all: lint chromium
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-clusters: setup .clusters/installed
+	tests/clusters/run .clusters -v
+
+.clusters/installed: tests/clusters/install tests/clusters/pom.xml | $(INSTALLED)
+	tests/clusters/install .clusters
 
 lint: setup $(LINTERS)
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib.util
+import os
 import re
 import shutil
 import signal
@@ -116,8 +117,10 @@ class _Jobs(contextlib.AbstractContextManager):
         from submitit.core.utils import FailedJobError
         from submitit.helpers import clean_env
 
+        users = {name: value for name, value in os.environ.items() if name.startswith(("SBATCH_", "SLURM_CONF"))}
         try:
             with clean_env():  # The driver may itself be a Slurm job, whose settings `srun` would take up.
+                os.environ.update(users)
                 return {share: self._executor.submit(_work, task, units, share, count).job_id for share in shares}
         except FailedJobError as error:
             cause = str(error).strip().splitlines()[-1]

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -25,6 +26,7 @@ __all__ = [
     "Replay",
     "Speed",
     "UnusableGameError",
+    "count_unplayed",
     "format_game",
     "is_test_game",
     "parse_game",
@@ -85,6 +87,11 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
         observed.append(observe(board))
         board.push(move)
     return Replay(board, observed)
+
+
+def count_unplayed(plies_left_out: int) -> Counter[str]:
+    """For a tally of what was skipped, whose other entries are games."""
+    return +Counter({f"plies {AFTER_NULL_MOVE}": plies_left_out})
 
 
 def plain_san(text: str) -> str:

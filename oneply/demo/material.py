@@ -76,9 +76,11 @@ def _positions_among(wanted: set[str], games: Sequence[Location], limit: int) ->
     for game in itertools.islice((entry for entry in entries if isinstance(entry, RawGame)), limit):
         try:
             found = replay(
-                game, lambda board: board.copy(stack=1) if board.move_stack and board.epd() in wanted else None
+                game,
+                lambda board: board.copy(stack=1) if board.move_stack and board.epd() in wanted else None,
+                until_null_move=True,
             )
-        except UnusableGameError:
+        except UnusableGameError:  # The dataset's manifest has counted it.
             continue
         for board in filter(None, found.observed):
             if board.epd() in wanted:

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from oneply.board.endgames import TESTED_ENDINGS, random_endgame
 from oneply.board.fen import parse_position
-from oneply.board.pgn import UnusableGameError, is_test_game, replay
+from oneply.board.pgn import UnusableGameError, count_unplayed, is_test_game, replay
 from oneply.core.errors import OneplyError
 from oneply.data_gen.extract import replay_puzzle
 from oneply.data_gen.sources import Entry, PuzzleRow
@@ -38,7 +39,7 @@ class Lesson:
     plies_to_follow: int = 0  # Along the teacher's best moves.
 
 
-def lessons_in(entry: Entry, passes: int, stride: int = STRIDE) -> tuple[list[Lesson], bool]:
+def lessons_in(entry: Entry, passes: int, skipped: Counter[str], stride: int = STRIDE) -> tuple[list[Lesson], bool]:
     """Also tells whether the entry is held out. Raises UnusableGameError."""
     if isinstance(entry, str):
         try:
@@ -60,6 +61,7 @@ def lessons_in(entry: Entry, passes: int, stride: int = STRIDE) -> tuple[list[Le
     game = replay(entry, lambda board: None if next(plies) % stride else board.copy(stack=False), until_null_move=True)
     if not game.observed:
         raise UnusableGameError("no moves")
+    skipped += count_unplayed(game.plies_left_out)
     lessons = [
         Lesson("games", board, move) for board, move in zip(game.observed, game.final.move_stack, strict=True) if board
     ]

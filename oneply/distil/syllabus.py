@@ -51,7 +51,7 @@ class Syllabus:
             if passes > last_used + STRIDE:
                 break
             try:
-                lessons, held_out = lessons_in(entry, passes)
+                lessons, held_out = lessons_in(entry, passes, self.skipped)
             except UnusableGameError as reason:
                 self.skipped[str(reason)] += 1
                 continue
@@ -81,7 +81,7 @@ def held_out_lessons(sources: Sequence[Source], count: int) -> dict[Kind, list[L
     def first_pass(files: Sequence[Source]) -> Iterator[Lesson]:
         for entry, _ in Reader(files, {}, Counter()).passes(1):
             try:
-                lessons, held_out = lessons_in(entry, 0, _HELD_OUT_STRIDE)
+                lessons, held_out = lessons_in(entry, 0, Counter(), _HELD_OUT_STRIDE)
             except UnusableGameError:
                 continue
             if held_out:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from oneply.board.context import CLOCK, OPPONENT_RATING, PACE, RATING, UNKNOWN
-from oneply.board.pgn import RawGame, UnusableGameError
+from oneply.board.pgn import RawGame, UnusableGameError, count_unplayed
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.datasets.game_files import no_usable_games
@@ -89,9 +89,10 @@ def identify_player(
         for game, side in sided:
             try:
                 weigh = functools.partial(_weigh, loaded, game, side, from_ply, judging)
-                evidence, counted = remembered(judges, [weights, game, side, from_ply], weigh)
+                evidence, counted, unplayed = remembered(judges, [weights, game, side, from_ply], weigh)
                 rows.append(evidence)
                 moves += counted
+                skipped += count_unplayed(unplayed)
             except UnusableGameError as reason:
                 skipped[str(reason)] += 1
             bar.advance()
@@ -116,11 +117,11 @@ def _personal_model(source: Location) -> Model:
 
 def _weigh(
     models: Sequence[Model], raw: RawGame, side: chess.Color | None, from_ply: int, judge: Player | None
-) -> tuple[list[float], int]:
+) -> tuple[list[float], int, int]:
     game = read_human_game(raw, _HIDDEN_RATINGS)
     wanted = _wanted_moves(game, side, from_ply, judge)
     by_move = move_evidence(models, game.positions.take(wanted))
-    return game_evidence(by_move, game.plies[wanted], side).tolist(), len(wanted)
+    return game_evidence(by_move, game.plies[wanted], side).tolist(), len(wanted), game.plies_left_out
 
 
 def _wanted_moves(game: HumanGame, side: chess.Color | None, from_ply: int, judge: Player | None) -> np.ndarray:

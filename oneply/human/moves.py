@@ -52,15 +52,13 @@ def situations(game: RawGame, final: chess.Board, ratings: tuple[int, int]) -> l
     ]
 
 
-def read_human_game(
-    game: RawGame, ratings: tuple[int, int] | None = None, *, until_null_move: bool = False
-) -> HumanGame:
-    """Raises UnusableGameError. `ratings` stand in for those in the tags. `until_null_move` is as in `replay`."""
+def read_human_game(game: RawGame, ratings: tuple[int, int] | None = None) -> HumanGame:
+    """Raises UnusableGameError. `ratings` stand in for those in the tags. A null move ends the game."""
     ratings = ratings or ratings_of(game)
     replayed = replay(
         game,
         lambda board: (snapshot(board), encode_moves(board.legal_moves), recent_squares(board)),
-        until_null_move=until_null_move,
+        until_null_move=True,
     )
     if not replayed.observed:
         raise UnusableGameError("no moves")

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from oneply.board.context import CLOCK, RATING, RATINGS
-from oneply.board.pgn import UnusableGameError
+from oneply.board.pgn import UnusableGameError, count_unplayed
 from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError, log, require_positive
 from oneply.core.progress import progress
@@ -107,9 +107,11 @@ def personalise(
     with playing(judge) as judging:  # One without values fails now, not later.
         judge_move(judging, chess.Board(), chess.Move.from_uci("e2e4"))
 
-    latest_first, not_own = _usable(reversed(own), skipped), skipped.total()
+    unplayed = Counter[str]()
+    latest_first, not_own = _usable(reversed(own), skipped, unplayed), skipped.total()
     read = _until(latest_first, (steps or _MOST_STEPS) * _BATCH, spare_games=TEST_GAMES)
     skipped["older than needed"] = len(own) - len(read) - (skipped.total() - not_own)
+    skipped += unplayed
     _require_enough(name, len(read), skipped)
     later, earlier = (
         read[: (cut := min(TEST_GAMES, len(read) // 5))],
@@ -129,12 +131,13 @@ def personalise(
     return Personalisation(name, rating, len(earlier), len(later), steps, *result, dict(+skipped))
 
 
-def _usable(games: Iterable[OwnGame], skipped: Counter[str]) -> Iterator[_Moves]:
+def _usable(games: Iterable[OwnGame], skipped: Counter[str], unplayed: Counter[str]) -> Iterator[_Moves]:
     for raw, side in games:
         try:
             game = read_human_game(raw)
             if not (own := game.moves_by(side)).any():
                 raise UnusableGameError("no moves")
+            unplayed += count_unplayed(game.plies_left_out)
             yield _Moves(game.positions.take(np.flatnonzero(own)), game.plies[own], game.held_out)
         except UnusableGameError as reason:
             skipped[str(reason)] += 1

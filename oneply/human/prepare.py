@@ -50,5 +50,5 @@ def prepare_human_moves(
 
 def _moves_played(entry: Entry, _: Job) -> Extracted:
     assert isinstance(entry, RawGame)
-    game = read_human_game(entry, until_null_move=True)
+    game = read_human_game(entry)
     return Extracted(game.positions, game.held_out, after_null_move=game.plies_left_out)

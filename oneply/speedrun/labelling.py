@@ -115,7 +115,7 @@ def _by_split(entries: Sequence[tuple[Entry, int]], skipped: Counter[str]) -> di
     lessons: dict[bool, list[Lesson]] = {False: [], True: []}
     for entry, passes in entries:
         try:
-            found, held_out = lessons_in(entry, passes)
+            found, held_out = lessons_in(entry, passes, skipped)
             lessons[held_out] += [each for each in found if not held_out or each.board.ply() >= OPENING_PLIES]
         except UnusableGameError as reason:
             skipped[str(reason)] += 1

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import chess
 import numpy as np
 
-from oneply.board.pgn import UnusableGameError, replay
+from oneply.board.pgn import UnusableGameError, count_unplayed, replay
 from oneply.board.tokens import ACTION_MOVES, Snapshot, decode_fen, encode_snapshots, snapshot
 from oneply.board.values import to_scores, win_probability
 from oneply.core.progress import progress
@@ -73,8 +73,9 @@ def sample_games(games: Locations, size: int, max_games: int | None, seed: int) 
 def _replayed(games: Locations, skipped: Counter[str]) -> Iterator[list[Snapshot]]:
     for game in read_games(games):
         try:
-            if not (played := replay(game, snapshot)).observed:
+            if not (played := replay(game, snapshot, until_null_move=True)).observed:
                 raise UnusableGameError("no moves")
+            skipped += count_unplayed(played.plies_left_out)
             yield played.observed
         except UnusableGameError as reason:
             skipped[str(reason)] += 1

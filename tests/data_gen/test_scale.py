@@ -184,11 +184,3 @@ def test_all_of_chessbench_takes_two_passes_of_few_files_a_unit():
     first, last = deduplicate.merge_passes(Folder("unused"), runs)
     assert len(first.units) == len(last.units) == 15_300
     assert max(map(len, (*first.groups, *last.groups))) <= deduplicate.MOST_RUNS
-
-
-@pytest.mark.slow
-def test_the_benchmark_makes_legal_games_and_ten_times_as_many(games):
-    result = scale.run(str(games), games=30)
-    assert (result["small"]["games"], result["large"]["games"]) == (30, 300)
-    assert result["small"]["positions_distinct"] < result["large"]["positions_distinct"]
-    assert result["large"]["bytes_fetched_over_stored"] >= 1

@@ -1,6 +1,11 @@
 """What cannot be used of a game or a position is counted."""
 
+from collections import Counter
+
 from oneply import generate, match_moves, prepare_human_moves
+from oneply.datasets.game_files import read_games
+from oneply.distil.lessons import lessons_in
+from oneply.tactics.samples import sample_games
 from tests.support import labels_of
 
 LESSON = '[WhiteElo "1510"]\n[BlackElo "1590"]\n\n1. d4 d5 2. c4 -- 3. cxd5 *\n'
@@ -21,3 +26,10 @@ def test_human_moves_end_at_a_null_move(tmp_path):
     assert (manifest.positions, manifest.positions_left_out["after a null move"]) == (3, 2)
     report = match_moves("random", games, all_moves=True)
     assert (report.games, report.moves_left_out) == (1, {"after a null move": 2})
+
+
+def test_tactics_and_distil_keep_the_moves_before_a_null_move_and_count_the_rest(tmp_path):
+    (games := tmp_path / "a.pgn").write_text(LESSON)
+    sample, skipped = sample_games(games, 10, None, seed=0), Counter()
+    assert (sample.positions, sample.skipped) == (3, {"plies after a null move": 2})
+    assert (len(lessons_in(*read_games(games), 0, skipped, stride=1)[0]), skipped) == (3, sample.skipped)

@@ -117,12 +117,14 @@ def test_held_out_games_are_scored_and_never_taught(tmp_path):
 
 def test_seven_passes_take_every_position_of_a_game_once(games):
     (game, _), *_ = itertools.islice(Reader(find_sources(games), {}, Counter()), 1)
-    assert sorted(each.board.ply() for passes in range(7) for each in lessons_in(game, passes)[0]) == list(range(24))
+    assert sorted(each.board.ply() for passes in range(7) for each in lessons_in(game, passes, Counter())[0]) == list(
+        range(24)
+    )
 
 
 def test_a_puzzle_gives_its_mistake_its_solution_and_a_near_miss(teacher):
     lessons, _ = lessons_in(
-        PuzzleRow("r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3", "g8f6 c4f7"), 0
+        PuzzleRow("r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3", "g8f6 c4f7"), 0, Counter()
     )
     with load_player("random") as student:
         positions, counts = teacher.teach(student, lessons, NOTHING)
