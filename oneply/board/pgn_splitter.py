@@ -126,4 +126,4 @@ def find_game_start(text: bytes) -> int | None:
 
 def parse_game(text: bytes) -> RawGame:
     """The first game in `text`, or an empty one."""
-    return next(split_games(text.decode(errors="replace").splitlines(keepends=True)), RawGame({}, ""))
+    return next(split_games(text.decode(errors="surrogateescape").splitlines(keepends=True)), RawGame({}, ""))

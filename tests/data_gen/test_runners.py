@@ -1,0 +1,70 @@
+"""What is checked before a cluster is used. `make test-clusters` runs the clusters themselves."""
+
+import json
+import socket
+
+import pytest
+
+from oneply import OneplyError, Slurm, generate
+from oneply.data_gen.runners.beam import PipelineOptions, pipeline_options
+from oneply.data_gen.runners.pipelines import Pipelines, _sized_for
+from oneply.data_gen.runners.runner import Runner
+
+FLINK, SPARK = "--runner=FlinkRunner", "--runner=SparkRunner"
+
+
+def java(folder, version):
+    (path := folder / "java").write_text(f"#!/bin/sh\necho 'openjdk version \"{version}\" 2025-04-15' >&2\n")
+    path.chmod(0o755)
+    return f"--job_server_java_launcher={path}"
+
+
+def test_missing_java_and_a_wrong_version_are_named(tmp_path):
+    with pytest.raises(OneplyError, match="needs Java"):
+        Runner([FLINK, f"--job_server_java_launcher={tmp_path}/absent"])
+    for runner, version, cause in [(FLINK, "1.8.0_402", "Flink .* Java 8"), (SPARK, "21.0.2", "Spark .* Java 21")]:
+        with pytest.raises(OneplyError, match=cause):
+            Runner([runner, java(tmp_path, version)])
+
+
+def test_a_master_that_is_absent_or_too_new_is_named(server, tmp_path):
+    server.put("v1/config", json.dumps({"flink-version": "9.0.1"}).encode())
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        nowhere = f"127.0.0.1:{unused.getsockname()[1]}"
+        for flags, cause in [
+            ([FLINK, f"--flink_master={server.url}"], r"runs Flink 9\.0\.1, which Beam cannot use"),
+            ([FLINK, f"--flink_master={nowhere}"], "No Flink answers"),
+            ([SPARK, f"--spark_master_url=spark://{nowhere}"], "No Spark master answers"),
+        ]:
+            with pytest.raises(OneplyError, match=cause):
+                Runner([*flags, java(tmp_path, "17.0.15")])
+
+
+@pytest.mark.parametrize(("units", "expected"), [(3, (3, 3)), (100, (64, 100)), (5000, (64, 500))])
+def test_a_pipeline_gets_no_more_workers_than_units(units, expected):
+    flags = ["--num_workers=64", "--max_num_workers=500"]
+    pool = PipelineOptions(flags + _sized_for(units, PipelineOptions(flags))).view_as(pipeline_options.WorkerOptions)
+    assert (pool.num_workers, pool.max_num_workers) == expected
+
+
+def test_a_small_job_launches_two_pipelines(games, tmp_path, monkeypatch):
+    launched, launch = [], Pipelines._launch
+    monkeypatch.setattr(Pipelines, "_launch", lambda *given: launched.append(given[1].stage.title) or launch(*given))
+    options = ["--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner"]
+    assert generate(games, tmp_path, labels="fast", max_games=3, beam_options=options).engine.startswith("Stockfish")
+    assert launched == ["Extracting positions", "Labelling"]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"partition": "a\n#SBATCH --exclusive"}, {"time_limit": "1h"}, {"time_limit": "0"}, {"jobs": 0}]
+)
+def test_slurm_settings_are_checked_before_they_reach_a_script(settings):
+    with pytest.raises(OneplyError):
+        Slurm(**settings)
+
+
+def test_slurm_without_sbatch_is_explained(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(OneplyError, match="needs `sbatch`"):
+        Runner(slurm=Slurm())
