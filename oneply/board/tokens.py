@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 import chess
 import numpy as np
 from jaxtyping import Int16, UInt8
+from numpy.typing import ArrayLike
 
 from oneply.board.fen import parse_fen
-from oneply.board.values import to_bins
+from oneply.board.values import BINS, to_bins
 from oneply.core.errors import OneplyError
 
 ALPHABET = "0123456789abcdefghpnrkqPBNRQKw."
@@ -146,27 +147,59 @@ def encode_boards(boards: Iterable[chess.Board]) -> Boards:
     return encode_snapshots([snapshot(board) for board in boards])
 
 
-def encode_example(fen: str, move: str, win_probability: float) -> Int16[np.ndarray, " 79"]:
-    """Encodes one labelled move as the paper's sequence.
+def encode_example(
+    fen: str | chess.Board, move: str | None = None, win_probability: float | None = None
+) -> Int16[np.ndarray, " tokens"]:
+    """Encodes one labelled move as the paper's sequence, or only the start of it.
 
     Args:
-        fen: The position.
+        fen: The position, as a FEN or a board.
         move: A legal move in UCI notation.
         win_probability: From 0 to 1, for the side that plays the move.
 
     Returns:
-        79 tokens: 77 for the board, one for the move, and the value's bin.
+        77 tokens for the board, then one for the move and one for the value's bin, as far as those are given.
 
     Example:
         >>> encode_example(chess.STARTING_FEN, "e2e4", 0.5)[-2:].tolist()
         [317, 63]
     """
-    board = parse_fen(fen)
-    if not 0 <= win_probability <= 1:
+    board = parse_fen(fen if isinstance(fen, str) else fen.fen())
+    if win_probability is not None and not 0 <= win_probability <= 1:
         raise OneplyError(f"A win probability lies between 0 and 1, and {win_probability} does not.")
-    if move not in {legal.uci() for legal in board.legal_moves}:
-        raise OneplyError(f"{move!r} is not a legal move in {fen!r}. Write moves in UCI, such as e2e4 or a7a8q.")
-    return np.array([*encode_boards([board])[0], ACTION_IDS[move], to_bins(np.array(win_probability))], np.int16)
+    if (move, win_probability) != (None, None) and move not in {legal.uci() for legal in board.legal_moves}:
+        raise OneplyError(
+            f"{move!r} is not a legal move in {board.fen()!r}. Write moves in UCI, such as e2e4 or a7a8q."
+        )
+    action = [ACTION_IDS[move]] if move else []
+    value = [] if win_probability is None else [to_bins(np.array(win_probability))]
+    return np.array([*encode_boards([board])[0], *action, *value], np.int16)
+
+
+def decode_example(tokens: ArrayLike) -> tuple[str, str | None, float | None]:
+    """Undoes `encode_example`.
+
+    Args:
+        tokens: The board's 77, which the move's and then the bin's may follow.
+
+    Returns:
+        The FEN, the move in UCI notation and the centre of the bin, with None for what the tokens leave out.
+
+    Example:
+        >>> decode_example(encode_example("7k/8/8/8/8/8/8/K7 w - - 0 1", "a1b2", 1.0))
+        ('7k/8/8/8/8/8/8/K7 w - - 0 1', 'a1b2', 0.99609375)
+    """
+    given = np.asarray(tokens)
+    if given.ndim != 1 or not BOARD_TOKENS <= len(given) <= SEQUENCE_TOKENS or given.dtype.kind not in "iu":
+        raise OneplyError(f"An example is 77 to 79 whole numbers, and this is {given.dtype} of shape {given.shape}.")
+    limits = np.array([len(ALPHABET)] * BOARD_TOKENS + [len(ACTIONS), BINS])[: len(given)]
+    if (wrong := np.flatnonzero((given < 0) | (given >= limits))).size:
+        raise OneplyError(f"Token {wrong[0]} must be from 0 to {limits[wrong[0]] - 1}, not {given[wrong[0]]}.")
+    fen, (action, value, *_) = decode_fen(given[:BOARD_TOKENS].astype(np.uint8)), [*given[BOARD_TOKENS:], None, None]
+    example = fen, None if action is None else ACTIONS[action], None if value is None else (int(value) + 0.5) / BINS
+    if not np.array_equal(encode_example(*example), given):
+        raise OneplyError(f"These tokens read as {fen!r}, but are not its encoding. Are they in the right order?")
+    return example
 
 
 def identities(boards: Boards) -> np.ndarray:

@@ -8,11 +8,12 @@ from typing import Literal, Protocol, Self
 import msgspec
 import numpy as np
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, require_positive, unknown
 from oneply.core.progress import progress
 from oneply.core.settings import decode_stored, encode_stored
 from oneply.datasets.bag import BagFile, Target, bag_paths, is_bag
-from oneply.datasets.positions import Positions
+from oneply.datasets.batches import Batch, padded_batch
+from oneply.datasets.positions import Positions, in_blocks
 from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
 from oneply.storage.places import Location, Place, exists, locate, open_stored, writing
 
@@ -21,6 +22,7 @@ MANIFEST = "manifest.json"
 NO_ENGINE = "none"
 JOB_FILE = "job.json"  # Marks a folder that `generate` has not finished.
 _NOT_LISTED = "it is not the one that the manifest lists"
+_READ_POSITIONS = 4 * BLOCK_POSITIONS
 _BAGS_OPENED_AT_ONCE = 32  # Hides an object store's latency.
 
 Kind = Literal["action_values", "human_moves", "self_play"]
@@ -108,10 +110,43 @@ class Data:
     def count(self, split: Split | None = None) -> int:
         return sum(map(len, self.parts(split)))
 
+    def __len__(self) -> int:
+        return self.count()
+
     def blocks(self, split: Split | None = None) -> Iterator[Positions]:
-        size = 4 * BLOCK_POSITIONS
         for part in self.parts(split):
-            yield from (part.read(start, start + size) for start in range(0, len(part), size))
+            yield from (part.read(start, start + _READ_POSITIONS) for start in range(0, len(part), _READ_POSITIONS))
+
+    def batches(
+        self, size: int, *, split: Split | None = None, seed: int | None = None, worker: tuple[int, int] = (0, 1)
+    ) -> Iterator[Batch]:
+        """One pass over the positions, as dictionaries of NumPy arrays. Only the last batch may be shorter.
+
+        Args:
+            size: Positions in a batch.
+            split: Only "train" or "test". By default both.
+            seed: Shuffles blocks of 4,096 positions, and the positions within each. By default they come as stored.
+            worker: `(i, n)` gives the share of worker i, of n that have the same seed.
+        """
+        require_positive(size=size)
+        if split and split not in SPLITS:
+            raise unknown("split", split, SPLITS)
+        if split and not self.manifest:
+            raise OneplyError("A .bag file has no splits. Leave out `split`.")
+        if not 0 <= worker[0] < worker[1]:
+            raise OneplyError(f"`worker` is (i, n) with i from 0 to n - 1, not {worker}.")
+        blocks = _share_of_blocks(self.parts(split), seed, *worker)
+        return (padded_batch(positions, self.target) for positions in in_blocks(blocks, size))
+
+
+def _share_of_blocks(parts: Sequence[Part], seed: int | None, worker: int, workers: int) -> Iterator[Positions]:
+    firsts = np.cumsum([0, *(-(-len(part) // _READ_POSITIONS) for part in parts)])
+    order = np.arange(firsts[-1]) if seed is None else np.random.default_rng(seed).permutation(firsts[-1])
+    for number in order[worker::workers]:
+        owner = int(np.searchsorted(firsts, number, "right")) - 1
+        start = int(number - firsts[owner]) * _READ_POSITIONS
+        block = parts[owner].read(start, start + _READ_POSITIONS)
+        yield block if seed is None else block.take(np.random.default_rng([seed, number]).permutation(len(block)))
 
 
 def open_data(location: Location) -> Data:
@@ -121,7 +156,7 @@ def open_data(location: Location) -> Data:
         location: A dataset's folder, a `.bag` file, or a shard set such as `action_value@2148_data.bag`.
 
     Returns:
-        The data, with its `manifest` (None for a `.bag`) and `count(split)`.
+        The data, with its `manifest` (None for a `.bag`), `len`, `count(split)` and `batches(size)`.
 
     Example:
         print(oneply.open_data("data/fast").count("train"))
