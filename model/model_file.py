@@ -1,16 +1,19 @@
 """A model file: safetensors weights, with the configuration as JSON in the header."""
 
 import json
+import os
 
 import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.core.settings import decode_stored
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model, probe
+from oneply.model.network import Weights
+from oneply.model.onnx.runtime import is_onnx_file, names_onnx, require_extra
 from oneply.model.own_network import for_loading
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Place, writing
@@ -18,6 +21,15 @@ from oneply.storage.places import Location, Place, writing
 FORMAT_VERSION = 2  # It added float16 weights. A file without them is still written as version 1.
 _KEY = "oneply"
 _LARGEST_HEADER = 10_000_000
+_OTHER_FORMATS = {
+    "a PyTorch file": ".pt .pth .pt2 .ckpt .bin",
+    "a TensorFlow or Keras file": ".pb .h5 .hdf5 .keras .tflite",
+    "a NumPy file": ".npy .npz",
+    "a pickle": ".pkl .pickle .joblib",
+    "an archive": ".zip .tar .tgz .gz .zst .bz2 .xz",
+    "text": ".json .yaml .yml .txt .csv",
+    "what that ending stands for": ".gguf .msgpack .flax .mlmodel .mlpackage .nnue .ort .engine .trt .parquet",
+}
 
 
 class _Header(msgspec.Struct):
@@ -33,14 +45,42 @@ def save_model(model: Model, to: Location, *, half: bool = False) -> None:
 
     Args:
         model: From `load_model`.
-        to: A new file, by convention `NAME.oneply`.
+        to: A new file: `NAME.oneply`, or `NAME.onnx` for a graph that ONNX Runtime runs.
         half: Whether to round the weights to float16, which halves the file.
 
     Example:
         oneply.save_model(oneply.load_model("runs/tiny"), "tiny.oneply")
     """
     require_new(to)
+    if names_onnx(to):
+        _write_onnx_file(model, to, half)
+        return
     write_model_file(model, to, half=half)
+    ending = os.path.splitext(to)[1].lower()
+    if promised := [name for name, endings in _OTHER_FORMATS.items() if ending in endings.split()]:
+        log.warning(
+            "%s holds safetensors weights for oneply, and is not %s. For other programs, export to NAME.onnx.",
+            *(to, promised[0]),
+        )
+
+
+def _write_onnx_file(model: Model, to: Location, half: bool) -> None:
+    model.require_unchanged("saved")
+    require_extra("onnx", "onnxruntime")
+    from oneply.model.onnx.export import to_onnx
+
+    if half:
+        rounded = {name: each.astype(np.float32) for name, each in _halved(model.weights).items()}
+        model = Model(model.config, rounded, model.provenance)
+    content = to_onnx(model)
+    with writing(to) as file:
+        file.write(content)
+
+
+def _halved(weights: Weights) -> dict[str, np.ndarray]:
+    if max(np.abs(weight).max() for weight in weights.values()) > np.finfo(np.float16).max:
+        raise OneplyError("Some of these weights are too large for float16. Leave out --half.")
+    return {name: np.asarray(weight, np.float16) for name, weight in weights.items()}
 
 
 def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
@@ -48,9 +88,7 @@ def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
     model.require_unchanged("saved")
     weights = {name: np.ascontiguousarray(weight) for name, weight in model.weights.items()}
     if half:
-        if max(np.abs(weight).max() for weight in weights.values()) > np.finfo(np.float16).max:
-            raise OneplyError("Some of these weights are too large for float16. Leave out --half.")
-        weights = {name: weight.astype(np.float16) for name, weight in weights.items()}
+        weights = _halved(weights)
     # The hash and the probe are of the weights as they will be read.
     stored = Model(model.config, {name: each.astype(np.float32, copy=False) for name, each in weights.items()})
     version = FORMAT_VERSION if half else 1
@@ -60,6 +98,10 @@ def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
 
 
 def read_model_file(path: Place, network: type | None = None) -> Model:
+    if is_onnx_file(path):
+        raise OneplyError(
+            f"{path} is an ONNX file, which can only play. Name the run or .oneply file that it came from."
+        )
     try:
         with path.open("rb") as file:
             # safetensors gives metadata only for local paths, so the length-prefixed JSON is read here.

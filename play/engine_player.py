@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Annotated
 
 import chess
@@ -16,7 +16,7 @@ from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings
 from oneply.engines.engine import Engine, EngineError, best_move
 from oneply.engines.stockfish import ALL_MOVES, Search, find_stockfish, score_moves
-from oneply.play.player import Evaluation, Player, legal_moves
+from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, legal_moves
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Count = Annotated[int, Meta(ge=1, le=10**12)]
@@ -75,9 +75,9 @@ class EnginePlayer(Player):
             self.close()
             raise
 
-    def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
+    def evaluate(self, boards: AnyBoards) -> list[Evaluation]:
         """Stockfish values every move when limited by `depth` or `each` alone. Otherwise only the choice is known."""
-        options = self._options
+        options, boards = self._options, as_boards(boards)
         if self._each:
             return [self._values(board, Search(seconds_a_move=self._each)) for board in boards]
         if (
@@ -89,8 +89,8 @@ class EnginePlayer(Player):
         choices = zip(map(legal_moves, boards), self.play(boards), strict=True)
         return [Evaluation(moves, np.array([float(move == choice) for move in moves])) for moves, choice in choices]
 
-    def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
-        return super().play(boards) if self._each else list(map(self._best_move, boards))
+    def play(self, boards: AnyBoards) -> list[chess.Move]:
+        return super().play(boards) if self._each else list(map(self._best_move, as_boards(boards)))
 
     def _values(self, board: chess.Board, search: Search) -> Evaluation:
         moves = legal_moves(board)

@@ -1,7 +1,7 @@
 """The searchless player: one look at each legal move, and no engine."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import chess
 import msgspec
@@ -14,11 +14,9 @@ from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
 from oneply.model.config import Dtype
-from oneply.play.player import Evaluation, Player, chance_for, choose_move, legal_moves
+from oneply.model.scorer import Prediction, Scorer
+from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, chance_for, choose_move, legal_moves
 from oneply.play.rules import WIN, Rules, settled_moves
-
-if TYPE_CHECKING:
-    from oneply.model.model import Model, Prediction
 
 CERTAIN = 1e6  # A preference that no temperature overturns.
 MAX_SEARCH = 100_000
@@ -57,7 +55,7 @@ class Answer(NamedTuple):
 
 
 class NetworkPlayer(Player):
-    def __init__(self, name: str, model: "Model", options: NetworkOptions) -> None:
+    def __init__(self, name: str, model: Scorer, options: NetworkOptions) -> None:
         rated = model.config.rated
         if options.elo and not rated:
             raise OneplyError(f"{name} has no rating to set. Use human:elo={options.elo}.")
@@ -74,8 +72,8 @@ class NetworkPlayer(Player):
     def batch_size(self) -> int:
         return self.model.batch_size
 
-    def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
-        return self.evaluate_in(boards, [None] * len(boards))
+    def evaluate(self, boards: AnyBoards) -> list[Evaluation]:
+        return self.evaluate_in(as_boards(boards), [None] * len(boards))
 
     def evaluate_in(
         self, boards: Sequence[chess.Board], situations: Sequence[Situation | None], *, distributions: bool = True
@@ -90,7 +88,8 @@ class NetworkPlayer(Player):
         ]
         return list(map(self._evaluation, questions, answers(), settled))
 
-    def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
+    def play(self, boards: AnyBoards) -> list[chess.Move]:
+        boards = as_boards(boards)
         return list(map(self.choose, self.evaluate_in(boards, [None] * len(boards), distributions=False), boards))
 
     def choose(self, evaluation: Evaluation, board: chess.Board | None = None) -> chess.Move:
@@ -151,7 +150,7 @@ class NetworkPlayer(Player):
         return {"name": self.name} | msgspec.to_builtins(self.options) | {"rules": rules} | step | model
 
 
-def _from_successors(predictions: Sequence["Prediction"]) -> Answer:
+def _from_successors(predictions: Sequence[Prediction]) -> Answer:
     """The position after a move is the opponent's to play, so its value is turned round."""
     spread = [each.distributions[:, ::-1] for each in predictions if each.distributions is not None]
     return Answer(1 - np.concatenate([p.values for p in predictions]), np.concatenate(spread) if spread else None, None)

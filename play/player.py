@@ -8,7 +8,10 @@ import chess
 import numpy as np
 from jaxtyping import Float
 
+from oneply.board.fen import parse_fen
 from oneply.core.errors import OneplyError
+
+AnyBoards = Sequence[chess.Board | str]  # Boards or FENs.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,8 +56,8 @@ class Player(Protocol):
 
     def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]: ...
 
-    def play(self, boards: Sequence[chess.Board]) -> list[chess.Move]:
-        return [choose_move(evaluation) for evaluation in self.evaluate(boards)]
+    def play(self, boards: AnyBoards) -> list[chess.Move]:
+        return [choose_move(evaluation) for evaluation in self.evaluate(as_boards(boards))]
 
     def describe(self) -> dict[str, object]:
         """Enough to repeat a result: the settings, and a hash of any weights."""
@@ -72,6 +75,12 @@ class Player(Protocol):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def as_boards(boards: AnyBoards) -> list[chess.Board]:
+    if isinstance(boards, str | chess.Board):
+        raise OneplyError("A player takes a list of positions. Put this one in brackets.")
+    return [parse_fen(board) if isinstance(board, str) else board for board in boards]
 
 
 def legal_moves(board: chess.Board) -> list[chess.Move]:

@@ -1,14 +1,12 @@
 """The baseline."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
-import chess
 import numpy as np
 from msgspec import Meta
 
 from oneply.core.settings import Settings
-from oneply.play.player import Evaluation, Player, chance_for, legal_moves
+from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, chance_for, legal_moves
 
 
 class RandomOptions(Settings, frozen=True):
@@ -19,7 +17,8 @@ class RandomPlayer(Player):
     def __init__(self, name: str, options: RandomOptions) -> None:
         self.name, self._options, self._rng = name, options, np.random.default_rng(options.seed)
 
-    def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
+    def evaluate(self, boards: AnyBoards) -> list[Evaluation]:
+        boards = as_boards(boards)
         return [
             Evaluation(moves, chance_for(board, self._options.seed, self._rng).random(len(moves)))
             for board, moves in zip(boards, map(legal_moves, boards), strict=True)

@@ -3,11 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from oneply.core.errors import OneplyError
 from oneply.core.settings import parse_settings
+from oneply.model.onnx.runtime import is_onnx_file, read_onnx_file
+from oneply.model.scorer import Scorer
 from oneply.play.engine_player import EnginePlayer, StockfishOptions, UciOptions
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.player import Player
@@ -19,7 +21,7 @@ from oneply.storage.places import Location
 if TYPE_CHECKING:
     from oneply.model.model import Model
 
-AnyPlayer = Player | Location  # A player, or its spec.
+AnyPlayer = Player | Scorer | Location  # A player, a model, or a spec.
 
 _KEY = r"[A-Za-z_][\w. ]*="
 
@@ -43,7 +45,15 @@ def parse_model_spec(spec: str, rules: Rules = "full") -> tuple[str, NetworkOpti
     return source, parse_settings({"rules": rules} | options, NetworkOptions, f"option of {source}")
 
 
-def open_model(source: str, options: NetworkOptions) -> "Model":
+def open_model(source: str, options: NetworkOptions) -> Scorer:
+    if not is_onnx_file(source):
+        return _open_weights(source, options)
+    if options.step is not None or options.weights:
+        raise OneplyError(f"{source} is an ONNX file, with one set of weights. Leave out `step` and `weights`.")
+    return read_onnx_file(source)
+
+
+def _open_weights(source: str, options: NetworkOptions) -> "Model":
     if source.lower() in ("random", "stockfish", "uci") and not os.path.exists(source):
         raise OneplyError(
             f"{source} is a player without weights, and here a model is needed. Name one, such as default."
@@ -55,19 +65,22 @@ def open_model(source: str, options: NetworkOptions) -> "Model":
 
 
 def model_of(spec: Location) -> "Model":
-    return open_model(*parse_model_spec(str(spec)))
+    return _open_weights(*parse_model_spec(str(spec)))
 
 
-def model_player(name: str, model: "Model", options: NetworkOptions) -> NetworkPlayer:
+def model_player(name: str, model: Scorer, options: NetworkOptions) -> NetworkPlayer:
     return (SearchPlayer if options.search > 1 else NetworkPlayer)(name, model, options)
 
 
-def load_player(spec: Location = "default", *, rules: Rules = "full") -> Player:
+def load_player(
+    spec: Location | Scorer = "default", *, rules: Rules = "full", options: Mapping[str, object] | None = None
+) -> Player:
     """Loads a player once, for use in several calls.
 
     Args:
-        spec: `NAME[:key=value,...]`, where the name is a model, `random`, `stockfish` or `uci`.
+        spec: `NAME[:key=value,...]`, where the name is a model, `random`, `stockfish` or `uci`; or a loaded model.
         rules: Which results a model takes from the rules of chess, if its spec does not say.
+        options: For a loaded model, what a spec would have after its colon, such as `{"search": 32}`.
 
     Returns:
         A `Player`. Close it, or use it in a `with` block.
@@ -76,7 +89,26 @@ def load_player(spec: Location = "default", *, rules: Rules = "full") -> Player:
         with oneply.load_player("default:temperature=0.02") as player:
             print(player.play([chess.Board()]))
     """
-    name, options = split_spec(spec := str(spec))
+    if isinstance(spec, Scorer):
+        return _loaded_model_player(spec, rules, dict(options or {}))
+    if options:
+        raise OneplyError(
+            f"`options` is for a loaded model. Write those of {spec} after a colon, as in default:seed=1."
+        )
+    return _named_player(str(spec), rules)
+
+
+def _loaded_model_player(model: Scorer, rules: Rules, options: dict[str, object]) -> Player:
+    """Its name is the same in every process, so that a tournament can be continued."""
+    if options.keys() & {"step", "weights"}:
+        raise OneplyError("This model's weights are loaded already. Give `step` or `averaged` to load_model.")
+    chosen = parse_settings({"rules": rules} | options, NetworkOptions, "option of a model")
+    listed = ",".join(f"{key}={value}" for key, value in options.items())
+    return model_player(f"model-{model.sha256[:8]}:{listed}".removesuffix(":"), model, chosen)
+
+
+def _named_player(spec: str, rules: Rules) -> Player:
+    name, options = split_spec(spec)
     what = f"option of {name}"
     if name.lower() == "random":
         return RandomPlayer(spec, parse_settings(options, RandomOptions, what))
@@ -92,8 +124,8 @@ def load_player(spec: Location = "default", *, rules: Rules = "full") -> Player:
 
 @contextlib.contextmanager
 def playing(player: AnyPlayer, rules: Rules = "full") -> Iterator[Player]:
-    """A spec is loaded for the block and closed after it. A player is left as it came."""
-    if isinstance(player, str | os.PathLike):
+    """A spec or a model is loaded for the block and closed after it. A player is left as it came."""
+    if isinstance(player, str | os.PathLike | Scorer):
         with load_player(player, rules=rules) as loaded:
             yield loaded
     else:

@@ -41,7 +41,7 @@ def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "ba
 
     def total(squares: Array, *columns: Array) -> Array:
         return squares.astype(jnp.float32) @ jnp.concatenate(
-            [each.reshape(len(each), 64, -1) for each in columns], -1, jnp.float32
+            [each.reshape(each.shape[0], 64, -1) for each in columns], -1, jnp.float32
         )
 
     # A threat is met if its victim is the piece that moves, or the move's target is its source or lies in its way.

@@ -83,7 +83,7 @@ def _checking_squares(lines: Lines, contest: Contest) -> Array:
     """Where one of a side's officers could go and give check."""
     kings, officers = other_side(contest.kings), slice(PAWN, KING - 1)
     in_line = jnp.asarray(np.moveaxis(geometry.REACH[1:][officers], 0, -1))[kings]
-    is_open = lines.obstacles[jnp.arange(len(kings))[:, None], kings] == 0
+    is_open = lines.obstacles[jnp.arange(kings.shape[0])[:, None], kings] == 0
     checking = jnp.moveaxis(in_line & is_open[..., None], 1, 2) * lines.attackers[..., officers]
     return checking.sum(axis=-1) * (1 - contest.owned) > 0
 

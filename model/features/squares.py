@@ -86,7 +86,7 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
         files_from_their_king=jnp.asarray(geometry.FILES_APART[..., None] == np.arange(3))[their_king],
         castling_rook=_rights(boards, white),
         en_passant=_en_passant(boards),
-        rank_and_file=jnp.broadcast_to(_PLACE, (len(boards), *_PLACE.shape)),
+        rank_and_file=jnp.broadcast_to(_PLACE, (boards.shape[0], *_PLACE.shape)),
     )
     chosen = _choose_squares(pieces, to_kings, tokens)
     attackers = of_squares(lines.attacks, chosen).mT
@@ -99,7 +99,7 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
 
 
 def of_squares(by_square: Array, squares: Int[Array, "batch count"]) -> Array:
-    return by_square.at[jnp.arange(len(squares))[:, None], squares].get(mode="promise_in_bounds")
+    return by_square.at[jnp.arange(squares.shape[0])[:, None], squares].get(mode="promise_in_bounds")
 
 
 def offsets_between(first: Int[Array, "batch queries"], second: Int[Array, "batch keys"]) -> Array:
@@ -145,7 +145,7 @@ def _en_passant(boards: Array) -> Bool[Array, "batch 64"]:
 def _board_features(boards: Array, marks: Array) -> Float[Array, "batch board_features"]:
     totals = marks.sum(axis=1)
     material = totals[:, :5] @ WORTH[1:6] - totals[:, THEIRS : THEIRS + 5] @ WORTH[1:6]
-    clock = jnp.zeros(len(boards))
+    clock = jnp.zeros(boards.shape[0])
     for digit in boards[:, HALFMOVE].T:
         clock = jnp.where(digit < 10, 10 * clock + digit, clock)
     return BOARD_FEATURES.join(

@@ -75,7 +75,7 @@ def _threats_of(view: View, side: Array) -> SideThreats:
     can_land = jnp.where(_IS_PAWN, (attacks & (victim > 0)) | pushes, attacks)
     support = attackers - 1 + (pushes & _IS_PAWN)
     king = contest.kings[:, other]
-    in_line, to_king = jnp.moveaxis(reach, -1, 0)[king], lines.obstacles[jnp.arange(len(king)), king][:, None]
+    in_line, to_king = jnp.moveaxis(reach, -1, 0)[king], lines.obstacles[jnp.arange(king.shape[0]), king][:, None]
     checking = in_line & (to_king == 0) & is_free
     open_squares = (contest.owned[..., other] == 0) & (contest.cover[..., side] == 0)
     flights = contest.near_king[..., other] * open_squares

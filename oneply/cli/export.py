@@ -2,6 +2,7 @@
 
 import oneply
 from oneply.cli.output import Json, plain, report
+from oneply.model.onnx.runtime import names_onnx, read_onnx_file
 from oneply.play.spec import model_of
 from oneply.storage.files import require_new
 from oneply.storage.places import locate
@@ -12,10 +13,13 @@ def export(source: str, /, *, to: str, half: bool = False, json: Json = False) -
 
     Args:
         source: A run, a model file or a DeepMind checkpoint, with :step=N or :weights=raw if wanted.
-        to: The file to write, by convention NAME.oneply.
+        to: NAME.oneply, which holds the weights as safetensors, or NAME.onnx, which ONNX Runtime runs.
         half: Round the weights to float16, which halves the file.
     """
+    from oneply.model.model_file import read_model_file
+
     require_new(to)
     oneply.save_model(model_of(source), to, half=half)
-    model = oneply.load_model(locate(to))  # With --half it has another hash.
-    report({"file": to, "weights_sha256": model.sha256, "model": plain(model.config)}, json)
+    model = read_onnx_file(to) if names_onnx(to) else read_model_file(locate(to))  # It may have another hash.
+    written = {"file": to, "format": "ONNX" if names_onnx(to) else "safetensors"}
+    report(written | {"weights_sha256": model.sha256, "model": plain(model.config)}, json)

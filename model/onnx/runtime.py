@@ -1,0 +1,120 @@
+"""A model that ONNX Runtime computes, from a file that `oneply export` wrote. It needs no JAX."""
+
+import hashlib
+import importlib.util
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oneply.board.tokens import Boards
+from oneply.core.cores import usable_cores
+from oneply.core.errors import OneplyError
+from oneply.core.settings import decode_stored
+from oneply.datasets.positions import pad_rows
+from oneply.model.config import Dtype, ModelConfig
+from oneply.model.scorer import Prediction
+from oneply.storage.places import Location, exists, locate, open_stored
+
+FORMAT_VERSION = 1
+HEADER_KEY = "oneply"
+_SHARED_POSITIONS = 8  # A run. More would fall out of the cache.
+
+
+class Header(msgspec.Struct):
+    format_version: int
+    config: ModelConfig
+    provenance: dict
+
+
+def names_onnx(location: Location) -> bool:
+    return str(location).lower().endswith(".onnx")
+
+
+def is_onnx_file(location: Location) -> bool:
+    """The first release wrote safetensors under any name. There JSON follows a length of eight bytes."""
+    if not names_onnx(location) or not exists(location) or locate(location).is_dir():
+        return False
+    with open_stored(location) as file:
+        return file.read(10)[8:] != b'{"'
+
+
+def require_extra(*packages: str) -> None:
+    if not all(map(importlib.util.find_spec, packages)):
+        raise OneplyError("ONNX files need an extra. Install oneply[onnx].")
+
+
+class OnnxModel:
+    """A `Scorer`. Its `sha256` is the file's, because tools that rewrite a graph keep its header."""
+
+    default_dtype: Dtype = "float32"
+    batch_size = 64
+
+    def __init__(self, content: bytes, where: object) -> None:
+        self._session = open_session(content, where)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        if HEADER_KEY not in metadata:
+            raise OneplyError(
+                f"{where} is not one of oneply's networks. `oneply export RUN --to FILE.onnx` writes one."
+            )
+        header = decode_stored(metadata[HEADER_KEY], Header, version=FORMAT_VERSION, where=where)
+        self.config, self.provenance = header.config, header.provenance
+        self.sha256, self.seconds = hashlib.sha256(content).hexdigest(), 0.0
+        self._outputs = {output.name for output in self._session.get_outputs()}
+
+    def launch(
+        self,
+        boards: Boards,
+        actions: Sequence[np.ndarray],
+        context: np.ndarray | None,
+        dtype: Dtype | None,
+        *,
+        distributions: bool,
+    ) -> Callable[[], list[Prediction]]:
+        if dtype not in (None, self.default_dtype):
+            raise OneplyError("An ONNX file computes in float32. Leave out `dtype`.")
+        started, counts = time.perf_counter(), np.array(list(map(len, actions)))
+        wanted = [
+            name for name in ("values", "policy_logits", "distributions")[: 2 + distributions] if name in self._outputs
+        ]
+        # Positions with about as many moves go together. In the full form padding would cost as much as a move.
+        order, found = np.argsort(counts), {}
+        size = 1 if self.config.attention == "full" and self.config.target != "state_value" else _SHARED_POSITIONS
+        for rows in (order[start : start + size] for start in range(0, len(order), size)):
+            moves = pad_rows(np.concatenate([actions[row] for row in rows]), counts[rows], counts[rows].max())
+            inputs = {"boards": boards[rows], "actions": moves} | (
+                {} if context is None else {"context": context[rows]}
+            )
+            outputs = self._session.run(wanted, {name: array.astype(np.int32) for name, array in inputs.items()})
+            for place, row in enumerate(rows):
+                absent = dict.fromkeys(("values", "policy_logits"), np.zeros(counts[row], np.float32))
+                own = {name: output[place, : counts[row]] for name, output in zip(wanted, outputs, strict=True)}
+                found[row] = Prediction(**absent | own)
+        self.seconds += time.perf_counter() - started
+        return lambda: [found[row] for row in range(len(counts))]
+
+    def warm_up(self, *, batches: bool = True, dtype: Dtype | None = None) -> None:
+        """There is nothing to compile."""
+
+
+def open_session(content: bytes, where: object) -> Any:
+    require_extra("onnxruntime")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Its official builds report to Microsoft otherwise.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cores()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The opponent may need the cores.
+    try:
+        return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # Its errors have no common base.
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise OneplyError(f"{where} is cut off or is not ONNX ({cause}). Copy or export it again.") from None
+
+
+def read_onnx_file(location: Location) -> OnnxModel:
+    with open_stored(location, stream=True) as file:
+        return OnnxModel(file.read(), location)
