@@ -11,11 +11,12 @@ from oneply.board.pgn import split_games
 from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.wording import list_reasons
 from oneply.eval import bayeselo
+from oneply.eval.sprt import Sprt
 from oneply.eval.statistics import Difference, difference
 from oneply.storage.files import read_pgn_lines
 from oneply.storage.places import Location
 
-_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
+WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 
 
 class Result(NamedTuple):
@@ -55,6 +56,7 @@ class EloReport:
     match: Match | None
     skipped: dict[str, int]
     players: list[dict[str, object]] = dataclasses.field(default_factory=list)  # Settings, after a tournament.
+    sprt: Sprt | None = None  # After a tournament that ran one.
 
 
 def rate_games(pgn: Location, *, anchor: tuple[str, float] | None = None) -> EloReport:
@@ -107,7 +109,7 @@ def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
         white, black = (game.tags.get(side) or "?" for side in ("white", "black"))
         if game.cut_off:
             skipped["cut off"] += 1
-        elif game.result not in _SCORES:
+        elif game.result not in WHITE_SCORES:
             skipped["no result"] += 1
         elif "?" in (white, black):
             skipped["unnamed player"] += 1
@@ -115,7 +117,12 @@ def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
             forfeit = game.tags.get("termination", "").lower() == "rules infraction"
             results.append(
                 Result(
-                    white, black, _SCORES[game.result], game.tags.get("round", ""), game.tags.get("fen", ""), forfeit
+                    white,
+                    black,
+                    WHITE_SCORES[game.result],
+                    game.tags.get("round", ""),
+                    game.tags.get("fen", ""),
+                    forfeit,
                 )
             )
     reasons = list_reasons(skipped)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import chess
 import jax
@@ -20,7 +20,7 @@ from oneply.model.config import ModelConfig
 from oneply.model.layers import Activation
 from oneply.model.model import Model, move_rows
 from oneply.model.network import Weights, build
-from oneply.play.network_player import NetworkOptions, NetworkPlayer
+from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import legal_moves
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location
@@ -89,10 +89,8 @@ def inspect(
 
 
 def _network_player(model: Model | AnyPlayer) -> NetworkPlayer:
-    if isinstance(model, Model):
-        return NetworkPlayer("model", model, NetworkOptions())
     with playing(model) as player:
-        if not isinstance(player, NetworkPlayer):
+        if not isinstance(player, NetworkPlayer) or not isinstance(player.model, Model):
             raise OneplyError(f"{player.name} has no network to look into. Name a model, such as default.")
         return player
 
@@ -124,7 +122,7 @@ def _inspections(
     player: NetworkPlayer, boards: list[chess.Board], moves: list[list[chess.Move]], keep: Sequence[Activation]
 ) -> Iterator[Inspection]:
     """The network is run on the same rows of moves as in play, and each position's rows are then joined."""
-    model, tokens = player.model, encode_boards(boards)
+    model, tokens = cast(Model, player.model), encode_boards(boards)
     owners, actions, _ = move_rows(model.config, [encode_moves(m) if m else np.zeros(1, np.int16) for m in moves])
     context = None
     if model.config.rated:

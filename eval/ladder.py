@@ -37,7 +37,7 @@ def climb_ladder(
     """Rates a player against Stockfish at several `UCI_Elo` levels. Calling it again continues.
 
     Args:
-        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        player: A player, a model, or a spec such as "default" or "stockfish:depth=4".
         pgn: The file to which games are appended.
         games: For each level.
         levels: Stockfish's ratings.

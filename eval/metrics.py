@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import chess
 import numpy as np
@@ -16,12 +17,27 @@ from oneply.datasets.dataset import Data, open_data
 from oneply.datasets.label_rows import is_table
 from oneply.datasets.labels import MAX_ACTION_VALUES, load_test_labels
 from oneply.datasets.positions import Positions
+from oneply.datasets.tables import write_table
 from oneply.eval.resumption import remembered, resumable
+from oneply.eval.statistics import Tally, mean_of
 from oneply.play.player import Evaluation, Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.files import chessbench_url
 from oneply.storage.places import Location
 from oneply.storage.web import download
+
+
+class PositionOutcome(NamedTuple):
+    """The figures of `Metrics`, for one position."""
+
+    fen: str
+    moves: int  # How many are legal.
+    played: str  # The player's first choice, in UCI.
+    best: str  # A move with the best label: the one played, if that ties for it.
+    regret: float
+    kendall_tau: float | None
+    mean_absolute_error: float | None
+    log_loss: float | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +50,10 @@ class Metrics:
     kendall_tau: float | None  # Tau-b, averaged over the positions where it is defined.
     mean_absolute_error: float | None  # Of win probabilities, over action values.
     log_loss: float | None  # In bits, of the label's bin, over action values.
-    skipped: dict[str, int]  # Positions, by reason.
+    skipped: dict[str, int]  # Positions, or rows of a table, by reason.
     player: dict[str, object]
+    intervals: dict[str, tuple[float, float] | None]  # By the figure's name.
+    outcomes: list[PositionOutcome] = dataclasses.field(repr=False)
 
 
 def kendall_tau(first: np.ndarray, second: np.ndarray) -> float | None:
@@ -49,12 +67,13 @@ def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = Non
     """Compares a player with labelled action values.
 
     Args:
-        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        player: A player, a model, or a spec such as "default" or "stockfish:depth=4".
         data: A dataset, whose test split is used; labels as CSV, Parquet or `.bag`; or DeepMind's `chessbench:test`.
         limit: Only the first so many positions.
 
     Returns:
-        Action accuracy, regret, Kendall's tau, mean absolute error and log loss.
+        Action accuracy, regret, Kendall's tau, mean absolute error and log loss, their `intervals`, and each position's
+        outcome.
 
     Example:
         print(oneply.measure_player("default", "data/fast").regret)
@@ -62,21 +81,24 @@ def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = Non
     require_positive(limit=limit)
     if str(data) == "chessbench:test":
         data = download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag")
-    if is_table(data):
-        positions = load_test_labels(data)[0]
-    total, blocks = (len(positions), [positions]) if is_table(data) else _test_positions(open_data(data))
+    total, blocks, bad_rows = _test_positions(data)
     with playing(player, "paper") as loaded, resumable("metrics", data, loaded.name):
-        return measure(loaded, blocks, min(total, limit or total))
+        found = measure(loaded, blocks, min(total, limit or total))
+    return dataclasses.replace(found, skipped=bad_rows | found.skipped)
 
 
-def _test_positions(data: Data) -> tuple[int, Iterable[Positions]]:
+def _test_positions(location: Location) -> tuple[int, Iterable[Positions], dict[str, int]]:
+    if is_table(location):
+        positions, bad_rows = load_test_labels(location)
+        return len(positions), [positions], bad_rows
+    data = open_data(location)
     data.require_action_values("`metrics`")
     if data.manifest:
         if not data.count("test"):
             raise OneplyError(f"{data.location} has no test positions. One game in fifty is held out: use more games.")
-        return data.count("test"), data.blocks("test")
+        return data.count("test"), data.blocks("test"), {}
     positions = regrouped_bag(data)
-    return len(positions), [positions]
+    return len(positions), [positions], {}
 
 
 def regrouped_bag(data: Data) -> Positions:
@@ -90,37 +112,45 @@ def regrouped_bag(data: Data) -> Positions:
 
 
 def measure(player: Player, blocks: Iterable[Positions], total: int | None = None) -> Metrics:
-    sums: dict[str, np.ndarray] = {}
+    outcomes: list[PositionOutcome] = []
     labelled, incomplete = itertools.islice(_each_position(blocks), total), 0
     with progress("Measuring", total) as bar:
         while batch := list(itertools.islice(labelled, player.batch_size)):
             complete = [(board, labels) for board, labels in batch if _is_complete(board, labels)]
             incomplete += len(batch) - len(complete)
             asked = [(board.fen(), labels) for board, labels in complete]
-            found = remembered([player], asked, functools.partial(_sums, player, complete))
-            for name, terms in found.items():
-                sums[name] = sums.get(name, np.zeros(2)) + terms
+            found = remembered([player], asked, functools.partial(_compare_all, player, complete))
+            outcomes += [
+                PositionOutcome(fen, len(labels), *each) for (fen, labels), each in zip(asked, found, strict=True)
+            ]
             bar.advance(len(batch))
-    if not sums:
+    if not outcomes:
         raise OneplyError("No position has a label for every legal move. Use a test file, not one training shard.")
     if incomplete:
         log.warning("%d positions lack a label for some legal move, and were left out.", incomplete)
-    means = {name: float(each[0] / each[1]) for name, each in sums.items()}
-    tau, error, log_loss = map(means.get, ("kendall_tau", "mean_absolute_error", "log_loss"))
+    hits = Tally.of([each.regret == 0 for each in outcomes])
+    means = {name: mean_of(*samples) for name, samples in figure_samples(outcomes).items()}
+    regret, tau, error, log_loss = (each.mean if each else None for each in means.values())
+    assert regret is not None
+    intervals = {"action_accuracy": hits.interval} | {
+        name: each.interval if each else None for name, each in means.items()
+    }
     skipped = {"unlabelled move": incomplete} if incomplete else {}
     return Metrics(
-        int(sums["regret"][1]), means["accuracy"], means["regret"], tau, error, log_loss, skipped, player.describe()
+        len(outcomes), hits.accuracy, regret, tau, error, log_loss, skipped, player.describe(), intervals, outcomes
     )
 
 
-def _sums(player: Player, batch: list[tuple[chess.Board, dict[int, int]]]) -> dict[str, list[float]]:
-    """Each figure's sum and count."""
-    sums: dict[str, np.ndarray] = {}
-    for (_, labels), evaluation in zip(batch, player.evaluate([board for board, _ in batch]), strict=True):
-        scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
-        for name, terms in _compare(evaluation, scores).items():
-            sums[name] = sums.get(name, np.zeros(2)) + np.array([np.sum(terms), np.size(terms)])
-    return {name: each.tolist() for name, each in sums.items()}
+def figure_samples(outcomes: Sequence[PositionOutcome]) -> dict[str, tuple[list[float | None], list[int]]]:
+    """Each position's value and weight, for each figure that is a mean."""
+    evenly, by_moves = [1] * len(outcomes), [each.moves for each in outcomes]
+    weights = {"regret": evenly, "kendall_tau": evenly, "mean_absolute_error": by_moves, "log_loss": by_moves}
+    return {name: ([getattr(each, name) for each in outcomes], weights[name]) for name in weights}
+
+
+def write_position_outcomes(reports: Iterable[Metrics], to: Location) -> None:
+    rows = ([report.player["name"], *each] for report in reports for each in report.outcomes)
+    write_table(to, ["player", *PositionOutcome._fields], rows)
 
 
 def with_all_moves(positions: Positions) -> Positions:
@@ -142,15 +172,19 @@ def _is_complete(board: chess.Board, labels: dict[int, int]) -> bool:
     return labels.keys() == set(encode_moves(board.legal_moves).tolist())
 
 
-def _compare(evaluation: Evaluation, scores: np.ndarray) -> dict[str, np.ndarray | float]:
-    truth = win_probability(scores)
-    regret = truth.max() - truth[evaluation.ranking()[0]]
-    terms: dict[str, np.ndarray | float] = {"accuracy": float(regret == 0), "regret": regret}
-    if (tau := kendall_tau(evaluation.preferences, truth)) is not None:
-        terms["kendall_tau"] = tau
+def _compare_all(player: Player, batch: list[tuple[chess.Board, dict[int, int]]]) -> list[tuple]:
+    return list(map(_compare, player.evaluate([board for board, _ in batch]), [labels for _, labels in batch]))
+
+
+def _compare(evaluation: Evaluation, labels: dict[int, int]) -> tuple:
+    """A `PositionOutcome`, from `played` on."""
+    scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
+    truth, played = win_probability(scores), evaluation.ranking()[0]
+    regret, error, log_loss = float(truth.max() - truth[played]), None, None
     if evaluation.win_probabilities is not None:
-        terms["mean_absolute_error"] = np.abs(evaluation.win_probabilities - truth)
+        error = float(np.abs(evaluation.win_probabilities - truth).mean())
     if evaluation.distributions is not None:
         bins = to_bins(to_values(scores, evaluation.mate_share), evaluation.distributions.shape[1])
-        terms["log_loss"] = -np.log2(np.maximum(evaluation.distributions[np.arange(len(bins)), bins], 1e-30))
-    return terms
+        log_loss = float(-np.log2(np.maximum(evaluation.distributions[np.arange(len(bins)), bins], 1e-30)).mean())
+    moves = (evaluation.moves[index].uci() for index in (played, scores.argmax() if regret else played))
+    return *moves, regret, kendall_tau(evaluation.preferences, truth), error, log_loss

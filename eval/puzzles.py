@@ -1,26 +1,23 @@
 """Solving puzzles by Lichess's rules: every move must be the listed one, except that any checkmate is right."""
 
-import csv
 import dataclasses
 import functools
-import io
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from oneply.core.errors import OneplyError, log, require_positive
+from oneply.core.errors import require_positive
 from oneply.core.progress import progress
-from oneply.datasets.puzzle_file import BadRow, Puzzle, puzzle_location, read_puzzles
-from oneply.datasets.tables import as_text
+from oneply.datasets.puzzle_file import BadRow, Puzzle, good_rows, puzzle_location, read_puzzles, report_bad_rows
+from oneply.datasets.tables import write_table
 from oneply.eval.plots import draw_accuracy, new_figure, save_figure
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Estimate, Tally, performance
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.files import read_lines
-from oneply.storage.places import Location, writing
+from oneply.storage.places import Location
 
 BAND = 200
-_BAD_ROWS_SHOWN = 5
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -47,7 +44,7 @@ def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None
     """Has a player solve puzzles by Lichess's rules.
 
     Args:
-        player: A player, or its spec, such as "default" or "stockfish:depth=4".
+        player: A player, a model, or a spec such as "default" or "stockfish:depth=4".
         file: A puzzle CSV, `lichess:puzzles` or `chessbench:puzzles`.
         limit: Only the first so many usable puzzles.
 
@@ -64,7 +61,8 @@ def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None
 
 def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleReport:
     bad_rows: list[BadRow] = []
-    puzzles = itertools.islice(_good_puzzles(str(file), bad_rows), limit)
+    rows = read_puzzles(read_lines(puzzle_location(str(file))), str(file))
+    puzzles = itertools.islice(good_rows(rows, bad_rows), limit)
     outcomes: list[Outcome] = []
     with resumable("puzzles", file, player.name), progress("Puzzles", limit) as bar:
         while batch := list(itertools.islice(puzzles, player.batch_size)):
@@ -72,11 +70,7 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
             answers = remembered([player], asked, functools.partial(solve, player, batch))
             outcomes += [Outcome(p.id, p.rating, p.themes, *answer) for p, answer in zip(batch, answers, strict=True)]
             bar.advance(len(batch))
-    shown = "; ".join(f"line {row.line} ({row.reason})" for row in bad_rows[:_BAD_ROWS_SHOWN])
-    if not outcomes:
-        raise OneplyError(f"{file} holds no usable puzzle{': ' if shown else ''}{shown}. Give a Lichess puzzle CSV.")
-    if bad_rows:
-        log.warning("Bad rows skipped in %s: %d (%s).", file, len(bad_rows), shown)
+    report_bad_rows(file, bad_rows, len(outcomes), "puzzle", "Give a Lichess puzzle CSV.")
     rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
     return PuzzleReport(
         overall=Tally.of([outcome.solved for outcome in outcomes]),
@@ -87,14 +81,6 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
         player=player.describe(),
         outcomes=outcomes,
     )
-
-
-def _good_puzzles(name: str, bad_rows: list[BadRow]) -> Iterator[Puzzle]:
-    for row in read_puzzles(read_lines(puzzle_location(name)), name):
-        if isinstance(row, BadRow):
-            bad_rows.append(row)
-        else:
-            yield row
 
 
 def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:
@@ -119,15 +105,12 @@ def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:
 
 
 def write_outcomes(reports: Iterable[PuzzleReport], to: Location) -> None:
-    with writing(to) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
-        writer = csv.writer(text)
-        writer.writerow(["player", "puzzle", "rating", "themes", "solved", "played"])
-        for report in reports:
-            name = as_text(str(report.player["name"]))
-            for each in report.outcomes:
-                writer.writerow(
-                    [name, as_text(each.id), each.rating, as_text(" ".join(each.themes)), int(each.solved), each.played]
-                )
+    rows = (
+        [report.player["name"], each.id, each.rating, " ".join(each.themes), each.solved, each.played]
+        for report in reports
+        for each in report.outcomes
+    )
+    write_table(to, ["player", "puzzle", "rating", "themes", "solved", "played"], rows)
 
 
 def plot_accuracy(reports: Iterable[PuzzleReport], to: Location) -> None:

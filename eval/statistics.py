@@ -42,6 +42,41 @@ class Tally:
 
 
 @dataclasses.dataclass(frozen=True)
+class Mean:
+    mean: float
+    interval: tuple[float, float] | None  # None from a single value.
+
+
+def mean_of(values: Sequence[float | None], weights: Sequence[int]) -> Mean | None:
+    """Of those that are not None, with Student's interval. The values are independent, and a weight may count moves.
+
+    >>> found = mean_of([1, 2, 3, None], [1, 1, 1, 1])
+    >>> found.mean, round(found.interval[1], 2)
+    (2.0, 4.48)
+    """
+    from scipy import special
+
+    known = ~np.isnan(numbers := np.array(values, float))
+    numbers, sizes, count = numbers[known], np.array(weights)[known], int(known.sum())
+    if not count:
+        return None
+    mean = float(np.average(numbers, weights=sizes))
+    if count == 1:
+        return Mean(mean, None)
+    error = np.linalg.norm(sizes * (numbers - mean)) / sizes.sum() * math.sqrt(count / (count - 1))
+    margin = float(special.stdtrit(count - 1, 0.975) * error)
+    return Mean(mean, (mean - margin, mean + margin))
+
+
+def paired_accuracy(solved: Sequence[bool], baseline: Sequence[bool]) -> Mean:
+    """The gain in accuracy on the same problems, with Agresti and Min's interval, which holds when few differ."""
+    gains = np.array(solved, int) - np.array(baseline, int)
+    total, won, lost = len(gains) + 2, int(np.sum(gains > 0)) + 0.5, int(np.sum(gains < 0)) + 0.5
+    centre, margin = (won - lost) / total, Z * math.sqrt(won + lost - (won - lost) ** 2 / total) / total
+    return Mean(float(gains.mean()), (max(centre - margin, -1), min(centre + margin, 1)))
+
+
+@dataclasses.dataclass(frozen=True)
 class Estimate:
     elo: float
     margin: float

@@ -5,17 +5,18 @@ import dataclasses
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import chess
 
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.engines.engine import EngineError
-from oneply.eval.elo import EloReport, rate_games
+from oneply.eval.elo import WHITE_SCORES, EloReport, rate_games
 from oneply.eval.openings import load_openings
 from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
-from oneply.eval.tournament_file import TournamentFile
+from oneply.eval.sprt import EloScale, Sprt
+from oneply.eval.tournament_file import GameKey, TournamentFile
 from oneply.play.player import GameBoard, Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location
@@ -32,6 +33,10 @@ class Game:
     board: chess.Board
 
     @property
+    def key(self) -> GameKey:
+        return self.round, self.white, self.black
+
+    @property
     def to_move(self) -> str:
         return self.white if self.board.turn == chess.WHITE else self.black
 
@@ -40,25 +45,30 @@ def play_tournament(
     players: Sequence[AnyPlayer],
     pgn: Location,
     *,
-    games: int,
+    games: int | None = None,
     gauntlet: bool = False,
     openings: Location | None = None,
     adjudication: Adjudication = "off",
     seed: int = 0,
+    sprt: tuple[float, float] | None = None,
+    sprt_scale: EloScale = "logistic",
 ) -> EloReport:
     """Plays a round robin or a gauntlet, and rates it. Calling it again continues.
 
     Args:
-        players: Two or more players or specs.
+        players: Two or more players, models or specs.
         pgn: The file to which games are appended.
-        games: For each pair. Each opening is played with both colours.
+        games: For each pair. Each opening is played with both colours. With `sprt` it is the most to play, and by
+            default two for each opening.
         gauntlet: Whether only the first player meets the others.
         openings: A PGN, EPD or Lichess TSV file, in place of the built-in 500.
         adjudication: "paper" ends a game once Stockfish sees it as decided.
         seed: For the order of the openings, and the moves of players that draw at random.
+        sprt: `(elo0, elo1)` stops a match once it shows which of these the first player's lead is nearer to.
+        sprt_scale: "normalized" takes those two for normalized Elo.
 
     Returns:
-        What `rate_games` gives, with each player's settings.
+        What `rate_games` gives, with each player's settings, and the state of any `sprt`.
 
     Example:
         report = oneply.play_tournament(["default", "stockfish:depth=1"], "match.pgn", games=100)
@@ -67,8 +77,15 @@ def play_tournament(
     require_positive(MAX_GAMES, games=games)
     if isinstance(players, str) or len(players) < 2:
         raise OneplyError("A tournament needs at least two players.")
-    book = load_openings(openings)
-    return play_from(book, players, pgn, games=games, gauntlet=gauntlet, adjudication=adjudication, seed=seed)
+    if not games and not sprt:
+        raise OneplyError("Say how many games each pair plays with --games, or give --sprt.")
+    if sprt and len(players) > 2:
+        raise OneplyError("--sprt compares two players. Name the candidate, and then its baseline.")
+    test, book = Sprt(*sprt, sprt_scale) if sprt else None, load_openings(openings)
+    games = games or 2 * len(book)
+    return play_from(
+        book, players, pgn, games=games, gauntlet=gauntlet, adjudication=adjudication, seed=seed, test=test
+    )
 
 
 def play_from(
@@ -80,6 +97,7 @@ def play_from(
     gauntlet: bool,
     adjudication: Adjudication = "off",
     seed: int,
+    test: Sprt | None = None,
 ) -> EloReport:
     random.Random(seed).shuffle(book := list(book))
     if games > 2 * len(book):
@@ -93,20 +111,45 @@ def play_from(
         referee = stack.enter_context(contextlib.closing(Referee(adjudication)))
         file = stack.enter_context(TournamentFile.claimed(pgn, settings))
         bar = stack.enter_context(progress("Games", games * len(pairs), done=len(file.finished)))
-        waiting = (
-            game
-            for game in _schedule(pairs, games, book, seed)
-            if (game.round, game.white, game.black) not in file.finished
-        )
-        for game, ending in play_games(named, waiting, referee):
+        waiting = (game for game in _schedule(pairs, games, book, seed) if game.key not in file.finished)
+        for game, ending in (
+            _until_decided(test, named, waiting, referee, file.finished)
+            if test
+            else play_games(named, waiting, referee)
+        ):
             tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
             tags |= {"Termination": ending.termination, "Reason": ending.reason}
             for side, name in (("White", game.white), ("Black", game.black)):
                 if weights := descriptions[name].get("weights_sha256"):
                     tags[f"{side}Weights"] = str(weights)
             file.append(game.board, tags)
-            bar.advance()
-    return dataclasses.replace(rate_games(pgn), players=list(descriptions.values()))
+            bar.update(len(file.finished), f"LLR {test.llr:+.2f}" if test else "")
+    return dataclasses.replace(rate_games(pgn), players=list(descriptions.values()), sprt=test)
+
+
+def _until_decided(
+    test: Sprt, players: dict[str, Player], waiting: Iterator[Game], referee: Referee, finished: Mapping[GameKey, str]
+) -> Iterator[tuple[Game, Ending]]:
+    """Games in the order in which they began. Short ones end first, and would bias the test if they counted first.
+
+    The caller adds each to `finished`.
+    """
+    first, second = players
+    began, waiting = itertools.tee(waiting)
+    results, ended = play_games(players, waiting, referee), dict[GameKey, Ending]()
+    while not test.accepted:
+        opening = str(sum(test.pairs) + 1)
+        if (as_white := finished.get((opening, first, second))) and (
+            as_black := finished.get((opening, second, first))
+        ):
+            test.add(WHITE_SCORES[as_white] + 1 - WHITE_SCORES[as_black])
+        elif game := next(began, None):
+            while game.key not in ended:
+                other, ending = next(results)
+                ended[other.key] = ending
+            yield game, ended.pop(game.key)
+        else:
+            return
 
 
 def _identity(description: dict[str, object]) -> object:

@@ -37,9 +37,9 @@ class TournamentFile:
     def __init__(self, file: IO[bytes], path: Path, settings: object) -> None:
         self._file = file
         self._settings = f"{_FORMAT_VERSION}:{hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]}"
-        self.finished = self._recover(path)
+        self.finished = self._recover(path)  # Each game's result.
 
-    def _recover(self, path: Path) -> set[GameKey]:
+    def _recover(self, path: Path) -> dict[GameKey, str]:
         self._file.seek(0)
         if not _START.startswith(start := self._file.read(len(_START))):
             raise OneplyError(f"{path} already holds something else. Choose another file for --pgn.")
@@ -53,9 +53,10 @@ class TournamentFile:
         if not _START.startswith(rest[: len(_START)]) or rest.count(_START) > 1:
             raise OneplyError(f"{path} was edited after it was written. Choose another file for --pgn.")
         self._file.truncate(sum(map(len, texts)))
-        return {(game.tags["round"], game.tags["white"], game.tags["black"]) for game in games}
+        return {(game.tags["round"], game.tags["white"], game.tags["black"]): game.result for game in games}
 
     def append(self, final: chess.Board, tags: dict[str, str]) -> None:
         own = {"Event": _EVENT, "Date": f"{datetime.date.today():%Y.%m.%d}", "OneplySettings": self._settings}
         self._file.write(format_game(final, own | tags).encode())
         self._file.flush()
+        self.finished[tags["Round"], tags["White"], tags["Black"]] = tags["Result"]

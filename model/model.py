@@ -1,6 +1,5 @@
 """A network with its weights, ready to score moves."""
 
-import dataclasses
 import functools
 import hashlib
 import time
@@ -10,7 +9,7 @@ import chess
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from oneply.board.tokens import MAX_MOVES, Boards, encode_boards, encode_moves
 from oneply.board.values import bin_centres
@@ -20,6 +19,7 @@ from oneply.model.activations import Replacement, run_tapped
 from oneply.model.config import Dtype, ModelConfig
 from oneply.model.network import Execution, Weights, build, weight_shapes
 from oneply.model.runtime import keep_compiled_programs, on_cpu
+from oneply.model.scorer import Prediction
 
 _ROW_MOVES = 48  # Nineteen positions in twenty fit. The others take several rows.
 _SHARED_ROWS, _MOST_FULL_ROWS = 1280, 16_384  # The largest launch on an accelerator.
@@ -29,15 +29,6 @@ _PROBE = chess.Board("r3k2r/1P3ppp/2n5/3pP3/1b4q1/2N2N2/P4PPP/R2QK2R w KQkq d6 0
 _PROBE_MOVES = [chess.Move.from_uci(uci) for uci in ("e1g1", "b7a8q", "e5d6", "d1d5")]
 _PROBE_CONTEXT = [1730, 1610, 21, 300, chess.D7, chess.D5, chess.E4, chess.E5]
 _PROBE_TOLERANCE = 2e-4
-
-
-@dataclasses.dataclass(frozen=True)
-class Prediction:
-    """For the moves of one position, in the order given."""
-
-    values: Float[np.ndarray, " moves"]  # The mean over the bins' centres, on the scale of `to_values`.
-    policy_logits: Float[np.ndarray, " moves"]  # Zeros from a model without a policy.
-    distributions: Float[np.ndarray, "moves bins"] | None = None  # Only if they were asked for.
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -1,5 +1,6 @@
 # The whole public Python API.
 
+from .board.tokens import decode_example as decode_example
 from .board.tokens import encode_example as encode_example
 from .core.errors import OneplyError as OneplyError
 from .core.errors import UnfinishedError as UnfinishedError
@@ -18,6 +19,7 @@ from .eval.ladder import climb_ladder as climb_ladder
 from .eval.metrics import measure_player as measure_player
 from .eval.puzzles import solve_puzzles as solve_puzzles
 from .eval.review import review_games as review_games
+from .eval.suites import solve_suite as solve_suite
 from .eval.tournament import play_tournament as play_tournament
 from .human.fetch import fetch_games as fetch_games
 from .human.identification import identify_player as identify_player

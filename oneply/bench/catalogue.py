@@ -6,10 +6,12 @@ from typing import Any, Literal, get_args
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 
-BenchName = Literal["play", "train", "input", "evaluation", "generate", "move", "search", "convert", "scale", "board"]
+BenchName = Literal[
+    "play", "train", "input", "evaluation", "generate", "move", "search", "convert", "scale", "board", "onnx"
+]
 
-_ONLY_BY_NAME = ("convert", "scale", "board")
-_OF_A_PLAYER = ("move", "search", "convert", "board")
+_ONLY_BY_NAME = ("convert", "scale", "board", "onnx")
+_OF_A_PLAYER = ("move", "search", "convert", "board", "onnx")
 
 
 def run_benchmarks(

@@ -7,6 +7,7 @@ from oneply.board_app.positions import Line, Visit
 from oneply.core.errors import OneplyError
 from oneply.eval.inspection import inspect
 from oneply.eval.position_text import read_move
+from oneply.model.model import Model
 from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import Player
 
@@ -19,8 +20,9 @@ class ChosenMove(Line, kw_only=True):
 
 
 def has_attention(player: Player) -> bool:
-    """A state-value model sees no move."""
-    return isinstance(player, NetworkPlayer) and player.model.config.target != "state_value"
+    """A state-value model sees no move, and an ONNX file gives only its outputs."""
+    model = player.model if isinstance(player, NetworkPlayer) else None
+    return isinstance(model, Model) and model.config.target != "state_value"
 
 
 def attention(chosen: ChosenMove, visit: Visit) -> list[dict[str, object]]:

@@ -34,7 +34,7 @@ def _app() -> cyclopts.App:
     commands: tuple[Callable[..., None], ...] = (
         *(tools.demo, data.generate, datasets, train.train, compare.compare, train.distil, export.export),
         *(serve.serve, analyse.analyse, review.review),
-        *(evaluate.puzzles, evaluate.metrics, games.tournament, games.ladder, games.elo),
+        *(evaluate.puzzles, evaluate.suite, evaluate.metrics, games.tournament, games.ladder, games.elo),
         *(people, train.selfplay, rules, uci.uci, tools.bench, stockfish),
     )
     for place, command in enumerate(commands):

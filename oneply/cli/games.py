@@ -11,6 +11,7 @@ from oneply.cli.output import Json, PlayerSpec, print_json, print_table
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.eval.referee import Adjudication
+from oneply.eval.sprt import EloScale, Sprt
 
 if TYPE_CHECKING:
     from oneply.eval.elo import EloReport, Match
@@ -20,27 +21,39 @@ _LARGEST_CROSS_TABLE = 12
 
 def tournament(
     *players: str,
-    games: int,
     pgn: str,
+    games: int | None = None,
     gauntlet: bool = False,
     openings: str | None = None,
     adjudication: Adjudication = "off",
     seed: int = 0,
+    sprt: tuple[float, float] | None = None,
+    sprt_scale: EloScale = "logistic",
     json: Json = False,
 ) -> None:
     """Play every pair of players against each other, and rate them.
 
     Args:
         players: Two or more, each NAME[:key=value,...].
-        games: For each pair. Each opening is played with both colours.
+        games: For each pair. Each opening is played with both colours. With --sprt, the most to play.
         pgn: Games are appended here as they end. The same command continues.
         gauntlet: Only the first player meets the others.
         openings: A PGN, EPD or Lichess TSV file, in place of the built-in 500.
         adjudication: `paper` ends a game once Stockfish at 10 ms sees a mate or over 1,300 centipawns.
         seed: For the order of the openings, and the moves of players that draw at random.
+        sprt: ELO0 ELO1. Stop once a sequential test shows which of these the first player's lead is nearer to.
+        sprt_scale: Whether those two are ordinary (logistic) or normalized Elo.
     """
     result = oneply.play_tournament(
-        players, pgn, games=games, gauntlet=gauntlet, openings=openings, adjudication=adjudication, seed=seed
+        players,
+        pgn,
+        games=games,
+        gauntlet=gauntlet,
+        openings=openings,
+        adjudication=adjudication,
+        seed=seed,
+        sprt=sprt,
+        sprt_scale=sprt_scale,
     )
     _print_ratings(result, json)
 
@@ -117,6 +130,19 @@ def _print_ratings(result: "EloReport", json: bool) -> None:
     print_table(list(columns), zip(*columns.values(), strict=True))
     if result.match:
         _print_match(result.match)
+    if result.sprt:
+        _print_sprt(result.sprt, str(result.players[0]["name"]))
+
+
+def _print_sprt(test: Sprt, candidate: str) -> None:
+    bounds = "({:.2f}, {:.2f})".format(*test.bounds)
+    print(f"\nSPRT [{test.elo0:g}, {test.elo1:g}] {test.scale} Elo: LLR {test.llr:.2f} {bounds}, pairs {test.pairs}")
+    verdicts = {
+        "H1": f"H1 accepted: {candidate} leads by more than {test.elo0:g} Elo.",
+        "H0": f"H0 accepted: {candidate} does not lead by {test.elo1:g} Elo.",
+        None: "Undecided. A larger --games continues, and needs an opening for every two games.",
+    }
+    print(verdicts[test.accepted])
 
 
 def _print_match(match: "Match") -> None:

@@ -55,9 +55,9 @@ def bench(
     """Measure speed on this machine. Close other programs first.
 
     Args:
-        name: One benchmark. By default all but `convert` and `scale`, which can take an hour, and `board`.
+        name: One benchmark. By default all but `convert` and `scale`, which can take an hour, `board` and `onnx`.
         reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file. For `scale`: games.
-        player: For `move`, `search`, `convert` and `board`. By default the shipped model.
+        player: For `move`, `search`, `convert`, `board` and `onnx`. By default the shipped model.
         puzzles: For `generate`: a puzzle CSV, which each label preset then tries to solve.
     """
     results = run_benchmarks(name, reference, player, puzzles)

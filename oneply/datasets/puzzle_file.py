@@ -3,17 +3,21 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import chess
 
 from oneply.board.fen import parse_fen
 from oneply.board.pgn import RawGame, UnusableGameError, played_board
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.datasets.tables import Row, read_table
 from oneply.storage.files import chessbench_url, lichess_url
 
 LICHESS_COLUMNS = ("puzzleid", "fen", "moves", "rating", "ratingdeviation", "popularity", "nbplays", "themes")
+_BAD_ROWS_SHOWN = 5
+
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +36,23 @@ class BadRow:
     line: int
     id: str
     reason: str
+
+
+def good_rows(rows: Iterable[T | BadRow], bad_rows: list[BadRow]) -> Iterator[T]:
+    """Adds the others to `bad_rows`."""
+    for row in rows:
+        if isinstance(row, BadRow):
+            bad_rows.append(row)
+        else:
+            yield row
+
+
+def report_bad_rows(file: object, bad_rows: Sequence[BadRow], usable: int, what: str, remedy: str) -> None:
+    shown = "; ".join(f"line {row.line} ({row.reason})" for row in bad_rows[:_BAD_ROWS_SHOWN])
+    if not usable:
+        raise OneplyError(f"{file} holds no usable {what}{': ' if shown else ''}{shown}. {remedy}")
+    if bad_rows:
+        log.warning("Bad rows skipped in %s: %d (%s).", file, len(bad_rows), shown)
 
 
 def puzzle_location(name: str) -> str:

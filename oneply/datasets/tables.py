@@ -2,11 +2,13 @@
 
 import contextlib
 import csv
+import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from oneply.core.errors import OneplyError, log
+from oneply.storage.places import Location, writing
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
@@ -84,6 +86,18 @@ def _warning_if_cut_off(lines: Iterable[str], where: str) -> Iterator[str]:
         yield from lines
     except EOFError:
         log.warning("%s is cut off. Its whole rows were read.", where)
+
+
+def write_table(to: Location, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As CSV, with 1 and 0 for true and false."""
+    with writing(to) as file, io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
+        writer = csv.writer(text)
+        writer.writerow(header)
+        writer.writerows(map(_written, row) for row in rows)
+
+
+def _written(cell: object) -> object:
+    return as_text(cell) if isinstance(cell, str) else int(cell) if isinstance(cell, bool) else cell
 
 
 def as_text(cell: str) -> str:

@@ -1,0 +1,117 @@
+"""Test suites in EPD, such as the Strategic Test Suite: one move a position."""
+
+import dataclasses
+import functools
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import chess
+
+from oneply.core.errors import require_positive
+from oneply.core.progress import progress
+from oneply.datasets.puzzle_file import BadRow, good_rows, report_bad_rows
+from oneply.datasets.suite_file import Problem, read_suite
+from oneply.datasets.tables import write_table
+from oneply.eval.resumption import remembered, resumable
+from oneply.eval.statistics import Mean, Tally, mean_of
+from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, playing
+from oneply.storage.files import read_lines
+from oneply.storage.places import Location
+
+_SERIAL_NUMBER = re.compile(r"[\s._#-]*\d{1,9}$")
+_STS_PART = re.compile(r"STS\(v[\d.]+\)")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class SuiteOutcome:
+    id: str
+    fen: str
+    played: str  # In UCI.
+    solved: bool
+    points: int | None  # None where the position gives none.
+    most_points: int | None
+
+
+@dataclasses.dataclass(frozen=True)
+class SuiteScore(Tally):
+    """The last three are None where no position gives points."""
+
+    points: int | None
+    most_points: int | None
+    share_of_points: Mean | None
+
+
+@dataclasses.dataclass(frozen=True)
+class SuiteReport:
+    overall: SuiteScore
+    by_theme: dict[str, SuiteScore]  # By id, without its number. Empty if that does not tell a few themes apart.
+    bad_rows: list[BadRow]
+    player: dict[str, object]
+    outcomes: list[SuiteOutcome] = dataclasses.field(repr=False)
+
+
+def solve_suite(player: AnyPlayer, file: Location, *, limit: int | None = None) -> SuiteReport:
+    """Has a player choose a move in each position of a test suite.
+
+    Args:
+        player: A player, a model, or a spec such as "default" or "stockfish:depth=4".
+        file: EPD with `bm`, `am` or STS's points.
+        limit: Only the first so many usable positions.
+
+    Returns:
+        The accuracy and any points, overall and by theme, and each position's outcome.
+
+    Example:
+        print(oneply.solve_suite("default", "sts.epd").overall.points)
+    """
+    require_positive(limit=limit)
+    bad_rows: list[BadRow] = []
+    problems = itertools.islice(good_rows(read_suite(read_lines(file)), bad_rows), limit)
+    with playing(player, "paper") as solver, resumable("suite", file, solver.name):
+        outcomes, description = list(_outcomes(solver, problems, limit)), solver.describe()
+    report_bad_rows(file, bad_rows, len(outcomes), "position", "Give EPD with bm or am moves.")
+    return SuiteReport(_score(outcomes), _by_theme(outcomes), bad_rows, description, outcomes)
+
+
+def _outcomes(player: Player, problems: Iterator[Problem], total: int | None) -> Iterator[SuiteOutcome]:
+    with progress("Positions", total) as bar:
+        while batch := list(itertools.islice(problems, player.batch_size)):
+            fens = [problem.board.fen() for problem in batch]
+            moves = remembered([player], fens, functools.partial(_choices, player, batch))
+            for problem, fen, move in zip(batch, fens, map(chess.Move.from_uci, moves), strict=True):
+                points = (problem.points.get(move, 0), max(problem.points.values())) if problem.points else (None, None)
+                yield SuiteOutcome(problem.id, fen, move.uci(), problem.is_solved_by(move), *points)
+            bar.advance(len(batch))
+
+
+def _choices(player: Player, problems: Sequence[Problem]) -> list[str]:
+    return [move.uci() for move in player.play([problem.board for problem in problems])]
+
+
+def point_shares(outcomes: Sequence[SuiteOutcome]) -> tuple[list[float | None], list[int]]:
+    """Each position's share of its points, and the weight of that share."""
+    shares = [(each.points or 0) / each.most_points if each.most_points else None for each in outcomes]
+    return shares, [each.most_points or 0 for each in outcomes]
+
+
+def _score(outcomes: Sequence[SuiteOutcome]) -> SuiteScore:
+    tally, (shares, most) = Tally.of([each.solved for each in outcomes]), point_shares(outcomes)
+    points, most_points = (sum(each.points or 0 for each in outcomes), sum(most)) if any(most) else (None, None)
+    return SuiteScore(**vars(tally), points=points, most_points=most_points, share_of_points=mean_of(shares, most))
+
+
+def _by_theme(outcomes: Sequence[SuiteOutcome]) -> dict[str, SuiteScore]:
+    groups, titles = defaultdict(list), dict[str, str]()
+    for outcome in outcomes:
+        title = _SERIAL_NUMBER.sub("", outcome.id[:200])
+        part = _STS_PART.match(title)  # STS spells the rest of one title in two ways.
+        groups[titles.setdefault(part[0] if part else title, title)].append(outcome)
+    return {title: _score(group) for title, group in groups.items()} if 1 < len(groups) <= len(outcomes) / 2 else {}
+
+
+def write_suite_outcomes(reports: Iterable[SuiteReport], to: Location) -> None:
+    header = ["player", *(field.name for field in dataclasses.fields(SuiteOutcome))]
+    write_table(to, header, ([r.player["name"], *dataclasses.astuple(each)] for r in reports for each in r.outcomes))
