@@ -88,6 +88,7 @@ def _work(task: Task, units: Sequence[int], share: int, shares: int) -> None:
     import submitit
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit ignores it, and a cancelled job would linger.
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Its warning of the time limit would pass for an error in the work.
     job = submitit.JobEnvironment()
     task.work_through(units, share * job.num_tasks + job.global_rank, shares * job.num_tasks)
 
