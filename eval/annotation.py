@@ -44,7 +44,7 @@ def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1
     """
     spellings: dict[str, str] = {}
     final, raw = read_game(str(pgn), game, spellings)
-    tree, mistakes = game_tree(raw, final.root(), spellings), []
+    tree, mistakes = game_tree(raw, final, spellings), []
     with (
         playing(player) as chosen,
         progress("Annotating", None) as bar,

@@ -14,21 +14,22 @@ _MOVES_OR_NOT = re.compile(f"({NOT_A_MOVE.pattern})", re.VERBOSE)
 _GLYPHS = {"!": 1, "?": 2, "!!": 3, "??": 4, "!?": 5, "?!": 6, "=": 10, "∞": 13, "+=": 14, "+/=": 14, "=+": 15}
 _GLYPHS |= {"=/+": 15, "±": 16, "+/-": 16, "∓": 17, "-/+": 17, "+-": 18, "-+": 19}
 _STANDARD_SPELLINGS = {name.lower(): name for name in (*chess.pgn.TAG_ROSTER, "Annotator")}
+_NOT_IN_A_NAME = re.compile(r"\A[^A-Za-z0-9]|[^\w+#=:-]", re.ASCII)
 _SET_UP_TAGS = ("fen", "setup", "variant")  # python-chess acts on these, and knows fewer spellings than we do.
 
 
-def game_tree(raw: RawGame, start: chess.Board, spellings: Mapping[str, str]) -> chess.pgn.Game:
-    """`raw` must be a game that `replay` accepts. From a null or illegal move on, a line is kept as a comment."""
+def game_tree(raw: RawGame, final: chess.Board, spellings: Mapping[str, str]) -> chess.pgn.Game:
+    """`final` is what `replay` gave for `raw`. From a null or illegal move on, a line is kept as a comment."""
     game = chess.pgn.Game()
-    game.setup(start)
+    game.setup(final.root())
     for name, value in raw.tags.items():
         if name not in _SET_UP_TAGS:
             spelt = _STANDARD_SPELLINGS.get(name) or spellings.get(name, name)
-            game.headers[re.sub(r"\A_|[^!-~]", "x", spelt)] = " ".join(value.splitlines())  # Names are ASCII.
+            game.headers[_NOT_IN_A_NAME.sub("x", spelt or "x")] = " ".join(value.splitlines())
     if "variant" in raw.tags:
         game.headers["Variant"] = "From Position" if "FEN" in game.headers else "Standard"
     game.headers["Result"] = raw.result
-    _add_moves(game, start.copy(stack=False), _tokens(raw.movetext))
+    _add_moves(game, final, _tokens(raw.movetext))
     return game
 
 
@@ -50,7 +51,8 @@ def _tokens(movetext: str) -> Iterator[str]:
                 yield f"${_GLYPHS.get(text, text[1:])}"
 
 
-def _add_moves(game: chess.pgn.Game, board: chess.Board, tokens: Iterator[str]) -> None:
+def _add_moves(game: chess.pgn.Game, final: chess.Board, tokens: Iterator[str]) -> None:
+    board = final.root()
     node: chess.pgn.GameNode = game
     interrupted: list[chess.pgn.ChildNode] = []  # For each open variation, the move to which it is an alternative.
     leading: list[str] | None = None  # The comments of a variation that has no move yet.
@@ -84,7 +86,7 @@ def _add_moves(game: chess.pgn.Game, board: chess.Board, tokens: Iterator[str]) 
         elif move := _legal(board, token):
             node, leading = node.add_variation(move, starting_comment=leading or []), None
             board.push(move)
-        else:
+        elif interrupted or board.ply() == final.ply():  # Or it is part of a move number, such as "2 {so} . Nf3".
             comments.append(f"{token} {_rest_of_line(tokens, closed=bool(interrupted))}".strip())
             if interrupted:
                 node, leading = close_variation(), None

@@ -76,7 +76,7 @@ def review_games(
         judge = stack.enter_context(judging(chosen, depth, lambda: bar.advance(0)))
         started = time.perf_counter()
         for number, raw, final in _playable(raws, skipped):
-            game = game_tree(raw, final.root(), spellings)
+            game = game_tree(raw, final, spellings)
             reviewed.append(mark_game(game, _judged(judge, final), judge, number))
             if file:
                 file.write(format_tree(game).encode(errors="surrogateescape"))

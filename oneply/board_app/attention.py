@@ -29,7 +29,7 @@ def attention(chosen: ChosenMove, visit: Visit) -> list[dict[str, object]]:
     """For each layer, each head's weights on the squares. In a layer without moves, the move's origin stands for it."""
     board = chosen.board()
     move = read_move(board, chosen.move)
-    with visit.roster.borrowed(chosen.player) as player:
+    with visit.player(chosen.player) as player:
         if not has_attention(player):
             raise OneplyError(f"{player.name} has no attention to show. Choose a model that scores moves.")
         seen = inspect(board, player, moves=[move], keep="attention")

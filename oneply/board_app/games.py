@@ -63,7 +63,7 @@ def read(pasted: Pasted, _: Visit) -> dict[str, object]:
         problem = f"Cannot read this game: {error.detail}. Paste a FEN, moves such as e4 e5, or standard chess in PGN."
         return {"titles": titles, "tree": None, "notice": problem}
     notice = "The game has a null move. What follows it is kept as a comment." if played.plies_left_out else None
-    return {"titles": titles, "tree": _flatten(game_tree(raw, played.final.root(), spellings)), "notice": notice}
+    return {"titles": titles, "tree": _flatten(game_tree(raw, played.final, spellings)), "notice": notice}
 
 
 def write(tree: Tree, _: Visit) -> dict[str, str]:
@@ -80,7 +80,7 @@ def review(asked: ToReview, visit: Visit) -> dict[str, object]:
     game = _grow(asked.tree)
     _check_length(final := game.end().board())
     with (
-        visit.roster.borrowed(asked.player) as player,
+        visit.player(asked.player) as player,
         judging(player, defaults.REVIEW_DEPTH, stop_if_abandoned) as judge,
     ):
         report = mark_game(game, judge.judge_game(final), judge)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Annotated, NamedTuple, TypeGuard
 
 import chess
@@ -30,6 +31,9 @@ class Visit(NamedTuple):
 
     roster: Roster
     abandoned: Callable[[], bool]  # Whether the page has stopped waiting.
+
+    def player(self, place: int) -> AbstractContextManager[Player]:
+        return self.roster.borrowed(place, self.abandoned)
 
 
 class Line(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -88,7 +92,7 @@ def typed_move(typed: Typed, _: Visit) -> dict[str, str]:
 
 def values(opinion: Opinion, visit: Visit) -> dict[str, object]:
     """Every move, best first."""
-    with visit.roster.borrowed(opinion.player) as player:
+    with visit.player(opinion.player) as player:
         if opinion.search and can_search(player):
             player = with_options(player, search=opinion.search)
         evaluation = _evaluate(player, opinion.board(), visit)
@@ -145,7 +149,7 @@ def reply(turn: Turn, visit: Visit) -> dict[str, str]:
     board.game = turn.seed
     if turn.player is None:
         return {"uci": with_options(visit.roster.human, elo=turn.rating).play([board])[0].uci()}
-    with visit.roster.borrowed(turn.player) as player:
+    with visit.player(turn.player) as player:
         if isinstance(player, SearchPlayer):
             return {"uci": player.choose(_evaluate(player, board, visit), board).uci()}
         return {"uci": player.play([board])[0].uci()}

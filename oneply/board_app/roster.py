@@ -2,7 +2,7 @@
 
 import contextlib
 import queue
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
 import chess
@@ -13,19 +13,23 @@ from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import Player
 from oneply.play.spec import load_player, model_player
 
+_ENGINES_A_PLAYER = 4
+_SECONDS_BETWEEN_CHECKS = 0.05
+
 
 class Roster:
-    """Requests share a model, which keeps no state. Each has an engine to itself, so none waits for another."""
+    """Requests share a model, which keeps no state. Each has an engine to itself, up to a few at once."""
 
     def __init__(self, specs: Sequence[str]) -> None:
         self.players: list[Player] = []
-        self._idle: list[queue.SimpleQueue[Player]] = []
+        self._idle: list[queue.LifoQueue[Player | None]] = []  # None is an engine that has not been needed yet.
         self._started = contextlib.ExitStack()
         try:
             for spec in dict.fromkeys([*specs, "default"]):
                 self.players.append(player := self._started.enter_context(load_player(spec)))
-                self._idle.append(queue.SimpleQueue())
-                self._idle[-1].put(player)
+                self._idle.append(queue.LifoQueue())
+                for engine in (*[None] * (_ENGINES_A_PLAYER - 1), player):
+                    self._idle[-1].put(engine)
             self.human = cast(NetworkPlayer, load_player("human"))
             for each in (*self.players, self.human):
                 if isinstance(each, NetworkPlayer):  # Compiling takes seconds, which the first move should not.
@@ -35,23 +39,27 @@ class Roster:
             raise
 
     @contextlib.contextmanager
-    def borrowed(self, place: int) -> Iterator[Player]:
+    def borrowed(self, place: int, abandoned: Callable[[], bool]) -> Iterator[Player]:
         if not 0 <= place < len(self.players):
             raise OneplyError("The server has no such player. Reload the page.")
         if isinstance(player := self.players[place], NetworkPlayer):
             yield player
             return
+        engine = _wait_for(self._idle[place], abandoned)
         try:
-            player = self._idle[place].get_nowait()
-        except queue.Empty:
-            player = self._started.enter_context(load_player(player.name))
-        try:
-            yield player
+            yield (engine := engine or self._started.enter_context(load_player(player.name)))
         finally:
-            self._idle[place].put(player)
+            self._idle[place].put(engine)
 
     def close(self) -> None:
         self._started.close()
+
+
+def _wait_for(idle: queue.LifoQueue[Player | None], abandoned: Callable[[], bool]) -> Player | None:
+    while not abandoned():
+        with contextlib.suppress(queue.Empty):
+            return idle.get(timeout=_SECONDS_BETWEEN_CHECKS)
+    raise OneplyError("The request was cancelled.")
 
 
 def with_options(player: NetworkPlayer, **changes: object) -> NetworkPlayer:

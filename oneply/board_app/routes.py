@@ -92,6 +92,8 @@ def _answering(answer: Answer, roster: Roster, workers: Executor) -> Route:
         hang_up.add_done_callback(lambda _: abandoned.set())
         try:
             return await asyncio.wrap_future(workers.submit(work, body, Visit(roster, abandoned.is_set)))
+        except asyncio.CancelledError:  # By Ctrl-C, for which uvicorn would print a traceback.
+            return JSONResponse({"error": "The server was stopped."}, 503)
         finally:
             hang_up.cancel()
 

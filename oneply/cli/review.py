@@ -1,5 +1,6 @@
 """`review`."""
 
+import sys
 from typing import TYPE_CHECKING
 
 import oneply
@@ -43,7 +44,7 @@ def review(
 def _print_game(game: "ReviewedGame") -> None:
     shown = game.moves[:: -(-len(game.moves) // _GRAPH_WIDTH)]
     graph = "".join(_BLOCKS[round(move.win_probability * (len(_BLOCKS) - 1))] for move in shown)
-    print(f"Game {game.number}, {game.result}\nWhite's chances  {graph}\n")
+    print(f"Game {game.number}, {game.result}\nWhite's chances  {_printable(graph)}\n")
     sides = [
         (colour, _printable(side.name), percent(side.accuracy), side.inaccuracies, side.mistakes, side.blunders)
         for colour, side in (("White", game.white), ("Black", game.black))
@@ -55,6 +56,7 @@ def _print_game(game: "ReviewedGame") -> None:
     print()
 
 
-def _printable(name: str) -> str:
-    """Without the control characters with which a tag could command the terminal."""
-    return "".join(letter for letter in name if letter >= " " and not "\x7f" <= letter <= "\x9f")
+def _printable(text: str) -> str:
+    """Without the control characters with which a tag could command the terminal, or any that it cannot show."""
+    kept = "".join(letter for letter in text if letter >= " " and not "\x7f" <= letter <= "\x9f")
+    return kept.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)

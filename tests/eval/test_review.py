@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import strategies
 
 from oneply import Evaluation, OneplyError, Player, annotate_game, load_player, review_games
-from oneply.board.pgn import parse_game, played_board
+from oneply.board.pgn import RawGame, UnusableGameError, parse_game, played_board, replay
 from oneply.cli.main import run
 from oneply.eval import review
 from oneply.eval.game_tree import format_tree, game_tree
@@ -18,6 +19,7 @@ from tests.support import boards
 
 SMOTHERED = "1. e4 c6 2. d4 d5 3. Nc3 dxe4 4. Nxe4 Nd7 5. Qe2 Ngf6 6. Nd6# 1-0\n"
 FOOLS = "1. f3 e5 2. g4 Qh4# 0-1\n"
+SCRAPS = ["e4 ", "e5 ", "d4 ", "(", ")", "(d4)", "()", "{a}", ";}\n", "1", ".", "!?", "$1 ", "+-", "--", "1-0"]
 ANNOTATED = """[White "<b>\\"A\\"</b>"]
 [UTCTime "10:00:00"]
 [Annotator "A coach"]
@@ -161,7 +163,18 @@ def test_a_game_with_variations_is_written_as_it_was_read(board, rng):
             before = "first (or not)" if parent.variations else ""
             nodes.append(parent.add_variation(rng.choice(moves), comment="1-0; e4", starting_comment=before, nags=[2]))
     raw = parse_game(format_tree(game).encode())
-    assert format_tree(game_tree(raw, played_board(raw).root(), {})) == format_tree(game)
+    assert format_tree(game_tree(raw, played_board(raw), {})) == format_tree(game)
+
+
+@hypothesis.settings(max_examples=300)
+@hypothesis.given(strategies.lists(strategies.sampled_from(SCRAPS), max_size=12), strategies.sampled_from([" ", ""]))
+@hypothesis.example(["1", "{a}", ".", "e4"], " ")
+def test_any_text_that_can_be_played_gives_a_tree_with_that_main_line(scraps, gap):
+    raw = RawGame({}, gap.join(scraps))
+    with contextlib.suppress(UnusableGameError):
+        final = replay(raw, lambda _: None, until_null_move=True).final
+        written = chess.pgn.read_game(io.StringIO(format_tree(game_tree(raw, final, {}))))
+        assert (list(written.mainline_moves()), written.errors) == (final.move_stack, [])
 
 
 @pytest.mark.real_data

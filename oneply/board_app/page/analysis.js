@@ -8,7 +8,7 @@ import { ask, pause } from "./server.js";
 
 const ARROW_WEIGHTS = [1, 0.5, 0.2];
 const ARROW_MARGIN = 0.1; // A move this far below the best gets no arrow.
-const TACTICS_DELAY = 120; // Finding tactics starts a process, so it waits while the user steps through a game.
+const SLOW_WORK_DELAY = 120; // Milliseconds. Tactics and a second player wait while the user steps through a game.
 
 export class Analysis {
   #desk;
@@ -35,6 +35,15 @@ export class Analysis {
   }
 
   async show(pendingPosition, signal) {
+    try {
+      await this.#analyse(pendingPosition, signal);
+    } catch (error) {
+      if (!signal.aborted && byId("moves").ariaBusy === "true") this.#showNoMoves("No analysis");
+      throw error;
+    }
+  }
+
+  async #analyse(pendingPosition, signal) {
     const { line, current } = this.#desk.game;
     const [first, second] = [this.#fields.first, this.#fields.second].map(({ value }) => this.#setup.players[value]);
     const side = SIDES[turnOf(current.fen)];
@@ -47,7 +56,7 @@ export class Analysis {
     if (search) byId("analysis-status").textContent = "Searching…";
 
     const { legal, ending } = await pendingPosition;
-    if (!legal.length) return this.#showEnding(ending);
+    if (!legal.length) return this.#showNoMoves(endingText(ending), { "1-0": 1, "0-1": 0 }[ending.result] ?? 0.5);
     const opinion = (name, size) =>
       ask("values", { ...line, player: Number(this.#fields[name].value), search: size }, signal);
     const shown = opinion("first", search).then((values) => {
@@ -57,17 +66,17 @@ export class Analysis {
       this.#table.busy = false;
       return values.moves;
     });
-    const then = (pending, act) => Promise.all([pending, shown]).then(([answer]) => signal.aborted || act(answer));
+    const rested = pause(SLOW_WORK_DELAY, signal);
+    const tactics = rested.then(() => ask("tactics", line, signal));
+    const compared = second && rested.then(() => opinion("second", 0));
+    const question = { ...line, player: Number(this.#fields.first.value) };
+    // The other columns can be filled once the first has laid out the table.
+    const fill = (pending, act) => Promise.all([pending, shown]).then(([answer]) => signal.aborted || act(answer));
     await Promise.all([
-      then(ask("people", line, signal), (people) => this.#showPeople(people)),
-      then(
-        pause(TACTICS_DELAY, signal).then(() => ask("tactics", line, signal)),
-        (tactics) => this.#showTactics(tactics),
-      ),
-      second && then(opinion("second", 0), (values) => this.#showValues("second", values)),
-      then(shown, (moves) =>
-        this.#attention.show({ ...line, player: Number(this.#fields.first.value) }, moves, legal, signal),
-      ),
+      fill(ask("people", line, signal), (people) => this.#showPeople(people)),
+      fill(tactics, (fitting) => this.#showTactics(fitting)),
+      second && fill(compared, (values) => this.#showValues("second", values)),
+      fill(shown, (moves) => this.#attention.show(question, moves, legal, signal)),
     ]);
   }
 
@@ -123,12 +132,12 @@ export class Analysis {
     this.#board.showChances(white);
   }
 
-  #showEnding({ result, reason }) {
+  #showNoMoves(status, whiteChances) {
     this.#table.reset([], []);
     this.#table.busy = false;
     this.#attention.reset(false);
-    this.#board.showChances({ "1-0": 1, "0-1": 0 }[result] ?? 0.5);
-    byId("analysis-status").textContent = endingText({ result, reason });
+    this.#board.showChances(whiteChances);
+    byId("analysis-status").textContent = status;
   }
 
   #showPeople(people) {

@@ -57,7 +57,7 @@ export class Desk {
     this.position = null;
     notify(null);
     const position = ask("position", this.game.line, signal).then((answer) => (this.position = answer));
-    for (const view of this.#views) Promise.resolve(view(position, signal)).catch(report);
+    for (const view of this.#views) Promise.resolve(view(position, signal)).catch((error) => report(error, true));
     this.save();
   }
 

@@ -28,8 +28,8 @@ export function notify(message, canRetry = false) {
 }
 
 // A request that the page itself gave up is no failure.
-export function report(error) {
-  if (error.name !== "AbortError") notify(error.message, error instanceof Unreachable);
+export function report(error, canRetry = error instanceof Unreachable) {
+  if (error.name !== "AbortError") notify(error.message, canRetry);
 }
 
 export function pause(milliseconds, signal) {
