@@ -1,6 +1,5 @@
 """What the page asks about one position. The rules of chess are all here, and none are in the page."""
 
-import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Annotated, NamedTuple, TypeGuard
@@ -134,13 +133,7 @@ def people(line: Line, visit: Visit) -> dict[str, list[float]]:
 
 
 def tactics(line: Line, _: Visit) -> object:
-    return _tactics_in(line.board().epd())
-
-
-@functools.lru_cache(maxsize=1024)
-def _tactics_in(epd: str) -> object:
-    """Remembered, because each call starts a process."""
-    return explain_moves(parse_fen(epd))
+    return explain_moves(line.board())
 
 
 def reply(turn: Turn, visit: Visit) -> dict[str, str]:

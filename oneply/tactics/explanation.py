@@ -7,7 +7,7 @@ import chess
 from oneply.eval.position_text import read_position
 from oneply.play.player import legal_moves
 from oneply.storage.places import Location
-from oneply.tactics.matching import fit_rules
+from oneply.tactics.matching import fit_rules, fit_trusted_rules
 from oneply.tactics.rules import load_rules
 
 
@@ -35,7 +35,7 @@ def explain_moves(position: Location | chess.Board, *, rules: Location | None = 
     """
     board = read_position(position)
     moves, loaded = legal_moves(board), load_rules(rules)
-    (fits,) = fit_rules(loaded, [board])
+    (fits,) = [fit_trusted_rules(loaded, board)] if rules is None else fit_rules(loaded, [board])
     return {
         move.uci(): [
             Tactic(name, _pieces(board, move, fits[name][move])) for name in loaded.names if move in fits.get(name, ())

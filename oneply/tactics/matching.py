@@ -32,9 +32,17 @@ def fit_rules(rules: RuleSet, boards: Sequence[chess.Board], only: Sequence[ches
             yield _fits(rules, board, atoms)
 
 
+def fit_trusted_rules(rules: RuleSet, board: chess.Board) -> Fits:
+    """In this process, which saves the start of another but sets no limits. It is for the rules that we ship."""
+    return _fits(rules, board, grounder.ground(_request(rules), board.fen(), None) or [])
+
+
+def _request(rules: RuleSet) -> dict[str, object]:
+    return {"program": rules.program, "shown": rules.tactics, "facts": rules.facts}
+
+
 def _ground(rules: RuleSet, positions: list[tuple[str, str | None]]) -> list[list[str]]:
-    request = {"program": rules.program, "shown": rules.tactics, "facts": rules.facts, "positions": positions}
-    request_text = json.dumps(request | {"seconds": grounder.SECONDS_A_POSITION})
+    request_text = json.dumps(_request(rules) | {"positions": positions, "seconds": grounder.SECONDS_A_POSITION})
     done = subprocess.run(
         [sys.executable, "-Pm", grounder.__name__], input=request_text, capture_output=True, text=True
     )

@@ -1,6 +1,7 @@
 """Rule files: plain Datalog with negation and counting, checked before anything runs."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator
 from importlib import resources
@@ -35,10 +36,15 @@ def _packaged(name: str) -> str:
     return (resources.files("oneply.tactics") / name).read_text()
 
 
+@functools.cache
+def _classic_rules() -> RuleSet:
+    return parse_rules(_packaged("classic.lp"), "the classic tactics")
+
+
 def load_rules(file: Location | None = None) -> RuleSet:
     """The rules in `file`, or the seven classic tactics."""
     if file is None:
-        return parse_rules(_packaged("classic.lp"), "the classic tactics")
+        return _classic_rules()
     text = ""
     try:
         for line in read_lines(file):

@@ -8,7 +8,7 @@ import { ask, pause } from "./server.js";
 
 const ARROW_WEIGHTS = [1, 0.5, 0.2];
 const ARROW_MARGIN = 0.1; // A move this far below the best gets no arrow.
-const SLOW_WORK_DELAY = 120; // Milliseconds. Tactics and a second player wait while the user steps through a game.
+const COMPARISON_DELAY = 120; // Milliseconds. The second player may be slow, so it waits while the user steps on.
 
 export class Analysis {
   #desk;
@@ -66,9 +66,8 @@ export class Analysis {
       this.#table.busy = false;
       return values.moves;
     });
-    const rested = pause(SLOW_WORK_DELAY, signal);
-    const tactics = rested.then(() => ask("tactics", line, signal));
-    const compared = second && rested.then(() => opinion("second", 0));
+    const tactics = shown.then(() => ask("tactics", line, signal)); // Not sooner, or it would slow the values down.
+    const compared = second && pause(COMPARISON_DELAY, signal).then(() => opinion("second", 0));
     const question = { ...line, player: Number(this.#fields.first.value) };
     // The other columns can be filled once the first has laid out the table.
     const fill = (pending, act) => Promise.all([pending, shown]).then(([answer]) => signal.aborted || act(answer));
