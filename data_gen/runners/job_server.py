@@ -26,6 +26,7 @@ Engine = Literal["Flink", "Spark"]
 
 _JAVA_VERSIONS: dict[Engine, tuple[int, int]] = {"Flink": (11, 21), "Spark": (11, 17)}
 _START_SECONDS = 300
+_SPARK_TASKS = "-Dspark.default.parallelism=1000"
 # The server ends when its input closes, so that it does not outlive even a killed driver.
 _TIED_TO_INPUT = 'exec 3<&0; (read -r line <&3; kill $$) & exec "$@"'
 
@@ -63,9 +64,16 @@ class JobServer:
         else:
             _require_spark(self._options.view_as(pipeline_options.SparkRunnerOptions).spark_master_url)
 
-    def flags(self) -> list[str]:
+    def flags(self, units: int) -> list[str]:
+        """For the next pipeline. Flink fails one that asks for more slots than it has, as after losing a worker."""
         self._endpoint = self._endpoint or self._start()
-        return [f"--job_endpoint={self._endpoint}"]
+        flags = [f"--job_endpoint={self._endpoint}"]
+        flink = self._options.view_as(pipeline_options.FlinkRunnerOptions)
+        if self._engine == "Flink" and not flink.flink_master.startswith("["):
+            slots = web.get(f"{flink.flink_master}/v1/overview").json()["slots-total"]
+            if sizes := [size for size in (slots, flink.parallelism) if size > 0]:  # Some clusters start with no slots.
+                flags.append(f"--parallelism={min(units, *sizes)}")
+        return flags
 
     def _start(self) -> str:
         from apache_beam.runners.portability.flink_runner import FlinkJarJobServer
@@ -74,6 +82,8 @@ class JobServer:
         console.print(f"Starting Beam's job server for {self._engine}. Its log is {(log := self._log_file())}")
         options = self._options.view_as(pipeline_options.JobServerOptions)
         options.artifacts_dir = options.artifacts_dir or self._stack.enter_context(tempfile.TemporaryDirectory())
+        if self._engine == "Spark":  # Or it would count the cores that had joined when the pipeline began.
+            options.job_server_jvm_properties = [_SPARK_TASKS, *options.job_server_jvm_properties]
         try:
             server = (FlinkJarJobServer if self._engine == "Flink" else SparkJarJobServer)(self._options)
             command, endpoint = server.subprocess_cmd_and_endpoint()

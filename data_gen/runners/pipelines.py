@@ -69,7 +69,7 @@ class Pipelines:
         stage = dataclasses.replace(task.stage, launch=f"{_LAUNCHES}/{uuid.uuid4().hex}")
         flags = [*self._flags, *_sized_for(len(units), PipelineOptions(self._flags))]
         pipeline = beam.Pipeline(
-            options=PipelineOptions(flags + (self._job_server.flags() if self._job_server else []))
+            options=PipelineOptions(flags + (self._job_server.flags(len(units)) if self._job_server else []))
         )
         step = beam.ParDo(_RunUnit(dataclasses.replace(task, stage=stage)))
         _ = pipeline | "Units" >> beam.Create(units) | stage.title >> step
@@ -96,9 +96,5 @@ class Pipelines:
 def _sized_for(units: int, options: PipelineOptions) -> list[str]:
     """No more workers than units. On Dataflow each pipeline boots its own, and is billed for them."""
     pool = options.view_as(pipeline_options.WorkerOptions)
-    sizes = {
-        "num_workers": pool.num_workers,
-        "max_num_workers": pool.max_num_workers,
-        "parallelism": options.view_as(pipeline_options.FlinkRunnerOptions).parallelism,
-    }
+    sizes = {"num_workers": pool.num_workers, "max_num_workers": pool.max_num_workers}
     return [f"--{name}={units}" for name, size in sizes.items() if size and size > units]

@@ -92,7 +92,7 @@ def flink(tools, tmp_path_factory):
         manager = start("bash", home / "bin/jobmanager.sh", "start-foreground")
         workers = [start("bash", home / "bin/taskmanager.sh", "start-foreground") for _ in range(2)]
         wait_until(lambda: slots() == 2, manager)
-        options = ["--runner=FlinkRunner", "--flink_master=127.0.0.1:8081", "--parallelism=2"]
+        options = ["--runner=FlinkRunner", "--flink_master=127.0.0.1:8081"]
         yield [*options, "--environment_type=PROCESS", f"--flink_job_server_jar={tools}/flink-2.0.jar"], workers
 
 
