@@ -36,7 +36,8 @@ def submit(name, flags, *arguments):
 
 def warn_and_requeue(job):
     """Brings the time limit so near that Slurm sends its warning."""
-    run("scontrol", "update", f"job={job}", "TimeLimit=3")
+    minutes_so_far = int(field(job, "RunTime").split(":")[1])
+    run("scontrol", "update", f"job={job}", f"TimeLimit={minutes_so_far + 3}")
     wait_until(lambda: field(job, "Restarts") == "1")
     run("scontrol", "update", f"job={job}", "TimeLimit=60")
 
