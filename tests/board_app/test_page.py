@@ -23,7 +23,8 @@ def page(url):
     """Fails the test if the page throws an error or asks any other server. Its games' seeds are all 0."""
     expect.set_options(timeout=PATIENCE)
     with chromium() as browser:
-        context, faults = browser.new_context(viewport={"width": 1280, "height": 800}, base_url=url), []
+        context = browser.new_context(viewport={"width": 1280, "height": 800}, base_url=url, has_touch=True)
+        faults = []
         context.set_default_timeout(PATIENCE)
         context.add_init_script("crypto.getRandomValues = (array) => array")
         context.on("weberror", lambda event: faults.append(event.error))
@@ -169,8 +170,12 @@ def test_variations_by_keyboard_alone_in_two_tabs(page):
 
 
 @pytest.mark.slow
-def test_errors_are_shown_and_a_phone_needs_no_sideways_scrolling(page):
+def test_a_phone_promotes_by_taps_shows_errors_and_needs_no_sideways_scrolling(page):
     page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"/#analyse?fen={TWO_TO_MATE}")
+    for tapped in (page.locator("[data-square=e7].movable"), page.locator("[data-square=e8]"), button(page, "Knight")):
+        tapped.tap()
+    expect(page.locator(".move")).to_have_text(["1.e8=N"])
     page.goto("/#analyse?fen=8/8/8_w")
     expect(page.locator("#notice")).to_contain_text("Not a FEN")
     load(page, "1. e4 e5 2. Ke3")

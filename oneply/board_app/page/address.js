@@ -22,8 +22,9 @@ export async function followAddress(desk) {
   }
 
   desk.watch(write);
-  addEventListener("hashchange", () => visit(desk));
-  await visit(desk);
+  // From the event, because a delayed write may already have replaced the address.
+  addEventListener("hashchange", ({ newURL }) => visit(desk, new URL(newURL)));
+  await visit(desk, location);
 }
 
 function addressOf({ mode, game }) {
@@ -34,8 +35,8 @@ function addressOf({ mode, game }) {
 }
 
 // A position that this tab's game has is shown within that game.
-async function visit(desk) {
-  const [mode, query] = location.hash.slice(1).split("?");
+async function visit(desk, { hash }) {
+  const [mode, query] = hash.slice(1).split("?");
   const fields = new URLSearchParams(query);
   const line = { fen: fields.get("fen")?.replaceAll("_", " ") ?? START, moves: fields.get("moves")?.split(",") ?? [] };
   desk.mode = MODES.includes(mode) ? mode : "analyse";

@@ -24,7 +24,8 @@ export class MoveInput {
     squares.addEventListener("pointercancel", () => this.#endDrag());
     squares.addEventListener("mousedown", (event) => event.preventDefault()); // Focus here would take the arrow keys.
     squares.addEventListener("keydown", (event) => this.#type(event));
-    byId("promotion").addEventListener("click", () => this.#cancel());
+    // Not on a click, since the tap that opens the choice ends in one.
+    byId("promotion").addEventListener("pointerdown", ({ target }) => target.id === "promotion" && this.#cancel());
     byId("promotion").addEventListener("keydown", (event) => event.key === "Escape" && this.#cancel());
   }
 
