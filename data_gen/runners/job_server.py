@@ -28,7 +28,7 @@ _JAVA_VERSIONS: dict[Engine, tuple[int, int]] = {"Flink": (11, 21), "Spark": (11
 _START_SECONDS = 300
 _SPARK_TASKS = "-Dspark.default.parallelism=1000"
 # The server ends when its input closes, so that it does not outlive even a killed driver.
-_TIED_TO_INPUT = 'exec 3<&0; (read -r line <&3; kill $$) & exec "$@"'
+_TIED_TO_INPUT = 'exec 3<&0; (read -r line <&3; kill $$ 2>/dev/null) & exec "$@"'
 
 
 def engine_of(options: PipelineOptions) -> Engine | None:
@@ -69,6 +69,11 @@ class JobServer:
         self._endpoint = self._endpoint or self._start()
         flags = [f"--job_endpoint={self._endpoint}"]
         flink = self._options.view_as(pipeline_options.FlinkRunnerOptions)
+        if (
+            self._engine == "Spark"
+            and not self._options.view_as(pipeline_options.PortableOptions).environment_cache_millis
+        ):
+            flags.append("--environment_cache_millis=30000")  # Or each task would start Python anew.
         if self._engine == "Flink" and not flink.flink_master.startswith("["):
             slots = web.get(f"{flink.flink_master}/v1/overview").json()["slots-total"]
             if sizes := [size for size in (slots, flink.parallelism) if size > 0]:  # Some clusters start with no slots.

@@ -3,10 +3,11 @@
 import contextlib
 import dataclasses
 import threading
+import time
 import uuid
 from collections.abc import Sequence
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.data_gen.folder import WORK
 from oneply.data_gen.runners.beam import PipelineOptions, beam, configure_s3, pipeline_options
 from oneply.data_gen.runners.job_server import JobServer, engine_of, with_worker_command
@@ -14,6 +15,8 @@ from oneply.data_gen.runners.task import ERRORS, Task
 
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _UNITS_A_PIPELINE = 50_000  # `Create` embeds its elements in the job, whose size services limit.
+_RETRIES = 3
+_SECONDS_TO_MISS_A_WORKER = 25  # Till then Flink still counts a lost worker's slots.
 _LAUNCHES = f"{WORK}/launches"
 
 
@@ -54,16 +57,19 @@ class Pipelines:
             self._job_server = JobServer(engine, self._flags)
 
     def run(self, task: Task, units: Sequence[int]) -> None:
-        """Flink fails a whole job that loses a worker, so a launch that got somewhere is followed by another."""
+        """Flink fails a whole job that loses a worker, so a launch that got somewhere is followed by others."""
+        retries = 0
         while units:
             try:
                 self._launch(task, units[:_UNITS_A_PIPELINE])
                 units = units[_UNITS_A_PIPELINE:]
             except Exception:
                 left = task.stage.pending()
-                if len(left) >= len(units) or task.stage.folder.names(ERRORS):
+                retries = _RETRIES if len(left) < len(units) else retries - 1
+                if retries <= 0 or task.stage.folder.names(ERRORS):
                     raise
-                units = left
+                log.warning("The pipeline failed with %d units to go. Launching it again.", len(units := left))
+                time.sleep(_SECONDS_TO_MISS_A_WORKER)
 
     def _launch(self, task: Task, units: Sequence[int]) -> None:
         stage = dataclasses.replace(task.stage, launch=f"{_LAUNCHES}/{uuid.uuid4().hex}")

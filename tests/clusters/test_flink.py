@@ -1,6 +1,5 @@
 import os
 import signal
-import subprocess
 
 import psutil
 import pytest
@@ -21,13 +20,13 @@ def test_another_version_than_the_clusters_is_refused(flink, games, tmp_path):
         generate(games, tmp_path, beam_options=[*flink[0], "--flink_version=1.20"])
 
 
-def test_ctrl_c_ends_the_job_and_the_same_command_survives_a_lost_worker(job, flink, tmp_path):
+def test_ctrl_c_ends_the_job_and_the_same_command_survives_a_lost_worker(job, flink, tmp_path, capfd):
     (options, workers), out = flink, tmp_path / "data"
-    with labelling(job, out, "--", *options, stderr=subprocess.PIPE) as driver:
+    with labelling(job, out, "--", *options) as driver:
         children = psutil.Process(driver.pid).children()
         os.killpg(driver.pid, signal.SIGINT)
-        assert "Traceback" not in driver.communicate()[1]
-    assert driver.returncode == 130
+        assert driver.wait() == 130
+    assert "Traceback" not in capfd.readouterr().err
     wait_until(lambda: not running_jobs() and not any(map(engines_of, workers)))
     assert children
     assert not any(child.is_running() for child in children)

@@ -1,6 +1,5 @@
 import os
 import signal
-import subprocess
 
 import requests
 
@@ -13,13 +12,13 @@ def running_applications():
     return requests.get("http://127.0.0.1:8090/json/").json()["activeapps"]
 
 
-def test_ctrl_c_ends_the_job_and_the_same_command_survives_a_lost_worker(job, spark, tmp_path):
+def test_ctrl_c_ends_the_job_and_the_same_command_survives_a_lost_worker(job, spark, tmp_path, capfd):
     (options, workers), out = spark, tmp_path / "data"
-    with labelling(job, out, "--", *options, stderr=subprocess.PIPE) as driver:
+    with labelling(job, out, "--", *options) as driver:
         assert running_applications()
         os.killpg(driver.pid, signal.SIGINT)
-        assert "Traceback" not in driver.communicate()[1]
-    assert driver.returncode == 130
+        assert driver.wait() == 130
+    assert "Traceback" not in capfd.readouterr().err
     wait_until(lambda: not running_applications() and not any(map(engines_of, workers)))
     done = labelled(out)
 
