@@ -55,11 +55,14 @@ export class Analysis {
     this.#attention.reset(first.hasAttention && this.#fields.attention.checked);
     if (search) byId("analysis-status").textContent = "Searching…";
 
-    const { legal, ending } = await pendingPosition;
-    if (!legal.length) return this.#showNoMoves(endingText(ending), { "1-0": 1, "0-1": 0 }[ending.result] ?? 0.5);
     const opinion = (name, size) =>
       ask("values", { ...line, player: Number(this.#fields[name].value), search: size }, signal);
-    const shown = opinion("first", search).then((values) => {
+    const pendingValues = opinion("first", search); // Asked at once, which saves a round trip.
+    pendingValues.catch(() => {}); // It fails if the game is over, and is then not needed.
+
+    const { legal, ending } = await pendingPosition;
+    if (!legal.length) return this.#showNoMoves(endingText(ending), { "1-0": 1, "0-1": 0 }[ending.result] ?? 0.5);
+    const shown = pendingValues.then((values) => {
       this.#table.reset(legal, this.#columns(first, second, values.moves[0]));
       this.#showValues("first", values);
       this.#showSummary(side, values.moves[0].wins, ending);

@@ -108,7 +108,7 @@ export class Board {
   showChances(white) {
     const gauge = byId("gauge");
     gauge.classList.toggle("unknown", white === undefined);
-    gauge.firstElementChild.style.height = percent(white ?? 0.5, 1);
+    gauge.firstElementChild.style.scale = `1 ${white ?? 0.5}`;
     gauge.ariaValueNow = Math.round(100 * (white ?? 0.5));
     gauge.title = gauge.ariaValueText = white === undefined ? "Unknown" : `White's chances: ${percent(white)}`;
   }
