@@ -152,6 +152,21 @@ def _dot_general(step: Step) -> str:
     return graph.reshape(graph.add("MatMul", *matrices), step.out_shape)
 
 
+def _convolution(step: Step) -> str:
+    """For users' networks. ONNX wants the channels before the other axes."""
+    graph, params = step.graph, step.params
+    if params["batch_group_count"] != 1 or set(params["lhs_dilation"]) != {1}:
+        raise UntranslatableError("a transposed convolution")
+    *orders, out_order = params["dimension_numbers"]
+    before, after = zip(*params["padding"], strict=True)
+    sizes = {"strides": params["window_strides"], "dilations": params["rhs_dilation"], "pads": [*before, *after]}
+    attributes: dict[str, Any] = {name: list(map(int, each)) for name, each in sizes.items()}
+    value = graph.add(
+        "Conv", *map(graph.transpose, step.inputs, orders), group=params["feature_group_count"], **attributes
+    )
+    return graph.transpose(value, np.argsort(out_order).tolist())
+
+
 _REDUCTIONS = {"sum": "ReduceSum", "max": "ReduceMax", "or": "ReduceMax", "min": "ReduceMin", "and": "ReduceMin"}
 
 RULES: dict[str, Rule] = {
@@ -160,6 +175,7 @@ RULES: dict[str, Rule] = {
     **{name: functools.partial(_logic, operator) for name, operator in _LOGIC.items()},
     **{f"reduce_{name}": functools.partial(_reduce, operator) for name, operator in _REDUCTIONS.items()},
     "argmax": _argmax,
+    "conv_general_dilated": _convolution,
     "convert_element_type": _convert,
     "dot_general": _dot_general,
     "integer_pow": lambda step: step.graph.add("Pow", *step.inputs, step.graph.constant(step.params["y"], step.dtype)),

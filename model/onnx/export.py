@@ -17,7 +17,6 @@ from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.model.network import build
-from oneply.model.onnx.graph import UntranslatableError
 from oneply.model.onnx.runtime import FORMAT_VERSION, HEADER_KEY, Header, OnnxModel
 from oneply.model.onnx.tracing import trace_to_onnx
 
@@ -34,11 +33,11 @@ def to_onnx(model: Model) -> bytes:
     inputs = {name: (np.int32, (batch, size)) for name, size in shapes.items()}
     try:
         graph = trace_to_onnx(functools.partial(_outputs, model), inputs, _output_names(config))
-    except (
-        TypeError,
-        jax.errors.InconclusiveDimensionOperation,
-    ) as error:  # As from `len(boards)` in a user's network.
-        raise UntranslatableError(f"a fixed number of boards or moves ({str(error).splitlines()[0]})") from error
+    except (TypeError, jax.errors.InconclusiveDimensionOperation) as error:
+        raise OneplyError(
+            f"JAX cannot trace this network for any number of boards and moves: {str(error).splitlines()[0]}\n"
+            "Write x.shape[0] where it has len(x), or export it as a .oneply file."
+        ) from error
     header = msgspec.json.encode(Header(FORMAT_VERSION, config, model.provenance)).decode()
     onnx.helper.set_model_props(graph, {HEADER_KEY: header, "alphabet": ALPHABET, "actions": " ".join(ACTIONS)})
     content = graph.SerializeToString()

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import onnx
 import pytest
+from flax import nnx
 from hypothesis import given, strategies
 
 import oneply
@@ -18,11 +19,15 @@ from oneply import OneplyError, load_player, save_model
 from oneply.board.tokens import decode_fen
 from oneply.cli.main import run
 from oneply.datasets.labels import load_test_labels
+from oneply.model.config import ModelConfig
+from oneply.model.model import Model
+from oneply.model.network import initial_weights
 from oneply.model.onnx import tracing
 from oneply.model.onnx.runtime import open_session
 from oneply.model.onnx.tracing import trace_to_onnx
+from oneply.model.own_network import with_network
 from tests.play.test_players import MODELS, sample
-from tests.support import MOST_MOVES, boards, random_model
+from tests.support import MICRO, MOST_MOVES, boards, random_model
 
 ROOT = Path(__file__).parents[2]
 WITHOUT_JAX = "import sys; sys.modules.update(dict.fromkeys(['jax', 'flax', 'onnx']))\n"
@@ -98,6 +103,32 @@ def test_the_player_searches_without_jax(shipped):
 def test_every_kind_of_model_exports(kind, tmp_path):
     save_model(model := random_model(**MODELS[kind]), tmp_path / "model.ONNX")
     assert_agree(load_player(model), load_player(tmp_path / "model.ONNX"), sample()[-4:])
+
+
+class Convolutional(nnx.Module):
+    def __init__(self, config, execution, rngs):
+        self.tokens = nnx.Embed(1968, 4, rngs=rngs)
+        self.filters = nnx.Conv(4, 6, (3, 2), strides=(2, 1), feature_group_count=2, rngs=rngs)
+        self.board, self.move = nnx.Linear(4 * 8 * 6, config.bins, rngs=rngs), nnx.Linear(4, config.bins, rngs=rngs)
+
+    def __call__(self, boards, actions, context):
+        grid = nnx.gelu(self.filters(self.tokens(boards[:, 1:65]).reshape(-1, 8, 8, 4)))
+        return oneply.Scores(self.board(grid.reshape(self.count(boards), 1, -1)) + self.move(self.tokens(actions)))
+
+    def count(self, boards):
+        return boards.shape[0]
+
+
+@pytest.mark.slow
+def test_a_network_of_ones_own_plays_without_its_class(tmp_path):
+    def model_of(network):
+        config = with_network(ModelConfig(attention="shared", **MICRO), network)
+        return Model(config, initial_weights(config, 0))
+
+    save_model(model := model_of(Convolutional), tmp_path / "own.onnx")
+    assert_agree(load_player(model), load_player(tmp_path / "own.onnx"), sample()[-2:])
+    with pytest.raises(OneplyError, match=r"x.shape\[0\]"):
+        save_model(model_of(type("Fixed", (Convolutional,), {"count": staticmethod(len)})), tmp_path / "fixed.onnx")
 
 
 def test_half_precision_gives_the_half_model_files_values(tmp_path):
