@@ -21,7 +21,8 @@ from oneply.storage.places import Location, exists, locate, open_stored
 
 FORMAT_VERSION = 1
 HEADER_KEY = "oneply"
-_SHARED_POSITIONS = 8  # A run. More would fall out of the cache.
+_SHARED_POSITIONS = 8  # In one run, as in JAX on a CPU.
+_WORTH_THREADS = 16_000_000  # Bytes. A smaller network's operators are over before a second thread wakes.
 
 
 class Header(msgspec.Struct):
@@ -106,7 +107,7 @@ def open_session(content: bytes, where: object) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()
+    options.intra_op_num_threads = usable_cores() if len(content) > _WORTH_THREADS else 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The opponent may need the cores.
     try:
         return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])

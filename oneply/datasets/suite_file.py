@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import chess
@@ -16,7 +17,8 @@ _PLAIN = PLAIN_DASHES | str.maketrans("\u201c\u201d\u201e", '"""')
 _POSITION = re.compile(r"(?:[^\s;]+\s+){3}[^\s;]+(?:\s+\d+\b){0,2}")
 _OPERATION = re.compile(r'(\w+)((?:"[^"]*"|[^;])*)')
 _WORDS = re.compile(r'[^\s,"]+')
-_AWARD = re.compile(r"(\S+)=(\d{1,9})")
+_AWARD = re.compile(r"(\S+)=(\d+)")
+_MOST_DIGITS = 9
 _MOVE_NUMBER = re.compile(r"^\d+\.+|^\.+")
 
 
@@ -48,10 +50,13 @@ def _unquoted(line: str) -> str:
 
 
 def _problem(number: int, line: str) -> Problem | BadRow:
-    position, operations = _POSITION.match(line), dict[str, str]()
+    position, operands = _POSITION.match(line), defaultdict(list)
     for code, operand in _OPERATION.findall(line[position.end() :] if position else ""):
-        operations[code.lower()] = f"{operations.get(code.lower(), '')} {operand.strip()}".strip()
+        operands[code.lower()].append(operand.strip())
+    operations = {code: " ".join(each) for code, each in operands.items()}
     name = operations.get("id", "").strip('"') or f"line {number}"
+    if (quotes := line.count('"')) % 2 and quotes > 1:  # It may have swallowed the next operations.
+        return BadRow(number, name, "a quotation mark is missing")
     try:
         board = parse_position(line)
         best, avoid = (_moves(board, _WORDS.findall(operations.get(code, ""))) for code in ("bm", "am"))
@@ -76,8 +81,8 @@ def _points(board: chess.Board, operations: dict[str, list[str]]) -> dict[chess.
         if len(pairs) < len(operations["c0"]):
             raise ValueError("c0 has points for only some of its moves")
         moves, awards = map(list, zip(*pairs, strict=True))
-    if len(moves) != len(awards):
-        raise ValueError("c8 does not have one number for each move")
+    if len(moves) != len(awards) or max(map(len, awards)) > _MOST_DIGITS:
+        raise ValueError(f"its points are not one number of up to {_MOST_DIGITS} digits for each move")
     return dict(zip(_moves(board, moves), map(int, awards), strict=True))
 
 

@@ -69,8 +69,9 @@ def test_whatever_python_chess_writes_is_read_back(board):
 
 def test_bad_lines_are_named_and_not_scored(tmp_path):
     bad = ["bm e5;", "bm e4 --;", 'id "none";', 'bm e4; c8 "1 2"; c9 "e2e4";', 'bm e4; c0 "e4=10, e5=3";']
+    bad += ['bm e4; id "open; am d4; c0 "x";', f'bm e4; c0 "e4={10**30}";']
     report = solved(tmp_path, "A title\n" + "".join(f"{START} {each}\n" for each in bad) + SUITE)
-    assert ([row.line for row in report.bad_rows], report.overall.total) == ([1, 2, 3, 4, 5, 6], 4)
+    assert ([row.line for row in report.bad_rows], report.overall.total) == (list(range(1, 9)), 4)
     with pytest.raises(OneplyError, match=r"no usable position: line 1 \(it has no bm"):
         solved(tmp_path, START)
 

@@ -98,7 +98,7 @@ def test_the_player_searches_without_jax(shipped):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind if kind in ("full", "rated") else pytest.param(kind, marks=pytest.mark.slow) for kind in MODELS]
+    "kind", [kind if kind == "full" else pytest.param(kind, marks=pytest.mark.slow) for kind in MODELS]
 )
 def test_every_kind_of_model_exports(kind, tmp_path):
     save_model(model := random_model(**MODELS[kind]), tmp_path / "model.ONNX")
