@@ -19,7 +19,7 @@ def test_a_changed_model_meets_the_original_in_a_tournament_that_continues(tmp_p
     (book := tmp_path / "book.fen").write_text("7k/8/8/8/8/8/P7/K7 w - - 99 80\n")
 
     def play(games):
-        model = random_model()
+        model = random_model(attention="full")
         changed = oneply.replace_activation(model, "neurons", 0, 0)
         return oneply.play_tournament([model, changed], tmp_path / "match.pgn", games=games, openings=book)
 
