@@ -26,7 +26,7 @@ Engine = Literal["Flink", "Spark"]
 
 _JAVA_VERSIONS: dict[Engine, tuple[int, int]] = {"Flink": (11, 21), "Spark": (11, 17)}
 _START_SECONDS = 300
-_SPARK_TASKS = "-Dspark.default.parallelism=1000"
+_SPARK_TASKS = 1000
 # The server ends when its input closes, so that it does not outlive even a killed driver.
 _TIED_TO_INPUT = 'exec 3<&0; (read -r line <&3; kill $$ 2>/dev/null) & exec "$@"'
 
@@ -88,7 +88,11 @@ class JobServer:
         options = self._options.view_as(pipeline_options.JobServerOptions)
         options.artifacts_dir = options.artifacts_dir or self._stack.enter_context(tempfile.TemporaryDirectory())
         if self._engine == "Spark":  # Or it would count the cores that had joined when the pipeline began.
-            options.job_server_jvm_properties = [_SPARK_TASKS, *options.job_server_jvm_properties]
+            tasks = max(self._options.view_as(pipeline_options.FlinkRunnerOptions).parallelism, 0) or _SPARK_TASKS
+            options.job_server_jvm_properties = [
+                f"-Dspark.default.parallelism={tasks}",
+                *options.job_server_jvm_properties,
+            ]
         try:
             server = (FlinkJarJobServer if self._engine == "Flink" else SparkJarJobServer)(self._options)
             command, endpoint = server.subprocess_cmd_and_endpoint()

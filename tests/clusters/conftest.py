@@ -113,6 +113,9 @@ def spark(tools, tmp_path_factory):
         workers = [start(*worker, "--work-dir", folder / f"work-{index}") for index in range(2)]
         wait_until(lambda: cores() == 2, manager)
         options = ["--runner=SparkRunner", f"--spark_master_url={master}", "--environment_type=PROCESS"]
+        guava = ":".join(map(str, [*tools.glob("spark-3/guava-*"), *tools.glob("spark-3/failureaccess-*")]))
+        # Beam's modules need a newer Guava than Spark's.
+        options += ["--parallelism=8", f"--job_server_jvm_property=-Dspark.executor.extraClassPath={guava}"]
         yield [*options, f"--spark_job_server_jar={tools}/spark-3.jar"], workers
 
 
