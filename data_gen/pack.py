@@ -7,7 +7,7 @@ from oneply.data_gen.label import Label, bucket_rows
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
 from oneply.datasets.positions import Positions
-from oneply.storage.places import at_once
+from oneply.storage.places import locate
 
 
 @dataclasses.dataclass
@@ -25,8 +25,8 @@ class Pack(Stage):
         return self.folder.exists(self.plan.shards()[unit][0])
 
     def pending(self) -> list[int]:
-        names = [name for name, _, _ in self.plan.shards()]
-        return [unit for unit, is_done in enumerate(at_once(self.folder.exists, names)) if not is_done]
+        written = {path.name for path in locate(self.folder.root).iterdir()}
+        return [unit for unit, (name, _, _) in enumerate(self.plan.shards()) if name not in written]
 
     def run(self, unit: int) -> None:
         name, _, members = self.plan.shards()[unit]

@@ -62,6 +62,10 @@ def _size_of(source: Source) -> int | None:
         return file.size
 
 
+def bytes_of(piece: Piece) -> int:
+    return sum(part.step or part.size or 0 for part in piece)
+
+
 def is_short(piece: Piece) -> bool:
     return all(part.step or (part.size is not None and part.size <= PIECE_BYTES) for part in piece)
 

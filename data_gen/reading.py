@@ -1,6 +1,8 @@
 """Stage 1: take the input's pieces in order. The workers read ahead where they can, and the driver does the rest."""
 
+import bisect
 import dataclasses
+import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +15,7 @@ from oneply.core.progress import progress
 from oneply.data_gen.chunks import CHUNKS, Cut, Cutter
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job
-from oneply.data_gen.pieces import Piece, divide, is_short, whole
+from oneply.data_gen.pieces import Piece, bytes_of, divide, is_short, whole
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.stage import FEW_UNITS, Stage
 from oneply.storage.places import files_under, is_local
@@ -23,6 +25,7 @@ T = TypeVar("T")
 
 _STATE = f"{WORK}/reading.json"
 _PIECES = f"{WORK}/pieces.json"
+_MOST_GROWTH = 128  # What has been read so far may be a poor guide to the rest.
 _MARGIN = 1.05  # Reading a few pieces too many costs less than another launch.
 
 
@@ -131,8 +134,11 @@ class Reader:
         return self._state.entries - before
 
     def _read_ahead(self, first: int, wanted: int | None) -> None:
-        entries_each = max(sum(cut.entries for cut in self._cuts), 1) / first
-        count = len(self._pieces) if wanted is None else math.ceil(_MARGIN * wanted / entries_each)
+        count = len(self._pieces)
+        if wanted is not None:
+            seen, entries = sum(map(bytes_of, self._pieces[:first])), sum(cut.entries for cut in self._cuts)
+            budget = seen * min(_MARGIN * wanted / max(entries, 1), _MOST_GROWTH)
+            count = bisect.bisect(list(itertools.accumulate(map(bytes_of, self._pieces[first:]))), budget) + 1
         pieces = {
             index: piece
             for index, piece in enumerate(self._pieces[first : first + count], first)
@@ -144,6 +150,6 @@ class Reader:
 
     def _workers_may_see(self, piece: Piece) -> bool:
         """Never a URL: a whole cluster should not descend on somebody's web server."""
-        share_a_disk = self._runner.is_local or is_local(self._folder.root)
+        share_a_disk = not self._runner.uses_beam or is_local(self._folder.root)
         locations = [self._job.sources[part.source].location for part in piece]
         return all(not is_url(each) and (share_a_disk or not is_local(each)) for each in locations)

@@ -10,7 +10,7 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-srun --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" oneply generate "$@" --slurm
+srun --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" oneply generate --slurm "$@"
 status=$?
 
 # At the warning, the driver cancels its workers and exits with 130.

@@ -4,11 +4,9 @@ import contextlib
 import dataclasses
 import threading
 import time
-import uuid
 from collections.abc import Sequence
 
 from oneply.core.errors import OneplyError, log
-from oneply.data_gen.folder import WORK
 from oneply.data_gen.runners.beam import PipelineOptions, beam, configure_s3, pipeline_options
 from oneply.data_gen.runners.job_server import JobServer, engine_of, with_worker_command
 from oneply.data_gen.runners.task import ERRORS, Task
@@ -17,7 +15,6 @@ _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _UNITS_A_PIPELINE = 50_000  # `Create` embeds its elements in the job, whose size services limit.
 _RETRIES = 3
 _SECONDS_TO_MISS_A_WORKER = 25  # Till then Flink still counts a lost worker's slots.
-_LAUNCHES = f"{WORK}/launches"
 
 
 class _RunUnit(beam.DoFn):
@@ -72,18 +69,13 @@ class Pipelines:
                 time.sleep(_SECONDS_TO_MISS_A_WORKER)
 
     def _launch(self, task: Task, units: Sequence[int]) -> None:
-        stage = dataclasses.replace(task.stage, launch=f"{_LAUNCHES}/{uuid.uuid4().hex}")
         flags = [*self._flags, *_sized_for(len(units), PipelineOptions(self._flags))]
-        pipeline = beam.Pipeline(
-            options=PipelineOptions(flags + (self._job_server.flags(len(units)) if self._job_server else []))
-        )
-        step = beam.ParDo(_RunUnit(dataclasses.replace(task, stage=stage)))
-        _ = pipeline | "Units" >> beam.Create(units) | stage.title >> step
-        stage.folder.delete(_LAUNCHES)  # What a killed driver left running now stops.
-        stage.folder.write(stage.launch, b"")
+        flags += self._job_server.flags(len(units)) if self._job_server else []
         with contextlib.ExitStack() as stack:
             # Beam's `cancel` does not reach a job that Flink has accepted, nor one that is still being submitted.
-            stack.callback(stage.folder.delete, stage.launch)
+            step = beam.ParDo(_RunUnit(stack.enter_context(task.launched())))
+            pipeline = beam.Pipeline(options=PipelineOptions(flags))
+            _ = pipeline | "Units" >> beam.Create(units) | task.stage.title >> step
             result = pipeline.run()
             if client := getattr(result, "client", None):
                 stack.callback(client.close)  # Beam leaves its Dask client open.

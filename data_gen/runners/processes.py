@@ -6,6 +6,7 @@
 import contextlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -28,7 +29,7 @@ def run_in_processes(task: Task, units: Sequence[int], count: int) -> None:
             # In a session of its own, so that Ctrl-C reaches only the driver.
             worker = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)
             workers.append(stack.enter_context(worker))
-            stack.callback(worker.kill)
+            stack.callback(worker.terminate)
         for index, worker in enumerate(workers):
             assert worker.stdin
             pickle.dump((task, units, index, count), worker.stdin)
@@ -45,7 +46,7 @@ def _work() -> None:
 
     def end_with_driver() -> None:
         os.read(sys.stdin.fileno(), 1)
-        os._exit(1)
+        os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=end_with_driver, daemon=True).start()
     try:

@@ -39,6 +39,7 @@ class Runner:
             raise OneplyError("--workers is for this machine or Slurm. Size a cluster with its runner's own options.")
         if slurm:
             require_slurm()
+        self.uses_beam = bool(self._pipelines)
         self.is_local = not (self._pipelines or slurm)
 
     def __enter__(self) -> Self:

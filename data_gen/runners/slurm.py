@@ -9,8 +9,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oneply.core import defaults
@@ -20,6 +21,7 @@ from oneply.data_gen.runners.task import ERRORS, Task
 from oneply.storage.cache import cache_folder
 
 _TIME_LIMIT = re.compile(r"(?:(\d{1,3})-(\d\d?)(?::(\d\d?))?|(\d{1,3}):(\d\d?)(?=:)|(\d{1,6}))(?::(\d\d?))?")
+_NEVER_STARTS = re.compile(r"Partition(Time|Node)Limit|PartitionConfig|PerJob")
 _MEMORY_A_WORKER = "2G"
 _MOST_SECONDS_BETWEEN_LOOKS = 15
 
@@ -65,7 +67,7 @@ def require_slurm() -> None:
 
 def run_on_slurm(task: Task, units: Sequence[int], slurm: Slurm, workers: int) -> None:
     count = min(slurm.jobs, -(-len(units) // workers))
-    with _Jobs(slurm, min(workers, len(units))) as jobs:
+    with _interrupted_by_hangup(), _Jobs(slurm, min(workers, len(units))) as jobs, task.launched() as task:
         console.print(f"{task.stage.title} in {count} Slurm job{'s' * (count > 1)}. Logs are in {jobs.folder}")
         running: dict[int, str] = {}
         left, ended_in_vain, started = len(units), 0, time.monotonic()
@@ -73,6 +75,8 @@ def run_on_slurm(task: Task, units: Sequence[int], slurm: Slurm, workers: int) -
             queued = jobs.queued()  # Before the units are counted, or a job that has just finished would seem lost.
             if not (pending := task.stage.pending()) or task.stage.folder.names(ERRORS):
                 return
+            if limit := next((reason for reason in (queued or {}).values() if _NEVER_STARTS.search(reason)), None):
+                raise OneplyError(f"Slurm would never start the jobs ({limit}). Lower --time-limit or --workers.")
             ended = [share for share, job in running.items() if queued is not None and job not in queued]
             ended_in_vain = len(ended) + (ended_in_vain if len(pending) == left else 0)
             if ended_in_vain > 2 * count:
@@ -84,11 +88,28 @@ def run_on_slurm(task: Task, units: Sequence[int], slurm: Slurm, workers: int) -
             time.sleep(min(1 + (time.monotonic() - started) / 20, _MOST_SECONDS_BETWEEN_LOOKS))
 
 
+@contextlib.contextmanager
+def _interrupted_by_hangup() -> Iterator[None]:
+    """A lost terminal or `scancel` would otherwise end the driver at once, and leave its jobs running."""
+    with contextlib.ExitStack() as stack:
+        for number in (signal.SIGHUP, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) == signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
+def _ask_slurm(*command: str) -> subprocess.CompletedProcess[str]:
+    """Without the user's filters, which would hide jobs."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+    return subprocess.run(command, capture_output=True, text=True, env=variables)
+
+
 def _work(task: Task, units: Sequence[int], share: int, shares: int) -> None:
     import submitit
 
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit ignores it, and a cancelled job would linger.
-    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Its warning of the time limit would pass for an error in the work.
+    signal.signal(
+        signal.SIGUSR2, signal.SIG_IGN
+    )  # submitit's warning of the time limit would pass for an error in the work.
     job = submitit.JobEnvironment()
     task.work_through(units, share * job.num_tasks + job.global_rank, shares * job.num_tasks)
 
@@ -113,6 +134,8 @@ class _Jobs(contextlib.AbstractContextManager):
             stderr_to_stdout=True,
         )
         self._keeps_logs = False
+        # Variables outrank a script's own lines.
+        self._overruled = ["SBATCH_JOB_NAME", "SBATCH_TIMELIMIT", *(["SBATCH_PARTITION"] if slurm.partition else [])]
 
     def submit(self, task: Task, units: Sequence[int], shares: Sequence[int], count: int) -> dict[int, str]:
         from submitit.core.utils import FailedJobError
@@ -121,17 +144,19 @@ class _Jobs(contextlib.AbstractContextManager):
         users = {name: value for name, value in os.environ.items() if name.startswith(("SBATCH_", "SLURM_CONF"))}
         try:
             with clean_env():  # The driver may itself be a Slurm job, whose settings `srun` would take up.
-                os.environ.update(users)
+                os.environ.update({name: value for name, value in users.items() if name not in self._overruled})
                 return {share: self._executor.submit(_work, task, units, share, count).job_id for share in shares}
         except FailedJobError as error:
             cause = str(error).strip().splitlines()[-1]
             raise OneplyError(f"Slurm refused a job ({cause}). Check --partition, --jobs and --time-limit.") from None
 
-    def queued(self) -> set[str] | None:
-        """None while the controller is too busy to say. submitit would ask `sacct`, which not every cluster has."""
-        command = ["squeue", "--noheader", "--all", "--format=%i", f"--name={self.folder.name}"]
-        listing = subprocess.run(command, capture_output=True, text=True)
-        return None if listing.returncode else set(listing.stdout.split())
+    def queued(self) -> dict[str, str] | None:
+        """Each job, and why it waits. None while the controller is too busy to say.
+
+        submitit would ask `sacct`, which not every cluster has.
+        """
+        listing = _ask_slurm("squeue", "--noheader", "--all", "--format=%i %r", f"--name={self.folder.name}")
+        return None if listing.returncode else dict(line.partition(" ")[::2] for line in listing.stdout.splitlines())
 
     def failure(self, job: str) -> OneplyError:
         self._keeps_logs = True
@@ -141,7 +166,7 @@ class _Jobs(contextlib.AbstractContextManager):
         )
 
     def __exit__(self, *_: object) -> None:
-        subprocess.run(["scancel", "--quiet", f"--name={self.folder.name}"])
+        _ask_slurm("scancel", f"--name={self.folder.name}")
         deadline = time.monotonic() + 60
         while self.queued() and time.monotonic() < deadline:  # A dying worker may still write to the job's folder.
             time.sleep(0.5)

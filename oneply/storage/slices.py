@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
+from oneply.core.errors import OneplyError
 from oneply.storage.files import compression_of, decode_lines, zstd
 from oneply.storage.places import open_stored
 from oneply.storage.web import WebFile, is_url
@@ -43,6 +44,10 @@ def read_slice(location: str, start: int, step: int, size: int, find_start: Find
 
     A slice in whose first text no record starts is empty, and the slice before it reads on instead.
     """
+    if is_url(location):
+        with WebFile(location, start, patient=True) as file:
+            if file.read(1) and file.size != size:
+                raise OneplyError(f"{location} has changed since the job began. Write to a new folder.")
     if first := _cut(location, start, step, find_start) if start else _Cut(0):
         later = (_cut(location, offset, step, find_start) for offset in range(start + step, size, step))
         last = next(filter(None, later), _Cut(None))
@@ -90,7 +95,11 @@ def _blocks(location: str, start: int, stop: int | None) -> Iterator[bytes]:
 
 @contextlib.contextmanager
 def _open_at(location: str, offset: int) -> Iterator[IO[bytes]]:
-    with io.BufferedReader(WebFile(location, offset)) if is_url(location) else open_stored(location) as file:
+    with (
+        io.BufferedReader(WebFile(location, offset, patient=True))
+        if is_url(location)
+        else open_stored(location) as file
+    ):
         if not is_url(location):
             file.seek(offset)
         yield file

@@ -38,7 +38,8 @@ def get(
 class WebFile(io.RawIOBase):
     """A URL's bytes from `position` on. A dropped connection resumes or raises; it never looks like the end."""
 
-    def __init__(self, url: str, position: int = 0) -> None:
+    def __init__(self, url: str, position: int = 0, *, patient: bool = False) -> None:
+        """A `patient` file connects at its first read, which tries several times."""
         self._url, self._position = url, position
         self._version: str | None = None
         self._response: requests.Response | None = None
@@ -46,7 +47,7 @@ class WebFile(io.RawIOBase):
         self.was_sent_a_range = False
         self.md5: str | None = None  # Google Cloud Storage states it, in base64.
         try:
-            self._response = self._connect()
+            self._response = None if patient else self._connect()
         except requests.RequestException as error:
             raise OneplyError(f"Cannot fetch {url} ({type(error).__name__}). Check the connection.") from None
 

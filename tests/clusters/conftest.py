@@ -133,6 +133,6 @@ def slurm(tmp_path_factory):
         )
         controller = start("slurmctld", "-D")
         start("slurmd", "-D")
-        wait_until(lambda: subprocess.getoutput("sinfo --noheader --format=%T") == "idle", controller)
+        wait_until(lambda: subprocess.getoutput("sinfo --noheader --partition=cpu --format=%T") == "idle", controller)
         yield
         subprocess.run(["scancel", "--partition=cpu"], check=True)

@@ -52,12 +52,20 @@ def test_a_wrong_partition_is_named(games, tmp_path):
         generate(games, tmp_path, slurm=Slurm("absent"))
 
 
-def test_ctrl_c_cancels_the_jobs_and_a_cancelled_worker_is_replaced(job, tmp_path):
+def test_jobs_that_could_never_start_are_not_waited_for(games, tmp_path, monkeypatch):
+    for name, value in {"SBATCH_PARTITION": "cpu", "SBATCH_JOB_NAME": "mine", "SQUEUE_STATES": "RUNNING"}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(OneplyError, match="PartitionTimeLimit"):
+        generate(games, tmp_path, slurm=Slurm("short", time_limit="6"))
+    assert not queue("--states=PENDING")
+
+
+def test_a_hangup_cancels_the_jobs_and_a_cancelled_worker_is_replaced(job, tmp_path):
     out = tmp_path / "data"
     with labelling(job, out, *ON_SLURM, "--jobs", 1, "--workers", 2) as driver:
         assert field(queue()[0], "NumTasks") == "2"
         assert not [each for each in psutil.Process(driver.pid).net_connections() if each.status == psutil.CONN_LISTEN]
-        os.killpg(driver.pid, signal.SIGINT)
+        os.killpg(driver.pid, signal.SIGHUP)
         assert driver.wait() == 130
     assert not queue()
     done = labelled(out)

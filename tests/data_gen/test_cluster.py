@@ -36,8 +36,9 @@ def engines_of(process):
 
 
 def heed_ctrl_c():
-    """Tests started in a shell's background inherit an ignored SIGINT."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    """Tests started in a shell's background inherit ignored signals."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def is_gone(process):

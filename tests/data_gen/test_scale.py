@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies
 
-from oneply import Filters, generate
+from oneply import Filters, OneplyError, generate
 from oneply.bench import scale
 from oneply.board.pgn import format_game, split_games
 from oneply.board.pgn_splitter import find_game_start
@@ -184,3 +184,17 @@ def test_all_of_chessbench_takes_two_passes_of_few_files_a_unit():
     first, last = deduplicate.merge_passes(Folder("unused"), runs)
     assert len(first.units) == len(last.units) == 15_300
     assert max(map(len, (*first.groups, *last.groups))) <= deduplicate.MOST_RUNS
+
+
+def test_a_small_first_file_is_no_reason_to_read_far_ahead(dump, tmp_path):
+    (first := tmp_path / "none.pgn").write_text("\n")
+    reader, _ = reader_of([first, dump], tmp_path / "out")
+    reader.read(5)
+    assert len(list((tmp_path / "out/work/chunks").iterdir())) == 1
+
+
+def test_a_url_that_changes_between_slices_is_refused(dump, server, tmp_path):
+    reader, _ = reader_of(server.put("games.pgn.zst", dump.read_bytes()), tmp_path / "out")
+    server.put("games.pgn.zst", dump.read_bytes() * 2)
+    with pytest.raises(OneplyError, match="has changed"):
+        reader.read(None)
