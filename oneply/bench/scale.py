@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 from fsspec.spec import AbstractBufferedFile
 
-from oneply.board.pgn import RESULTS, RawGame, UnusableGameError, played_board
+from oneply.board.pgn import RawGame, UnusableGameError, played_board
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
@@ -80,8 +80,8 @@ def _real_games(reference: str) -> Iterator[tuple[str, chess.Board]]:
                         tags = "".join(
                             f'[{name} "{value.replace(chr(34), "")}"]\n' for name, value in game.tags.items()
                         )
-                        moves, _, last = game.movetext.rpartition(" ")
-                        yield f"{tags}\n{moves if last in RESULTS else game.movetext}", board.copy(stack=False)
+                        moves = game.movetext.removesuffix(game.result)
+                        yield f"{tags}\n{moves}", board.copy(stack=False)
                 except UnusableGameError:
                     continue
         if not found:
