@@ -83,7 +83,7 @@ def test_output_for_people(arguments, shown, dataset, games, model_file, tmp_pat
     [
         ("puzles", "puzzles"),
         ("generate {games} --out {tmp}/d --lables fast", "--labels"),
-        ("generate {games} --out {tmp}/d --workers 2 -- --runner=DaskRunner", "local runner"),
+        ("generate {games} --out {tmp}/d --workers 2 -- --runner=DaskRunner", "this machine"),
         ("generate {games} --labels fast --out {games}/below", "Not a directory"),
         ("data info {tmp}/missing", "does not exist"),
         ("train {tmp} --out {tmp}/r", "neither a dataset"),
