@@ -55,7 +55,7 @@ def test_a_wrong_partition_is_named(games, tmp_path):
 def test_jobs_that_could_never_start_are_not_waited_for(games, tmp_path, monkeypatch):
     for name, value in {"SBATCH_PARTITION": "cpu", "SBATCH_JOB_NAME": "mine", "SQUEUE_STATES": "RUNNING"}.items():
         monkeypatch.setenv(name, value)
-    with pytest.raises(OneplyError, match="PartitionTimeLimit"):
+    with pytest.raises(OneplyError, match=r"never start the jobs \(Partition"):
         generate(games, tmp_path, slurm=Slurm("short", time_limit="6"))
     assert not queue("--states=PENDING")
 
@@ -82,9 +82,14 @@ def test_a_hangup_cancels_the_jobs_and_a_cancelled_worker_is_replaced(job, tmp_p
 def test_a_worker_that_reaches_its_time_limit_is_replaced(job, tmp_path):
     with labelling(job, out := tmp_path / "data", *ON_SLURM, "--jobs", 1) as driver:
         (first,) = queue()
-        run("scancel", "--signal=STOP", first)  # Or it would finish before Slurm next looks at the clock.
+
+        def is_replaced():
+            # Or it would finish in time. Slurm wakes it with each warning.
+            subprocess.run(["scancel", "--signal=STOP", first], capture_output=True)
+            return set(queue()) - {first}
+
         run("scontrol", "update", f"job={first}", "TimeLimit=1")
-        wait_until(lambda: set(queue()) - {first}, driver)
+        wait_until(is_replaced, driver)
         assert field(first, "JobState") in ("TIMEOUT", "FAILED")
         assert_finishes(driver, job, out)
 
