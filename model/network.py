@@ -205,7 +205,10 @@ class Network(nnx.Module):
         layer = self.layers[index]
         if tap:
             return layer(tokens, bias, context, functools.partial(tap, index))
-        call = type(layer).__call__
+
+        def call(layer: Layer, tokens: Array, bias: Array | None, context: Array | None) -> Array:
+            return layer(tokens, bias, context)  # `remat` of the layer itself would trace its default `tap`.
+
         return (nnx.remat(call) if self.execution.rematerialise else call)(layer, tokens, bias, context)
 
 

@@ -6,7 +6,7 @@ from hypothesis import example, given, settings, strategies
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.model.config import PRESETS
-from oneply.model.network import build, count_parameters
+from oneply.model.network import Execution, build, count_parameters
 from tests.support import MOST_MOVES, boards, random_game, random_model
 
 PAPER = {"9M": 8_954_240, "136M": 136_479_872, "270M": 270_730_368}
@@ -49,6 +49,19 @@ def test_scoring_moves_together_equals_scoring_each_alone(scorer, board, seed):
     )
     np.testing.assert_allclose(predicted.values, alone @ ((np.arange(128) + 0.5) / 128), rtol=0, atol=1e-5)
     assert len(actions) == 1 or np.ptp(predicted.values) > 1e-4
+
+
+def test_rematerialising_changes_no_gradient():
+    model, board = random_model(attention="full"), random_game(0, 20)
+    inputs = encode_boards([board]), encode_moves(board.legal_moves)[None, :2]
+
+    def gradient(execution):
+        return jax.jit(jax.grad(lambda w: build(model.config, w, execution)(*inputs).bin_logits.std()))(model.weights)
+
+    plain, again = gradient(Execution()), gradient(Execution(rematerialise=True))
+    assert plain["layers.0.query.kernel"].any()
+    for name in plain:
+        np.testing.assert_allclose(again[name], plain[name], atol=1e-5)
 
 
 @settings(max_examples=10)
