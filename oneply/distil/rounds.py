@@ -198,7 +198,7 @@ class _Course:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
         # An accelerator trains far faster than its host labels.
-        labelling = seconds * (0.45 if on_cpu() else 0.9)
+        labelling = seconds * (0.3 if on_cpu() else 0.9)
         labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
         window = [_home(self.folder, each) / "labels" for each in range(number - _WINDOW + 1, number + 1)]

@@ -17,7 +17,7 @@ from oneply.distil.lessons import Kind, Lesson
 from oneply.engines.stockfish import Search
 from oneply.play.player import Player
 
-_STUDENT_MOVES = 2
+_STUDENT_MOVES = 5  # They add little to the search's time, and expose the blunders that the student is near to making.
 _BLUNDER = 0.1  # Of win probability.
 _SOLUTION_LEAD = 200  # Centipawns. Lichess accepts a puzzle only if its solution is far ahead of every other move.
 
