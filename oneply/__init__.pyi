@@ -26,6 +26,7 @@ from .human.identification import identify_player as identify_player
 from .human.matching import match_moves as match_moves
 from .human.personal import personalise as personalise
 from .human.prepare import prepare_human_moves as prepare_human_moves
+from .human.rounds import train_human as train_human
 from .model.changed import replace_activation as replace_activation
 from .model.loading import load_model as load_model
 from .model.model_file import save_model as save_model

@@ -61,7 +61,7 @@ class NetworkPlayer(Player):
             raise OneplyError(f"{name} has no rating to set. Use human:elo={options.elo}.")
         elo = (options.elo or int(str(model.provenance.get("rating", _USUAL_RATING)))) if rated else None
         temperature = float(rated) if options.temperature is None else options.temperature
-        self.name, self.model = name, model
+        self.name, self.model, self.asked = name, model, options
         self.takes_any_rating = rated and not options.elo and options.search < 2
         self.options = msgspec.structs.replace(
             options, elo=elo, temperature=temperature, dtype=options.dtype or model.default_dtype

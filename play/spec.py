@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from oneply.core.errors import OneplyError
 from oneply.core.settings import parse_settings
-from oneply.model.onnx.runtime import is_onnx_file, read_onnx_file
+from oneply.model.onnx.runtime import OnnxModel, is_onnx_file, read_onnx_file
 from oneply.model.scorer import Scorer
 from oneply.play.engine_player import EnginePlayer, StockfishOptions, UciOptions
+from oneply.play.human_player import HumanPlayer
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.player import Player
 from oneply.play.random_player import RandomOptions, RandomPlayer
@@ -69,7 +70,10 @@ def model_of(spec: Location) -> "Model":
 
 
 def model_player(name: str, model: Scorer, options: NetworkOptions) -> NetworkPlayer:
-    return (SearchPlayer if options.search > 1 else NetworkPlayer)(name, model, options)
+    if options.search > 1:
+        return SearchPlayer(name, model, options)
+    is_human = model.config.rated and not isinstance(model, OnnxModel)  # An export must play without JAX.
+    return (HumanPlayer if is_human else NetworkPlayer)(name, model, options)
 
 
 def load_player(

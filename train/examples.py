@@ -14,7 +14,7 @@ from oneply.board.values import to_values
 from oneply.datasets.positions import Positions, pad_rows
 from oneply.model.config import ModelConfig
 
-_TIME_HIDDEN = 0.3
+_CLOCK_HIDDEN, _PACE_HIDDEN = 0.3, 0.5  # A UCI host tells the clock, but not the time control.
 _MIRRORED_ACTIONS = encode_moves(chess.Move(m.from_square ^ 7, m.to_square ^ 7, m.promotion) for m in ACTION_MOVES)
 _MIRRORED_FILES = np.array(
     [ALPHABET.translate(str.maketrans("abcdefgh", "hgfedcba")).index(c) for c in ALPHABET], np.uint8
@@ -61,9 +61,10 @@ def reduce_to_target(
 ) -> tuple[Positions, np.ndarray]:
     """Keeps what the model's target needs of each position, and gives each its importance in the loss."""
     ones, starts = np.ones(len(positions), np.uint8), positions.offsets[:-1]
-    if positions.context is not None:  # In play the time is not known, so it is hidden in some examples.
+    if positions.context is not None:  # In play the time may be unknown, so it is hidden in some examples.
         context = positions.context.copy()
-        context[np.ix_(rng.random(len(positions)) < _TIME_HIDDEN, np.array([CLOCK, PACE]))] = UNKNOWN
+        chance = rng.random(len(positions))
+        context[chance < _CLOCK_HIDDEN, CLOCK] = context[chance < _PACE_HIDDEN, PACE] = UNKNOWN
         return dataclasses.replace(positions, context=context), ones
     if config.target == "state_value":
         best = np.maximum.reduceat(positions.scores, starts)

@@ -63,4 +63,4 @@ def _wait_for(idle: queue.LifoQueue[Player | None], abandoned: Callable[[], bool
 
 
 def with_options(player: NetworkPlayer, **changes: object) -> NetworkPlayer:
-    return model_player(player.name, player.model, msgspec.structs.replace(player.options, **changes))
+    return model_player(player.name, player.model, msgspec.structs.replace(player.asked, **changes))

@@ -27,7 +27,7 @@ def _app() -> cyclopts.App:
     people = _group(
         "human",
         "Play like a person: by rating, or like one individual.",
-        *(human.fetch, human.prepare, human.match, human.personalise, human.identify),
+        *(human.fetch, human.train, human.prepare, human.match, human.personalise, human.identify),
     )
     rules = _group("tactics", "Explain moves with readable rules.", tactics.explain, tactics.measure, tactics.learn)
     stockfish = _group("stockfish", "Manage the teacher.", tools.install)

@@ -1,6 +1,5 @@
-"""`human fetch`, `prepare`, `match`, `personalise` and `identify`."""
+"""`human fetch`, `train`, `prepare`, `match`, `personalise` and `identify`."""
 
-import contextlib
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
@@ -9,12 +8,13 @@ import oneply
 from oneply.board.pgn import Speed
 from oneply.cli.data import DETAILS, BeamOptions
 from oneply.cli.output import Json, plain, print_json, print_table, report
+from oneply.cli.train import Overrides
 from oneply.core import defaults
 from oneply.core.wording import percent
 from oneply.data_gen.job import Filters
 from oneply.datasets.dataset import Data, describe_data
 from oneply.eval.plots import require_new_picture
-from oneply.eval.resumption import resumable
+from oneply.train.config import parse_overrides
 
 if TYPE_CHECKING:
     from oneply.human.matching import Agreement, MatchReport
@@ -39,6 +39,27 @@ def fetch(
     """
     to = to or f"{name}.pgn"
     report({"games": oneply.fetch_games(name, to, max_games=max_games, speeds=speed or ()), "file": to}, json)
+
+
+def train(
+    *games: str,
+    out: str,
+    epochs: float = 1,
+    init_from: str = "default",
+    overrides: Overrides = None,
+    json: Json = False,
+) -> None:
+    """Train a model of people's moves on one machine, with accounts and rating bands balanced.
+
+    Args:
+        games: PGN files, folders or patterns.
+        out: The folder for model.oneply. The same command continues, and needs only that file.
+        epochs: The passes over the games to reach, counting those that the model has had.
+        init_from: The model to start from.
+        overrides: One setting, such as recipe.batch_size=512. May be repeated.
+    """
+    settings = parse_overrides(overrides)
+    report(plain(oneply.train_human(games, out, epochs=epochs, init_from=init_from, settings=settings)), json)
 
 
 def prepare(
@@ -97,25 +118,13 @@ def match(
         all_moves: Keep bullet, openings, hurried moves and games between two rating bands.
         plot: Draw the result into this file.
     """
-    from oneply.human.matching import plot_matching
+    from oneply.human.matching import match_players, plot_matching
+    from oneply.human.protocol import Protocol
 
     if plot:
         require_new_picture(plot)
-    with resumable("match", games, player), contextlib.ExitStack() as stack:
-        players = [stack.enter_context(oneply.load_player(spec, rules="paper")) for spec in player or ["human"]]
-        reports = [
-            oneply.match_moves(
-                each,
-                games,
-                judge=judge,
-                min_rating=min_rating,
-                max_rating=max_rating,
-                max_games=max_games,
-                held_out=held_out,
-                all_moves=all_moves,
-            )
-            for each in players
-        ]
+    protocol = Protocol.between(min_rating, max_rating, split="test" if held_out else None, all_moves=all_moves)
+    reports = match_players(player or ["human"], games, judge, protocol, max_games)
     if plot:
         plot_matching(reports, plot)
     if json:

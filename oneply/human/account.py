@@ -14,6 +14,7 @@ from oneply.datasets.game_files import no_usable_games, read_games
 from oneply.storage.places import Locations
 
 MAX_GAMES = 250_000
+TEST_GAMES = 300  # An account's latest, or the latest fifth if that is fewer.
 _NAMES_SHOWN = 8
 
 
@@ -66,10 +67,10 @@ def own_games(games: Sequence[RawGame], name: str | None, skipped: Counter[str])
             own.append(OwnGame(game, sides[0]))
         else:
             skipped["cut off" if game.cut_off else "other players"] += 1
-    return known, sorted(own, key=lambda game: _moment(game.raw))
+    return known, sorted(own, key=lambda game: moment(game.raw))
 
 
-def _moment(game: RawGame) -> list[int]:
+def moment(game: RawGame) -> list[int]:
     tags = game.tags
     return list(
         map(int, re.findall(r"\d{1,4}", f"{tags.get('utcdate') or tags.get('date', '')} {tags.get('utctime', '')}"))

@@ -21,7 +21,7 @@ from oneply.datasets.game_files import no_usable_games
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
 from oneply.eval.mistakes import judge_move
-from oneply.human.account import OwnGame, load_games, own_games
+from oneply.human.account import TEST_GAMES, OwnGame, load_games, own_games
 from oneply.human.habits import Gain, Habit, expected_mistakes, measure_gain
 from oneply.human.moves import OPENING_PLIES, is_hurried, read_human_game
 from oneply.model.loading import load_model
@@ -37,7 +37,6 @@ from oneply.train.loop import run_training
 
 ENOUGH_GAMES = 1000
 FEWEST_GAMES = 10
-TEST_GAMES = 300  # Or the latest fifth, if that is fewer.
 _BATCH, _PASSES, _LEARNING_RATE = 128, 2, 1.5e-3
 _MOST_STEPS = 600
 

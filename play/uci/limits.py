@@ -8,6 +8,8 @@ import time
 
 import chess
 
+from oneply.board.context import UNKNOWN
+
 _MOVES_TO_COME = 30
 _SAFETY_SECONDS = 0.03  # One batch of leaves, and the way back to the host.
 _NUMBER = re.compile(r"-?[0-9]{1,20}")  # A longer one is as good as no limit.
@@ -25,7 +27,9 @@ class Limits:
         self.may_answer = threading.Event()
         allowed = float(numbers.get("movetime", math.inf))
         side = "w" if turn == chess.WHITE else "b"
-        if (left := numbers.get(f"{side}time")) is not None:
+        left = numbers.get(f"{side}time")
+        self.clock = UNKNOWN if left is None else max(left, 0) // 1000
+        if left is not None:
             share = left / max(numbers.get("movestogo", _MOVES_TO_COME), 1) + 0.7 * numbers.get(f"{side}inc", 0)
             allowed = min(allowed, share, left / 2)
         self._seconds = (allowed - overhead_ms) / 1000 - _SAFETY_SECONDS

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
+from oneply.board.context import Situation
 from oneply.core.errors import OneplyError
+from oneply.play.human_player import HumanPlayer, valuer
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.player import Evaluation, choose_move
 from oneply.play.search_player import SearchPlayer
@@ -50,6 +52,8 @@ class Thinker:
         model = player.model if player and is_loaded else open_model(source, wanted)
         model.warm_up(batches=wanted.search > 1, dtype=wanted.dtype)
         self._player, self._wanted = model_player(source, model, wanted), wanted
+        if isinstance(self._player, HumanPlayer):
+            valuer().model.warm_up(batches=False)
         return self._player
 
     def think(self, board: chess.Board | None, limits: Limits, options: Options, say: Callable[..., None]) -> Decision:
@@ -63,6 +67,9 @@ class Thinker:
         if isinstance(player, SearchPlayer):
             tree = _search(player, board, limits, lambda tree: say(*report.variations(player.conclude(tree), tree)))
             evaluation = player.conclude(tree)
+        elif isinstance(player, HumanPlayer):
+            situation = Situation(player.rating, player.rating, limits.clock)
+            tree, evaluation = None, player.consider([board], [situation])[0]
         else:
             tree, evaluation = None, player.evaluate([board])[0]
         evaluation = _restricted(evaluation, limits.moves)

@@ -6,8 +6,9 @@ from oneply import Evaluation, OneplyError, Player, load_player, match_moves
 from oneply.board.pgn import split_games
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
-from oneply.human.matching import plot_matching
+from oneply.human.matching import match_players, plot_matching
 from oneply.human.moves import read_human_game
+from oneply.human.protocol import Protocol
 from oneply.storage.files import read_lines
 from tests.support import write_rated_games
 
@@ -60,6 +61,22 @@ def test_a_judge_groups_moves_by_quality(tmp_path):
     assert (report.by_quality["blunder"].accuracy, report.by_quality["best"].accuracy > 0) == (0, True)
     plot_matching([report], tmp_path / "plot.svg")
     assert "blunder" in (tmp_path / "plot.svg").read_text()
+
+
+def test_several_players_share_one_judgement_of_each_position(tmp_path):
+    class Judge(FirstByName):
+        asked = 0
+
+        def evaluate(self, boards):
+            self.asked += len(boards)
+            return [Evaluation(e.moves, e.preferences, 0.5 + e.preferences / 100) for e in super().evaluate(boards)]
+
+    (tmp_path / "games.pgn").write_text(game())
+    protocol = Protocol.between(None, None, split=None, all_moves=True)
+    both = match_players([FirstByName(), "random"], tmp_path, judge := Judge(), protocol, None)
+    assert judge.asked == len(MOVES)
+    assert both[0] == match_moves(FirstByName(), tmp_path, judge=judge, all_moves=True)
+    assert both[1] == match_moves("random", tmp_path, judge=judge, all_moves=True)
 
 
 def test_a_model_is_told_in_play_what_it_is_told_in_training(rated_file, tmp_path):

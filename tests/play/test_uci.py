@@ -303,6 +303,20 @@ def test_the_constants_of_the_search_are_options():
         options.after("setoption name CPuct value nan")
 
 
+def test_the_human_model_is_told_the_clock_and_reports_a_true_score(host):
+    host.send("setoption name UCI_LimitStrength value true")
+    host.send("setoption name VerboseMoveStats value true")
+    host.send("position startpos moves d2d4 d7d5")
+    calm, hurried, again = (
+        sorted(line for line in host.ask(f"go wtime {ours} btime {theirs}", "bestmove") if "is played" in line)
+        for ours, theirs in ((600_000, 600_000), (3000, 600_000), (600_000, 3000))
+    )
+    assert calm == again != hurried
+    for turn, sign in (("w", 1), ("b", -1)):
+        info = host.ask(f"position fen 6k1/8/8/8/8/8/8/KQ6 {turn} - - 0 1\ngo", "bestmove")[-2]
+        assert sign * int(info.partition("score cp ")[2].split()[0]) > 300
+
+
 def test_limited_strength_is_the_human_model(host):
     host.send("setoption name VerboseMoveStats value true\n")
     limited = host.ask("setoption name UCI_LimitStrength value true\nsetoption name UCI_Elo value 1100\ngo", "bestmove")
