@@ -16,7 +16,7 @@ from oneply.play.spec import model_of
 from oneply.storage.places import Location, locate
 from oneply.train.run import stored_run
 
-_GROWS = ("layers", "move_layers", "threats")  # The ways in which `default` has outgrown its preset.
+_GROWS = ("layers", "move_layers", "width", "heads", "threats")  # The ways in which `default` has outgrown its preset.
 
 
 class Start(NamedTuple):
@@ -39,10 +39,10 @@ def starting_point(
         and stored.initial_weights
         and saved_steps(locate(out))
     ):
-        return Start(_grown_to(stored.model, wanted, chosen), stored.initial_weights)
+        return Start(grown_to(stored.model, wanted, chosen), stored.initial_weights)
     model, name = (source, "The model to start from") if isinstance(source, Model) else (model_of(source), source)
     model.require_unchanged("trained")
-    network = _grown_to(model.config, wanted, chosen)
+    network = grown_to(model.config, wanted, chosen)
     model = _told_ratings(model, network)
     if weight_shapes(model.config) != weight_shapes(network) or model.config.heads != network.heads:
         if model.config.network or network.network:
@@ -55,10 +55,12 @@ def starting_point(
     return Start(network, model.sha256, model.weights)
 
 
-def _grown_to(theirs: ModelConfig, wanted: ModelConfig, chosen: Collection[str]) -> ModelConfig:
+def grown_to(theirs: ModelConfig, wanted: ModelConfig, chosen: Collection[str]) -> ModelConfig:
     """A model that has grown out of a preset still fits it, unless the user asked for another size."""
     sizes = {name: getattr(theirs, name) for name in _GROWS if getattr(theirs, name) != getattr(wanted, name)}
     if any(f"model.{name}" in chosen or size < getattr(wanted, name) for name, size in sizes.items()):
+        return wanted
+    if theirs.width >= 2 * wanted.width:  # The preset's learning rate would not suit it.
         return wanted
     return msgspec.structs.replace(wanted, **sizes)
 

@@ -43,6 +43,7 @@ from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, names_of, remove, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
 from oneply.train.loop import run_training
+from oneply.train.start import grown_to
 
 MODEL = "model.oneply"
 _WORK = "work"
@@ -167,6 +168,7 @@ def _starting_point(
         raise OneplyError("`distil` teaches action values, which this model does not predict. Choose another.")
     if model is None:
         return Model(config.model, initial_weights(config.model, config.recipe.seed)), history, config
+    config = msgspec.structs.replace(config, model=grown_to(model.config, config.model, settings))
     return grown(model, config.model), history, config
 
 
