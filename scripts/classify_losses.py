@@ -3,6 +3,7 @@
 A game's losing move is the player's costliest by Stockfish at depth 10, among those made before it stood badly.
 """
 
+import itertools
 import sys
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -36,7 +37,7 @@ def search(engine: Engine, board: chess.Board, depth: int) -> tuple[float, chess
 
 def losing_move(engine: Engine, boards: list[chess.Board], side: chess.Color) -> Slip | None:
     slips = []
-    for board, after in zip(boards, boards[1:], strict=False):
+    for board, after in itertools.pairwise(boards):
         if board.turn == side:
             if (chance := search(engine, board, DEPTH)[0]) < LOST:
                 break

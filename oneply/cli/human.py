@@ -166,7 +166,7 @@ def personalise(
         to: The model file to write, by convention NAME.oneply. The same command continues.
         name: The person, as the games spell it. By default the one who is in all of them.
         base: The rated model to start from.
-        steps: Of 128 moves each. By default two passes, up to 600 steps.
+        steps: Of 128 moves each. By default one pass, up to 600 steps.
         judge: The player that finds the mistakes. `default` needs no engine.
     """
     result = oneply.personalise(games, to, name=name, base=base, steps=steps, judge=judge)

@@ -37,8 +37,10 @@ from oneply.train.loop import run_training
 
 ENOUGH_GAMES = 1000
 FEWEST_GAMES = 10
-_BATCH, _PASSES, _LEARNING_RATE = 128, 2, 1.5e-3
-_MOST_STEPS = 600
+_MOVES_A_STEP, _MOST_STEPS = 128, 600
+_BATCH, _LEARNING_RATE = 32, 8e-4  # Few games give few updates, so each step is made in several.
+# A repertoire is learned by heart, whereas a second pass over the later moves overfits.
+_REPERTOIRE_PLIES, _REPERTOIRE_GAMES, _MOST_REPEATS = 12, 2000, 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +88,7 @@ def personalise(
         to: The model file to write. Work in progress is kept beside it, in a folder whose name ends in `.work`.
         name: The person, as the games spell it. By default the one who plays in them all.
         base: The rated model to start from.
-        steps: Of 128 moves each. By default two epochs, up to 600 steps.
+        steps: Of 128 moves each. By default one pass over the games, up to 600 steps.
         judge: The player, or spec, that finds the person's mistakes.
 
     Returns:
@@ -107,8 +109,8 @@ def personalise(
         judge_move(judging, chess.Board(), chess.Move.from_uci("e2e4"))
 
     unplayed = Counter[str]()
-    latest_first, not_own = _usable(reversed(own), skipped, unplayed), skipped.total()
-    read = _until(latest_first, (steps or _MOST_STEPS) * _BATCH, spare_games=TEST_GAMES)
+    latest_first, not_own = usable_games(reversed(own), skipped, unplayed), skipped.total()
+    read = _until(latest_first, (steps or _MOST_STEPS) * _MOVES_A_STEP, spare_games=TEST_GAMES)
     skipped["older than needed"] = len(own) - len(read) - (skipped.total() - not_own)
     skipped += unplayed
     _require_enough(name, len(read), skipped)
@@ -119,8 +121,8 @@ def personalise(
     skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
 
     with claim_work(f"{to}.work", "personalise", _Asked(stored_name, len(own), start.sha256, steps)) as work:
-        steps = _train(work, earlier, start, base, steps)
-        rating = _recent_rating(earlier)
+        steps = fine_tune(work, earlier, start, base, steps)
+        rating = recent_rating(earlier)
         personal = load_model(work / "run")
         provenance = {"person": stored_name, "rating": rating, "games": len(earlier), "base": start.sha256}
         with playing(judge) as judging:
@@ -130,7 +132,7 @@ def personalise(
     return Personalisation(name, rating, len(earlier), len(later), steps, *result, dict(+skipped))
 
 
-def _usable(games: Iterable[OwnGame], skipped: Counter[str], unplayed: Counter[str]) -> Iterator[_Moves]:
+def usable_games(games: Iterable[OwnGame], skipped: Counter[str], unplayed: Counter[str]) -> Iterator[_Moves]:
     for raw, side in games:
         try:
             game = read_human_game(raw)
@@ -163,14 +165,21 @@ def _require_enough(name: str, games: int, skipped: Counter[str]) -> None:
         log.warning("%s has %d usable games. About %d are needed for a clear gain.", name, games, ENOUGH_GAMES)
 
 
-def _train(work: Place, games: Sequence[_Moves], start: Model, base: Location, steps: int | None) -> int:
+def fine_tune(work: Place, games: Sequence[_Moves], start: Model, base: Location, steps: int | None) -> int:
     if not (work / "data" / MANIFEST).exists():
-        moves = Positions.concatenate([game.positions for game in games])
+        repeats = min(-(-_REPERTOIRE_GAMES // len(games)), _MOST_REPEATS)
+        openings = [game.positions.take(np.flatnonzero(game.plies < _REPERTOIRE_PLIES)) for game in games]
+        moves = Positions.concatenate([game.positions for game in games] + openings * (repeats - 1))
         add_shard(work / "data", "moves.shard", moves, np.random.default_rng(0))
         finish_dataset(work / "data", ["moves.shard"], "human_moves", len(games))
-    steps = steps or min(-(-_PASSES * open_data(work / "data").count() // _BATCH), _MOST_STEPS)
+    steps = steps or min(-(-open_data(work / "data").count() // _MOVES_A_STEP), _MOST_STEPS)
     recipe = msgspec.structs.replace(
-        RECIPES["human"], steps=steps, batch_size=_BATCH, learning_rate=_LEARNING_RATE, warmup_steps=20, decay_share=0.9
+        RECIPES["human"],
+        steps=steps * _MOVES_A_STEP // _BATCH,
+        batch_size=_BATCH,
+        learning_rate=_LEARNING_RATE,
+        warmup_steps=5,
+        decay_share=0.9,
     )
     config = TrainConfig(start.config, recipe, saving=Saving(every_minutes=1, keep=1))
     if not run_training([work / "data"], work / "run", config, base).finished:
@@ -178,7 +187,7 @@ def _train(work: Place, games: Sequence[_Moves], start: Model, base: Location, s
     return steps
 
 
-def _recent_rating(latest_first: Sequence[_Moves]) -> int:
+def recent_rating(latest_first: Sequence[_Moves]) -> int:
     ratings = [
         int(context[0, RATING]) for game in latest_first[:100] if (context := game.positions.context) is not None
     ]
