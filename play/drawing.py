@@ -1,7 +1,7 @@
 """How a rated model draws its move, so that it errs as often and as badly as people of its rating do.
 
 Its plain prediction errs more: it spreads a little probability over every blunder, where a person would see most of
-them. So the draw is sharpened, and leans on each move's value.
+them. So the draw leans on each move's value.
 """
 
 from typing import NamedTuple
@@ -17,8 +17,11 @@ class Drawing(NamedTuple):
 
 # From scripts/calibrate_drawing.py. Ratings between these are interpolated.
 _BY_RATING = {
-    900: Drawing(1.0, 0, 100),
-    1900: Drawing(0.8, 10, 300),
+    900: Drawing(1.2, 1, 100),
+    1100: Drawing(1.2, 4, 150),
+    1500: Drawing(1.15, 8, 250),
+    1900: Drawing(1.05, 30, 400),
+    2300: Drawing(1.0, 45, 500),
 }
 
 

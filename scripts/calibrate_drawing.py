@@ -23,7 +23,7 @@ from oneply.play.human_player import valuer
 from oneply.play.network_player import softmax
 
 RATINGS = (900, 1100, 1500, 1900, 2300)
-DRAWINGS = [Drawing(t / 20, lean, 0) for t in range(10, 25) for lean in (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 30)]
+DRAWINGS = [Drawing(t / 20, lean, 0) for t in range(10, 25) for lean in (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 30, 45, 70)]
 
 
 def moves_near(rating: int, games: Sequence[RawGame], count: int) -> list[PlayedMove]:
