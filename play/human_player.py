@@ -5,7 +5,6 @@ import functools
 from collections.abc import Sequence
 
 import chess
-import numpy as np
 
 from oneply.board.context import Situation
 from oneply.model.scorer import Scorer
@@ -40,7 +39,7 @@ class HumanPlayer(NetworkPlayer):
     def _considered(self, predicted: Evaluation, valued: Evaluation) -> Evaluation:
         logits = predicted.preferences
         if self.drawing:
-            logits = drawn_logits(logits, np.minimum(valued.preferences, 1), valued.mate_share, self.drawing)
+            logits = drawn_logits(logits, valued.preferences, self.drawing)
         return dataclasses.replace(predicted, preferences=logits, win_probabilities=valued.win_probabilities)
 
     def describe(self) -> dict[str, object]:

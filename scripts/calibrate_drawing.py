@@ -23,7 +23,7 @@ from oneply.play.human_player import valuer
 from oneply.play.network_player import softmax
 
 RATINGS = (900, 1100, 1500, 1900, 2300)
-DRAWINGS = [Drawing(t / 20, lean, 0) for t in range(10, 25) for lean in (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 30, 45, 70)]
+DRAWINGS = [Drawing(t / 20, lean) for t in range(10, 25) for lean in (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 30, 45, 70)]
 
 
 def moves_near(rating: int, games: Sequence[RawGame], count: int) -> list[PlayedMove]:
@@ -51,14 +51,13 @@ def fit(model: str, rating: int, moves: Sequence[PlayedMove]) -> None:
 
     def expected(drawing: Drawing) -> np.ndarray:
         odds = (
-            softmax(drawn_logits(p.preferences, np.minimum(v.preferences, 1), v.mate_share, drawing))
-            for p, v in zip(predicted, valued, strict=True)
+            softmax(drawn_logits(p.preferences, v.preferences, drawing)) for p, v in zip(predicted, valued, strict=True)
         )
         return np.mean([each @ table for each, table in zip(odds, by_move, strict=True)], axis=0)
 
     best = min(DRAWINGS, key=lambda drawing: (np.log(expected(drawing) / people) ** 2).sum())
     print(f"{rating}, {len(moves)} moves: temperature {best.temperature}, lean {best.lean}")
-    for name, row in {"people": people, "plain": expected(Drawing(1, 0, 0)), "drawn": expected(best)}.items():
+    for name, row in {"people": people, "plain": expected(Drawing(1, 0)), "drawn": expected(best)}.items():
         print(f"  {name:7} blunders {row[0]:.1%}, mistakes {row[1]:.1%}, inaccuracies {row[2]:.1%}, loss {row[3]:.4f}")
 
 

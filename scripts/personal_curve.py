@@ -15,7 +15,7 @@ from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
 from oneply.human.account import TEST_GAMES, load_games, own_games
 from oneply.human.moves import OPENING_PLIES, is_hurried
-from oneply.human.personal import fine_tune, recent_rating, usable_games
+from oneply.human.personal import fine_tune, games_needed, recent_rating, usable_games
 from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
@@ -26,7 +26,7 @@ COUNTS = (50, 200, 1000)
 
 def measure(file: Path, out: Path) -> None:
     base, (name, own) = load_model("human"), own_games(load_games(file), None, Counter())
-    games = list(usable_games(reversed(own), Counter(), Counter()))
+    games = games_needed(usable_games(reversed(own), Counter(), Counter()), None)
     later = games[: min(TEST_GAMES, len(games) // 5)]
     earlier = [game for game in games[len(later) :] if not game.held_out]
     test = Positions.concatenate([game.positions for game in later])
@@ -40,7 +40,9 @@ def measure(file: Path, out: Path) -> None:
             personal = load_model(locate(work) / "run")
             gains = 100.0 * guess_moves(personal, test).matched - 100 * before
         print(f"  {count} games: {gains.mean():+.1f} points, filtered {gains[calm].mean():+.1f}", flush=True)
-    save_model(Model(personal.config, personal.weights, {"person": name, "rating": rating}), out / f"{name}.oneply")
+    save_model(
+        Model(personal.config, personal.weights, {"person": name, "rating": rating}), out / f"{file.name}.oneply"
+    )
 
 
 if __name__ == "__main__":

@@ -37,8 +37,8 @@ from oneply.train.loop import run_training
 
 ENOUGH_GAMES = 1000
 FEWEST_GAMES = 10
-_MOVES_A_STEP, _MOST_STEPS = 128, 600
-_BATCH, _LEARNING_RATE = 32, 8e-4  # Few games give few updates, so each step is made in several.
+_BATCH, _LEARNING_RATE, _MOST_STEPS = 128, 1.5e-3, 600
+_FEW_STEPS, _PARTS = 150, 4  # A shorter run would have too few updates, so it makes each step in parts.
 # A repertoire is learned by heart, whereas a second pass over the later moves overfits.
 _REPERTOIRE_PLIES, _REPERTOIRE_GAMES, _MOST_REPEATS = 12, 2000, 5
 
@@ -110,7 +110,7 @@ def personalise(
 
     unplayed = Counter[str]()
     latest_first, not_own = usable_games(reversed(own), skipped, unplayed), skipped.total()
-    read = _until(latest_first, (steps or _MOST_STEPS) * _MOVES_A_STEP, spare_games=TEST_GAMES)
+    read = games_needed(latest_first, steps)
     skipped["older than needed"] = len(own) - len(read) - (skipped.total() - not_own)
     skipped += unplayed
     _require_enough(name, len(read), skipped)
@@ -144,9 +144,9 @@ def usable_games(games: Iterable[OwnGame], skipped: Counter[str], unplayed: Coun
             skipped[str(reason)] += 1
 
 
-def _until(games: Iterator[_Moves], moves: int, *, spare_games: int) -> list[_Moves]:
-    """`spare_games` games, and then as many as hold `moves` moves, but enough to be representative."""
-    read, total = list(itertools.islice(games, spare_games)), 0
+def games_needed(games: Iterator[_Moves], steps: int | None) -> list[_Moves]:
+    """The test games, and then as many as fill the steps, but enough to be representative."""
+    read, total, moves = list(itertools.islice(games, TEST_GAMES)), 0, (steps or _MOST_STEPS) * _BATCH
     with progress("Reading moves", None) as bar:
         while (total < moves or len(read) < ENOUGH_GAMES) and (game := next(games, None)):
             read.append(game)
@@ -172,13 +172,14 @@ def fine_tune(work: Place, games: Sequence[_Moves], start: Model, base: Location
         moves = Positions.concatenate([game.positions for game in games] + openings * (repeats - 1))
         add_shard(work / "data", "moves.shard", moves, np.random.default_rng(0))
         finish_dataset(work / "data", ["moves.shard"], "human_moves", len(games))
-    steps = steps or min(-(-open_data(work / "data").count() // _MOVES_A_STEP), _MOST_STEPS)
+    steps = steps or min(-(-open_data(work / "data").count() // _BATCH), _MOST_STEPS)
+    parts = _PARTS if steps < _FEW_STEPS else 1
     recipe = msgspec.structs.replace(
         RECIPES["human"],
-        steps=steps * _MOVES_A_STEP // _BATCH,
-        batch_size=_BATCH,
-        learning_rate=_LEARNING_RATE,
-        warmup_steps=5,
+        steps=steps * parts,
+        batch_size=_BATCH // parts,
+        learning_rate=_LEARNING_RATE / parts**0.5,
+        warmup_steps=20 // parts,
         decay_share=0.9,
     )
     config = TrainConfig(start.config, recipe, saving=Saving(every_minutes=1, keep=1))
