@@ -14,13 +14,13 @@ class Drawing(NamedTuple):
     lean: float  # The logit that a move gains for each unit of value.
 
 
-# From scripts/calibrate_drawing.py. Ratings between these are interpolated.
+# docs/human-measurements.md says how these were set. Ratings between them are interpolated.
 _BY_RATING = {
     900: Drawing(1.2, 1),
     1100: Drawing(1.2, 4),
     1500: Drawing(1.15, 8),
-    1900: Drawing(1.05, 30),
-    2300: Drawing(1.0, 45),
+    1900: Drawing(1.1, 15),
+    2300: Drawing(1.05, 26),
 }
 
 
