@@ -49,6 +49,9 @@ MODEL = "model.oneply"
 _WORK = "work"
 _WINDOW = 6  # Rounds whose labels are trained on.
 _MOST_EPOCHS = 8  # How often a round may read its own number of positions.
+# The share of a round spent labelling on a CPU, by how many earlier rounds' labels are at hand. Labels made early are
+# read by every later round, so a new folder stocks up first.
+_LABELLING_SHARES = (0.65, 0.45, 0.3)
 _FURTHER_RATE = 0.4  # Of the preset's peak learning rate, for a model that is already trained.
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
@@ -199,12 +202,12 @@ class _Course:
     def run_round(self, model: Model, seconds: float, *, is_last: bool) -> Model:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
-        # An accelerator trains far faster than its host labels.
-        labelling = seconds * (0.3 if on_cpu() else 0.9)
+        homes = (_home(self.folder, each) for each in range(number - _WINDOW + 1, number))
+        earlier = [each / "labels" for each in homes if (each / "labels" / MANIFEST).exists()]
+        labelling = seconds * _labelling_share(len(earlier), is_last)
         labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
-        window = [_home(self.folder, each) / "labels" for each in range(number - _WINDOW + 1, number + 1)]
-        trained = run_training([each for each in window if (each / MANIFEST).exists()], home / "run", config, model)
+        trained = run_training([*earlier, home / "labels"], home / "run", config, model)
         if not trained.finished:
             raise UnfinishedError
         better = load_model(home / "run", averaged=bool(config.recipe.average_decay) and not config.recipe.decay_share)
@@ -246,6 +249,12 @@ class _Course:
                 file.write(encode_stored(planned))
         recipe = convert_stored(msgspec.json.decode(path.read_bytes()), Recipe, where=path)
         return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=2))
+
+
+def _labelling_share(earlier_rounds: int, is_last: bool) -> float:
+    if not on_cpu():
+        return 0.9  # An accelerator trains far faster than its host labels.
+    return _LABELLING_SHARES[-1 if is_last else min(earlier_rounds, len(_LABELLING_SHARES) - 1)]
 
 
 def _player(model: Model) -> NetworkPlayer:
