@@ -1,4 +1,4 @@
-"""Recipes at equal time: python scripts/compare_recipes.py MODEL OUT MINUTES TEST_LABELS LABELS... [-- ARM...]
+"""Recipes at equal time: python scripts/compare_recipes.py MODEL OUT MINUTES TEST_LABELS LABELS...
 
 The labels are rounds of `distil` that MODEL has not trained on. Each arm trains MODEL for MINUTES, and is judged by its
 regret on TEST_LABELS and by a match against MODEL. Run it on one core. Running it again continues.
@@ -87,13 +87,11 @@ def selected(selection: Selection, model: Model, labels: list[str], out: Path) -
 
 
 if __name__ == "__main__":
-    words, _, wanted = "\0".join(sys.argv[1:]).partition("\0--\0")
-    name, folder, minutes, test_labels, *labels = words.split("\0")
+    _, name, folder, minutes, test_labels, *labels = sys.argv
     start, out = model_of(name), Path(folder)
     test = Positions.concatenate(list(oneply.open_data(test_labels).blocks())).between(0, TEST_POSITIONS)
     before = regrets(test, values_of(start, test))
-    for arm in wanted.split("\0") if wanted else ARMS:
-        network, recipe, selection = ARMS[arm]
+    for arm, (network, recipe, selection) in ARMS.items():
         model = grown(start, msgspec.structs.replace(start.config, **network))
         settings = {**RECIPE, **recipe, "recipe.minutes": float(minutes)}
         run = oneply.train_model(selected(selection, start, labels, out), out / arm, init_from=model, settings=settings)
