@@ -35,10 +35,14 @@ def probe_accuracy(features: list[np.ndarray], labels: list[np.ndarray]) -> floa
     return float(np.mean((x_test @ weights > 0) == y_test))
 
 
+def move_layers(model) -> range:
+    return range(model.config.layers - model.config.move_layers, model.config.layers)
+
+
 def probe_layers(boards: list[chess.Board], model) -> dict[str, float]:
     seen = oneply.inspect(boards, model, keep=["inputs", "hidden"])
     labels = [np.array([can_be_taken(each.board, move) for move in each.moves]) for each in seen]
-    layers = range(model.config.layers - model.config.move_layers, model.config.layers)
+    layers = move_layers(model)
     accuracy = {"always no": 1 - float(np.concatenate(labels[1::2]).mean())}
     accuracy[f"before layer {layers[0]}"] = probe_accuracy([each.inputs[layers[0]] for each in seen], labels)
     return accuracy | {f"after layer {n}": probe_accuracy([each.hidden[n] for each in seen], labels) for n in layers}
@@ -63,9 +67,10 @@ def main(pgn: str, source: str = "default") -> None:
     print(f"Can the moved piece be taken? A linear probe, on {len(boards)} positions:")
     for where, accuracy in probe_layers(boards, model).items():
         print(f"  {where:16}{accuracy:.1%}")
-    print("Moves that change without a head of the last layer:")
-    for head, share in enumerate(knock_out_heads(boards, model, layer=-1)):
-        print(f"  head {head:<11}{share:.1%}")
+    print("Moves that change without one head:")
+    for layer in move_layers(model):
+        for head, share in enumerate(knock_out_heads(boards, model, layer)):
+            print(f"  {f'head {layer}.{head}':16}{share:.1%}")
 
 
 if __name__ == "__main__":
