@@ -49,9 +49,8 @@ MODEL = "model.oneply"
 _WORK = "work"
 _WINDOW = 6  # Rounds whose labels are trained on.
 _MOST_EPOCHS = 8  # How often a round may read its own number of positions.
-# The share of a round spent labelling on a CPU, by how many earlier rounds' labels are at hand. Labels made early are
-# read by every later round, so a new folder stocks up first.
-_LABELLING_SHARES = (0.65, 0.45, 0.3)
+_CPU_LABELLING_SHARE = 0.6  # Of a round. Training then reads a position once or twice: four times overfits.
+_ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
 _FURTHER_RATE = 0.4  # Of the preset's peak learning rate, for a model that is already trained.
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
@@ -204,7 +203,7 @@ class _Course:
         home = _home(self.folder, number)
         homes = (_home(self.folder, each) for each in range(number - _WINDOW + 1, number))
         earlier = [each / "labels" for each in homes if (each / "labels" / MANIFEST).exists()]
-        labelling = seconds * _labelling_share(len(earlier), is_last)
+        labelling = seconds * (_CPU_LABELLING_SHARE if on_cpu() else _ACCELERATOR_LABELLING_SHARE)
         labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
         trained = run_training([*earlier, home / "labels"], home / "run", config, model)
@@ -249,12 +248,6 @@ class _Course:
                 file.write(encode_stored(planned))
         recipe = convert_stored(msgspec.json.decode(path.read_bytes()), Recipe, where=path)
         return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=2))
-
-
-def _labelling_share(earlier_rounds: int, is_last: bool) -> float:
-    if not on_cpu():
-        return 0.9  # An accelerator trains far faster than its host labels.
-    return _LABELLING_SHARES[-1 if is_last else min(earlier_rounds, len(_LABELLING_SHARES) - 1)]
 
 
 def _player(model: Model) -> NetworkPlayer:

@@ -71,17 +71,14 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
     assert "games" not in done.positions
 
 
-@pytest.mark.parametrize(("minutes", "share"), [(100, 0.65), (50, 0.3)])
-def test_a_new_folder_stocks_up_on_labels_unless_its_first_round_is_the_last(
-    games, model_file, tmp_path, monkeypatch, minutes, share
-):
+def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch):
     def stop(*arguments):
         raise TimeoutError(arguments[-1])
 
     monkeypatch.setattr(rounds, "label_round", stop)
     with pytest.raises(TimeoutError) as stopped:
-        distil_model(games, tmp_path, minutes=minutes, round_minutes=50, init_from=model_file)
-    assert stopped.value.args[0] == pytest.approx(share * 50 * 60, rel=0.1)
+        distil_model(games, tmp_path, minutes=50, round_minutes=50, init_from=model_file)
+    assert stopped.value.args[0] == pytest.approx(0.6 * 50 * 60, rel=0.1)
 
 
 def test_another_folder_and_another_start_are_refused(games, model_file, tmp_path):
