@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from compare_recipes import elo_gain
 from flax import nnx
 from jaxtyping import Array
 from rich.progress import track
@@ -36,7 +37,7 @@ from oneply.train.examples import Batch, make_batch
 from oneply.train.losses import loss_terms
 from oneply.train.optimizer import learning_rate, make_optimizer
 
-GAMES, TEST_POSITIONS, MICROBATCH, MICROBATCHES = 1000, 16_384, 16, 16
+TEST_POSITIONS, MICROBATCH, MICROBATCHES = 16_384, 16, 16
 WIDTHS = np.array([24, 40, 56])  # Positions with more moves are left out.
 NO_REPLY, REPLY_WEIGHT, SUMMARY = -1, 0.15, 32
 SETTINGS = {"model.threats": True, "recipe.ranking_weight": 0.3, "recipe.regret_weight": 50, "recipe.decay_share": 0.6}
@@ -187,5 +188,4 @@ if __name__ == "__main__":
             margin = 1.96 * change.std() / len(term) ** 0.5
             print(f"  {name} loss {term.mean():.4f}: {change.mean():+.4f} ± {margin:.4f}")
         if arm != "plain":
-            players = [models[arm], models["plain"]]
-            print(" ", oneply.play_tournament(players, out / f"{arm}.pgn", games=GAMES).match, flush=True)
+            print(" ", elo_gain(models[arm], models["plain"], out / f"{arm}.pgn"), flush=True)

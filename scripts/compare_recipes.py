@@ -75,6 +75,13 @@ def values_of(model: Model, positions: Positions) -> list[np.ndarray]:
     return [each.values for each in model.predict(positions.boards, moves, distributions=False)]
 
 
+def elo_gain(model: Model, rival: Model, pgn: Path) -> str:
+    report = oneply.play_tournament([model, rival], pgn, games=GAMES)
+    assert report.match
+    sign = 1 if report.match.players[0] == report.players[0]["name"] else -1  # A match is told from the winner's side.
+    return f"{sign * report.match.difference.elo:+.0f} ± {report.match.difference.margin:.0f} Elo"
+
+
 def selected(selection: Selection, model: Model, labels: list[str], out: Path) -> list[str]:
     if selection is every_move:
         return labels
@@ -97,9 +104,9 @@ if __name__ == "__main__":
         run = oneply.train_model(selected(selection, start, labels, out), out / arm, init_from=model, settings=settings)
         trained = oneply.load_model(out / arm)
         change = regrets(test, values_of(trained, test)) - before
-        match = oneply.play_tournament([str(out / arm), name], out / f"{arm}.pgn", games=GAMES).match
         print(
             f"{arm}: {run.step * RECIPE['recipe.batch_size']:,} samples, regret {before.mean():.4f} "
-            f"{change.mean():+.4f} ± {1.96 * change.std() / len(change) ** 0.5:.4f}, {match}",
+            f"{change.mean():+.4f} ± {1.96 * change.std() / len(change) ** 0.5:.4f}, "
+            f"{elo_gain(trained, start, out / f'{arm}.pgn')}",
             flush=True,
         )
