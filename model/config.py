@@ -76,6 +76,7 @@ _SMALL = _ours(5, 96, 3, 2, squares=32, move_layers=2)
 PRESETS = {
     "tiny": _ours(2, 64, 2, 2, squares=32),
     "small": _SMALL,
+    "medium": msgspec.structs.replace(_ours(9, 192, 6, 2, squares=32, move_layers=4), threats=True),
     "human": msgspec.structs.replace(_SMALL, target="behavioral_cloning", rated=True),
     "9M": _paper(8, 256),
     "136M": _paper(8, 1024),

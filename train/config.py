@@ -112,6 +112,9 @@ def _ours(steps: int, batch_size: int, learning_rate: float, warmup_steps: int) 
 RECIPES = {
     "tiny": _ours(2000, 64, 1.2e-2, 20),
     "small": _ours(20_000, 128, 5e-3, 50),
+    "medium": msgspec.structs.replace(
+        _ours(15_000, 3072, 3e-3, 100), weight_decay=0.08, average_decay=0.99, ranking_weight=0.3, regret_weight=30
+    ),
     "human": msgspec.structs.replace(_ours(20_000, 128, 3e-3, 50), mirror=False),
     "9M": _PAPER,
     "136M": _PAPER,

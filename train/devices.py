@@ -81,6 +81,10 @@ class Devices:
     def for_batch(self) -> NamedSharding:
         return NamedSharding(self.mesh, PartitionSpec(None, _AXIS))
 
+    @property
+    def for_rows(self) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec(_AXIS))
+
     def for_weight(self, shape: tuple[int, ...]) -> NamedSharding:
         """In the sharded layout, splits the longest axis that divides evenly."""
         axes = [axis for axis, size in enumerate(shape) if size % self.count == 0]

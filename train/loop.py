@@ -3,9 +3,9 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from importlib import metadata
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import msgspec
@@ -21,6 +21,7 @@ from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
 from oneply.train.config import TrainConfig, preset_named, read_overrides, require_checkpoint_path, resolve_config
 from oneply.train.devices import gather, join_hosts
+from oneply.train.examples import Batch
 from oneply.train.hardware import input_workers, make_stepper
 from oneply.train.losses import OwnLoss
 from oneply.train.optimizer import learning_rate, share_done
@@ -34,6 +35,16 @@ from oneply.train.training_log import Callback
 from oneply.train.watcher import Watcher
 
 
+class Feed(Protocol):
+    """Batches that depend on the weights, in place of the pipeline's. For one host."""
+
+    @property
+    def widths(self) -> tuple[int, ...]: ...
+
+    def batches(self, stepper: Stepper, step: int, state: Callable[[], tuple[Weights, float]]) -> Iterator[Batch]:
+        """`state` gives the weights, averaged if the recipe averages, and the share of the run that is done."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Request:
     """What `train_model` was told besides the settings that result."""
@@ -42,6 +53,7 @@ class Request:
     chosen: Collection[str] = ()  # The settings that came from the user, and not from the preset.
     loss: OwnLoss | None = None
     callback: Callback | None = None
+    feed: Feed | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,6 +122,7 @@ def run_training(
     start = starting_point(init_from, resolved.model, out, request.chosen)
     resolved = msgspec.structs.replace(resolved, model=start.network)
     stepper = make_stepper(resolved, request.loss)
+    stepper = dataclasses.replace(stepper, given_widths=request.feed.widths) if request.feed else stepper
     pipeline = Pipeline(
         sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count()
     )
@@ -127,7 +140,7 @@ def run_training(
         if not record or not record.finished:
             state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start.weights)
             del start
-            record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources, request.callback)
+            record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources, request)
     assert run.saved_step is not None
     parameters = count_parameters(resolved.model)
     return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
@@ -149,19 +162,21 @@ class _Loop:
         self._stopping = False
         self._recorded_probe = record.probes["weights"] if record else []
 
-    def train(self, pipeline: Pipeline, data: TrainingData, callback: Callback | None) -> CheckpointRecord:
+    def train(self, pipeline: Pipeline, data: TrainingData, request: Request) -> CheckpointRecord:
         recipe = self._config.recipe
         if self._step and jax.process_index() == 0:
             console.print(f"Continuing from step {self._step:,}.")
         with (
-            pipeline.batches(
+            contextlib.nullcontext(request.feed.batches(self._stepper, self._step, self._weights_and_share))
+            if request.feed
+            else pipeline.batches(
                 self._step,
                 self._stepper.microbatches,
                 remote=data.is_remote,
                 workers=input_workers(self._config.hardware),
             ) as batches,
             Watcher.watching(
-                self._run.folder, self._config, self._stepper, data, callback, self._step, self._seconds
+                self._run.folder, self._config, self._stepper, data, request.callback, self._step, self._seconds
             ) as watcher,
         ):
             take_step = self._stepper.compile()
@@ -191,6 +206,10 @@ class _Loop:
         probe(model, weights)
         if model.network:
             Model(model, weights).check_probe(self._recorded_probe, self._run.folder)
+
+    def _weights_and_share(self) -> tuple[Weights, float]:
+        weights = self._state.get("averaged", self._state["weights"])
+        return weights, share_done(self._config.recipe, self._step, self._seconds)
 
     def _is_finished(self) -> bool:
         return share_done(self._config.recipe, self._step, self._seconds) >= 1

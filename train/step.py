@@ -17,7 +17,7 @@ from oneply.model.config import ModelConfig
 from oneply.model.network import Execution, Scores, Weights, build, initial_weights, weight_shapes
 from oneply.train.config import Recipe
 from oneply.train.devices import Devices
-from oneply.train.examples import Batch, row_width
+from oneply.train.examples import Batch
 from oneply.train.losses import OwnLoss, loss_terms, own_terms
 from oneply.train.optimizer import make_optimizer
 
@@ -58,12 +58,13 @@ class Stepper:
     devices: Devices
     microbatches: int
     own_loss: OwnLoss | None = None
+    given_widths: tuple[int, ...] = ()  # By a feed, whose rows are as wide as the last.
 
     @property
     def widths(self) -> tuple[int, ...]:
         """The numbers of moves to which a microbatch's positions may be padded."""
-        if self.model.one_move_an_example:
-            return (1,)
+        if self.given_widths or self.model.one_move_an_example:
+            return self.given_widths or (1,)
         return FINE_WIDTHS if self.recipe.batch_size >= _LARGE_BATCH else WIDTHS
 
     def initial_state(self, weights: Weights | None = None) -> State:
@@ -88,7 +89,7 @@ class Stepper:
         return jax.tree.map(lambda leaf: leaf.sharding, self.abstract_state)
 
     def abstract_arguments(self) -> tuple[State, Batch, Any, Signals]:
-        leading, width = (self.microbatches, self.recipe.batch_size // self.microbatches), row_width(self.model)
+        leading, width = (self.microbatches, self.recipe.batch_size // self.microbatches), self.widths[-1]
 
         def rows(dtype: type, *trailing: int) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((*leading, *trailing), dtype, sharding=self.devices.for_batch)

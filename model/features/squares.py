@@ -64,10 +64,7 @@ class View(NamedTuple):
 
 @jax.named_scope("view")
 def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
-    white = (boards[:, SIDE] == ALPHABET.index("w")).astype(jnp.int32)
-    grid = boards[:, SQUARES].reshape(-1, 8, 8)
-    grid = jnp.where(white[:, None, None], grid, grid[:, ::-1]).reshape(-1, 64)
-    pieces = jnp.asarray(geometry.PIECE_OF_TOKEN)[white[:, None], grid]
+    white, pieces = movers_pieces(boards)
     lines = trace_lines(pieces)
     contest = contest_squares(pieces, lines)
     marks = mark_squares(pieces, lines, contest)
@@ -84,8 +81,8 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
         king_distance=(to_kings[..., None] > np.arange(7)).reshape(-1, 64, 14),
         ranks_from_their_king=jnp.asarray(geometry.ROWS_APART[..., None] == np.arange(3))[their_king],
         files_from_their_king=jnp.asarray(geometry.FILES_APART[..., None] == np.arange(3))[their_king],
-        castling_rook=_rights(boards, white),
-        en_passant=_en_passant(boards),
+        castling_rook=castling_rooks(boards, white),
+        en_passant=en_passant_square(boards),
         rank_and_file=jnp.broadcast_to(_PLACE, (boards.shape[0], *_PLACE.shape)),
     )
     chosen = _choose_squares(pieces, to_kings, tokens)
@@ -96,6 +93,21 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
     return View(
         white, pieces, lines, contest, marks, squares, board, chosen, of_squares(squares, chosen), attackers, links
     )
+
+
+def movers_pieces(boards: Int[Array, "batch 77"]) -> tuple[Int[Array, " batch"], Int[Array, "batch 64"]]:
+    """Whether White is to move, and the pieces as `geometry` numbers them."""
+    white = (boards[:, SIDE] == ALPHABET.index("w")).astype(jnp.int32)
+    grid = boards[:, SQUARES].reshape(-1, 8, 8)
+    grid = jnp.where(white[:, None, None], grid, grid[:, ::-1]).reshape(-1, 64)
+    return white, jnp.asarray(geometry.PIECE_OF_TOKEN)[white[:, None], grid]
+
+
+def read_counter(digits: Int[Array, "batch 3"]) -> Float[Array, " batch"]:
+    count = jnp.zeros(digits.shape[0])
+    for digit in digits.T:
+        count = jnp.where(digit < 10, 10 * count + digit, count)
+    return count
 
 
 def of_squares(by_square: Array, squares: Int[Array, "batch count"]) -> Array:
@@ -125,7 +137,7 @@ def _choose_squares(pieces: Array, to_kings: Array, count: int) -> Int[Array, "b
     return jnp.sort(64 * remoteness + np.arange(64), axis=-1)[:, :count] & 63
 
 
-def _rights(boards: Array, white: Array) -> Bool[Array, "batch 64 2"]:
+def castling_rooks(boards: Array, white: Array) -> Bool[Array, "batch 64 2"]:
     """Marks the corner of each rook that may castle, the mover's apart from the opponent's."""
     has = {right: (boards[:, CASTLING] == ALPHABET.index(right)).any(axis=1) for right in "KQkq"}
     square = np.arange(64)
@@ -137,7 +149,7 @@ def _rights(boards: Array, white: Array) -> Bool[Array, "batch 64 2"]:
     return jnp.stack([corners(7, "KQ", "kq"), corners(0, "kq", "KQ")], axis=-1)
 
 
-def _en_passant(boards: Array) -> Bool[Array, "batch 64"]:
+def en_passant_square(boards: Array) -> Bool[Array, "batch 64"]:
     file = boards[:, EN_PASSANT.start].astype(jnp.int32) - ALPHABET.index("a")
     return (file[:, None] < 8) & (np.arange(64) == 16 + file[:, None])
 
@@ -145,9 +157,7 @@ def _en_passant(boards: Array) -> Bool[Array, "batch 64"]:
 def _board_features(boards: Array, marks: Array) -> Float[Array, "batch board_features"]:
     totals = marks.sum(axis=1)
     material = totals[:, :5] @ WORTH[1:6] - totals[:, THEIRS : THEIRS + 5] @ WORTH[1:6]
-    clock = jnp.zeros(boards.shape[0])
-    for digit in boards[:, HALFMOVE].T:
-        clock = jnp.where(digit < 10, 10 * clock + digit, clock)
+    clock = read_counter(boards[:, HALFMOVE])
     return BOARD_FEATURES.join(
         marks=totals / 4,
         king_flights=(totals[:, MARKS["king_flight"], None] > np.arange(3)).reshape(-1, 6),

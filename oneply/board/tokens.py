@@ -26,6 +26,7 @@ SQUARES = slice(1, 65)
 CASTLING = slice(65, 69)
 EN_PASSANT = slice(69, 71)
 HALFMOVE = slice(71, 74)
+MOVE_NUMBER = slice(74, 77)
 IDENTITY = slice(0, 71)  # The first four FEN fields.
 
 Boards = UInt8[np.ndarray, "positions 77"]
@@ -98,12 +99,12 @@ def _token_table(texts: Sequence[str]) -> np.ndarray:
     return _tokens("".join(text.ljust(width, ".") for text in texts)).reshape(len(texts), width)
 
 
-_PIECE_TOKENS = _tokens(".pnbrqk.PNBRQK")
-_SIDE_TOKENS = _token_table(["b", "w"])
+PIECE_TOKENS = _tokens(".pnbrqk.PNBRQK")
+SIDE_TOKENS = _token_table(["b", "w"])
 _CASTLING_CORNERS = np.array([chess.H1, chess.A1, chess.H8, chess.A8], np.uint64)
-_CASTLING_TOKENS = _token_table(["".join(c for bit, c in enumerate("KQkq") if mask >> bit & 1) for mask in range(16)])
-_EN_PASSANT_TOKENS = _token_table(["", *chess.SQUARE_NAMES[1:]])  # No capture lands on a1, so 0 stands for none.
-_COUNTER_TOKENS = _token_table([str(count) for count in range(_LARGEST_COUNTER + 1)])
+CASTLING_TOKENS = _token_table(["".join(c for bit, c in enumerate("KQkq") if mask >> bit & 1) for mask in range(16)])
+EN_PASSANT_TOKENS = _token_table(["", *chess.SQUARE_NAMES[1:]])  # No capture lands on a1, so 0 stands for none.
+COUNTER_TOKENS = _token_table([str(count) for count in range(_LARGEST_COUNTER + 1)])
 
 
 def snapshot(board: chess.Board) -> Snapshot:
@@ -133,12 +134,12 @@ def encode_snapshots(snapshots: Sequence[Snapshot]) -> Boards:
     castling = (rights[:, None] >> _CASTLING_CORNERS & 1) @ np.array([1, 2, 4, 8], np.uint64)
     return np.hstack(
         [
-            _SIDE_TOKENS[side],
-            _PIECE_TOKENS[pieces],
-            _CASTLING_TOKENS[castling],
-            _EN_PASSANT_TOKENS[en_passant],
-            _COUNTER_TOKENS[halfmove],
-            _COUNTER_TOKENS[number],
+            SIDE_TOKENS[side],
+            PIECE_TOKENS[pieces],
+            CASTLING_TOKENS[castling],
+            EN_PASSANT_TOKENS[en_passant],
+            COUNTER_TOKENS[halfmove],
+            COUNTER_TOKENS[number],
         ]
     )
 

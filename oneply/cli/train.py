@@ -35,7 +35,7 @@ def train(
 
     Args:
         data: Datasets, or ChessBench .bag files or shard sets.
-        preset: tiny, small, human, 9M, 136M, 270M, 9M-shared, 136M-shared or 270M-shared.
+        preset: tiny, small, medium, human, 9M, 136M, 270M, 9M-shared, 136M-shared or 270M-shared.
         out: The run's folder. The same command continues it.
         steps: Train for this many steps.
         minutes: Train for this long instead.

@@ -20,8 +20,8 @@ from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.progress import console
 from oneply.core.settings import Settings, encode_stored
 from oneply.data_gen.exclusions import excluded_hashes, fingerprint
-from oneply.data_gen.job import Source
 from oneply.data_gen.sources import find_sources
+from oneply.datasets.dataset import open_data
 from oneply.datasets.puzzle_file import puzzle_location
 from oneply.speedrun.labelling import Labelling
 from oneply.storage.claims import claim_work
@@ -29,10 +29,12 @@ from oneply.storage.places import Place, writing
 from oneply.train.config import parse_overrides, require_checkpoint_path, resolve_config
 
 SHARES = {"label": 0.35, "train": 0.45, "evaluate": 0.2}  # Of the minutes, when all three run.
-_STEPS_SHARE = 0.75  # Of the training phase. Starting, compiling and saving take the rest.
+_LOOKAHEAD_SHARES = {"label": 0.03, "train": 0.87, "evaluate": 0.1}  # Labelling then goes on beside training.
+_STEPS_SHARE, _SECONDS_TO_START = 0.75, 180  # Starting, compiling and saving take the rest of a phase, up to so long.
 _SECONDS_TO_STOP = 10
 # The large presets are set for runs of days. In minutes, more and smaller steps learn more.
 _SHORT_RUN = {"9M-shared": ("recipe.batch_size=1024", "recipe.warmup_steps=100")}
+_LOOKAHEAD = ("hardware.microbatch=1024", "hardware.fused_attention=false")
 _REPORT = "report.json"
 _CHOOSE_PRESET = (
     "from oneply.speedrun.sizing import suitable_preset; import sys; print(suitable_preset(float(sys.argv[1])))"
@@ -56,16 +58,26 @@ class Speedrun:
     overrides: Sequence[str] = ()
     games: int = 400
     puzzles: int | None = None
+    lookahead: bool = False
+    labelled: Sequence[str] = ()
+    init_from: str | None = None
+    syzygy: str | None = None
 
     def run(self, minutes: float, phases: Sequence[str]) -> dict[str, Any]:
         """Shares `minutes` among those of `phases` that are unfinished. Time that one leaves goes to the next."""
         require_checkpoint_path(self.out)
         deadline = time.time() + 60 * minutes
         resolve_config(self.preset or defaults.PRESET, settings=parse_overrides(self.overrides))  # Typos fail now.
-        sources = find_sources(self.inputs)
+        sources, shares = find_sources(self.inputs), _LOOKAHEAD_SHARES if self.lookahead else SHARES
+        for each in self.labelled:
+            open_data(each)
         excluded = excluded_hashes(list(map(puzzle_location, [self.test_puzzles, *self.exclude])))
         asked = _Asked([(posixpath.basename(each.location), each.size) for each in sources], fingerprint(excluded))
         with claim_work(self.out, "speedrun", asked):
+            # Which games a worker reads depends on their number, so that stays as it began.
+            workers = self._kept("label", "workers", usable_cores())
+            excluded = np.concatenate([excluded, conversion_hashes()])
+            labelling = Labelling(sources, self.out / "data", excluded, workers, self.syzygy)
             due = [phase for phase in SHARES if phase in phases and "seconds" not in self._report().get(phase, {})]
             for index, phase in enumerate(due):
                 if earlier := [
@@ -75,46 +87,40 @@ class Speedrun:
                 ]:
                     raise OneplyError(f"The {earlier[0]} phase has not finished. Run it first.")
                 started = time.time()
-                seconds = (deadline - started) * SHARES[phase] / sum(SHARES[each] for each in due[index:])
+                seconds = (deadline - started) * shares[phase] / sum(shares[each] for each in due[index:])
                 console.print(f"Phase {phase}, for up to {seconds / 60:.1f} minutes")
                 if phase == "label":
-                    self._label(sources, excluded, seconds, started + seconds)
+                    self._note("label", **labelling.run(seconds, started + seconds - 2))
                 elif phase == "train":
-                    self._train(seconds, deadline)  # A slow start takes its time from evaluation, and not from saving.
+                    self._train(labelling, seconds, deadline)  # A slow start takes its time from evaluation.
                 else:
                     self._evaluate(deadline)
                 self._note(phase, seconds=time.time() - started)
             return self._report()
 
-    def _label(self, sources: Sequence[Source], excluded: np.ndarray, seconds: float, deadline: float) -> None:
-        excluded = np.concatenate([excluded, conversion_hashes()])
-        # Which games a worker reads depends on their number, so that stays as it began.
-        workers = self._kept("label", "workers", usable_cores())
-        self._note("label", **Labelling(sources, self.out / "data", excluded, workers).run(seconds, deadline - 2))
-
-    def _train(self, seconds: float, deadline: float) -> None:
-        minutes = self._kept("train", "minutes", _STEPS_SHARE * seconds / 60)
+    def _train(self, labelling: Labelling, seconds: float, deadline: float) -> None:
+        minutes = self._kept("train", "minutes", max(_STEPS_SHARE * seconds, seconds - _SECONDS_TO_START) / 60)
         # In a process of its own, so that this one never holds the accelerator's memory.
         preset = (
             self.preset
             or self._report()["train"].get("preset")
-            or _python("-c", _CHOOSE_PRESET, minutes, deadline=deadline).strip()
+            or ("medium" if self.lookahead else _python("-c", _CHOOSE_PRESET, minutes, deadline=deadline).strip())
         )
-        settings = [f"--set={each}" for each in (*_SHORT_RUN.get(preset, ()), *self.overrides)]
         self._note("train", preset=preset)
         run, model = self.out / "run", self.out / "model.oneply"
-        result = _oneply(
-            "train",
-            self.out / "data",
-            "--preset",
-            preset,
-            "--minutes",
-            minutes,
-            "--out",
-            run,
-            *settings,
-            deadline=deadline,
-        )
+        settings = [f"recipe.minutes={minutes}", *_SHORT_RUN.get(preset, ()), *(_LOOKAHEAD if self.lookahead else ())]
+        arguments = [*self.labelled, labelling.folder, f"--preset={preset}", f"--out={run}"]
+        arguments += [f"--set={each}" for each in (*settings, *self.overrides)]
+        arguments += [f"--init-from={self.init_from}"] if self.init_from else []
+        if self.lookahead:
+            with writing(excluded := self.out / "excluded.npy") as file:
+                np.save(file, labelling.excluded)
+            with labelling.going_on(deadline):
+                program = ["-m", "oneply.speedrun.training", f"--excluded={excluded}"]
+                result = json.loads(_python(*program, *arguments, deadline=deadline))
+            self._note("train", labelled_positions=labelling.train_positions())
+        else:
+            result = _oneply("train", *arguments, deadline=deadline)
         if not model.exists():
             _oneply("export", run, "--to", model, "--half", deadline=deadline)
         rows = [
