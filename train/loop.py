@@ -208,7 +208,7 @@ class _Loop:
             Model(model, weights).check_probe(self._recorded_probe, self._run.folder)
 
     def _weights_and_share(self) -> tuple[Weights, float]:
-        weights = self._state.get("averaged", self._state["weights"])
+        weights = self._state["averaged" if "averaged" in self._state else "weights"]
         return weights, share_done(self._config.recipe, self._step, self._seconds)
 
     def _is_finished(self) -> bool:

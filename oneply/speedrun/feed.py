@@ -92,9 +92,10 @@ class LookaheadFeed:
 
         def launch(boards: Boards) -> Callable[[], Labels]:
             weights, share_done = state()
+            seed = int(self._rng.integers(2**32))
             if self._teacher and share_done < _TAUGHT_SHARE:
-                return lookaheads[1].result().launch(self._teacher.weights, boards, self._rng.integers(2**32))
-            return lookaheads[0].result().launch(weights, boards, self._rng.integers(2**32))
+                return lookaheads[1].result().launch(self._teacher.weights, boards, seed)
+            return lookaheads[0].result().launch(weights, boards, seed)
 
         return self._mixed(launch, size // 3)
 

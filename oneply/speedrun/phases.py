@@ -116,7 +116,7 @@ class Speedrun:
             with writing(excluded := self.out / "excluded.npy") as file:
                 np.save(file, labelling.excluded)
             with labelling.going_on(deadline):
-                program = ["-m", "oneply.speedrun.training", f"--excluded={excluded}"]
+                program = ["-m", "oneply.cli.lookahead_training", f"--excluded={excluded}"]
                 result = json.loads(_python(*program, *arguments, deadline=deadline))
             self._note("train", labelled_positions=labelling.train_positions())
         else:

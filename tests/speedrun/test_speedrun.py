@@ -13,7 +13,7 @@ from oneply.data_gen.sources import find_sources
 from oneply.speedrun.labelling import Labelling
 from oneply.speedrun.phases import Speedrun, _python
 from tests.support import MATE_IN_ONE, labels_of
-from tests.train.support import SETTINGS
+from tests.train.support import SETTINGS, logged
 
 SCRIPT = Path(__file__).parents[2] / "scripts/speedrun"
 
@@ -59,3 +59,18 @@ def test_the_phases_run_one_by_one_and_leave_a_model_and_a_report(games, tmp_pat
     assert (
         finished["evaluate"]["puzzles"]["player"]["weights_sha256"] == load_model(tmp_path / "out/model.oneply").sha256
     )
+
+
+@pytest.mark.slow
+def test_with_a_lookahead_labelling_goes_on_while_the_network_trains(games, dataset, tmp_path):
+    (tmp_path / "test.fen").write_text(MATE_IN_ONE)
+    settings = SETTINGS | {"recipe.batch_size": 24, "recipe.steps": 60}
+    command = [sys.executable, SCRIPT, games, "--out", tmp_path / "out", "--test-puzzles", tmp_path / "test.fen"]
+    command += ["--lookahead", "--labelled", dataset, "--preset=tiny", *(f"--set={n}={v}" for n, v in settings.items())]
+    subprocess.run([*command, "--phase=label", "--minutes=0.05"], check=True)
+    report = json.loads(subprocess.check_output([*command, "--phase=train", "--minutes=20"]))
+    assert report["train"]["labelled_positions"] > report["label"]["train_positions"] > 0
+    assert report["train"]["result"]["step"] == 60
+    losses = logged(tmp_path / "out/run", "loss")
+    assert losses[-1] < losses[0]
+    assert load_model(tmp_path / "out/model.oneply").config.width == SETTINGS["model.width"]
