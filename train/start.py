@@ -60,7 +60,7 @@ def grown_to(theirs: ModelConfig, wanted: ModelConfig, chosen: Collection[str]) 
     sizes = {name: getattr(theirs, name) for name in _GROWS if getattr(theirs, name) != getattr(wanted, name)}
     if any(f"model.{name}" in chosen or size < getattr(wanted, name) for name, size in sizes.items()):
         return wanted
-    if theirs.width >= 2 * wanted.width:  # The preset's learning rate would not suit it.
+    if theirs.width > 2 * wanted.width:  # The preset's learning rate would not suit it.
         return wanted
     return msgspec.structs.replace(wanted, **sizes)
 

@@ -17,7 +17,7 @@ from oneply.train.start import starting_point
 from tests.support import random_model
 from tests.train.support import SETTINGS, micro_config
 
-GROWN = {"layers": 7, "move_layers": 3, "width": 128, "heads": 4, "threats": True}
+GROWN = {"layers": 7, "move_layers": 3, "width": 192, "heads": 6, "threats": True}
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_a_run_takes_the_size_of_a_model_that_outgrew_its_preset(grown_default, 
     start = starting_point("default", PRESETS[preset], tmp_path, ["recipe.steps"])
     assert start.network == msgspec.structs.replace(PRESETS[preset], **GROWN)
     assert start.weights.keys() == weight_shapes(start.network).keys()
-    assert "takes its size: --set model.layers=7 --set model.width=128 --set model.heads=4" in caplog.text
+    assert "takes its size: --set model.layers=7 --set model.width=192 --set model.heads=6" in caplog.text
 
 
 def test_a_size_that_the_user_set_is_never_overruled(grown_default, dataset, tmp_path, capsys):
