@@ -22,7 +22,7 @@ BATCH = 64  # Positions between resets of the engine, which cost as much as seve
 
 
 class Advice(NamedTuple):
-    suspects: Sequence[str] = ()  # Moves that deserve a deep search, whatever the engine thinks of them.
+    shortlist: Sequence[str] = ()  # The moves for the deep search, in place of those that the engine finds best.
     known: Mapping[str, int] | None = None  # The best moves' scores. The others then get depth 1, and no higher score.
 
 
@@ -106,7 +106,7 @@ class Labeller:
 
     def _searched(self, engine: Engine, fen: str, moves: Sequence[str], advice: Advice) -> list[int]:
         if not advice.known:
-            return score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, advice.suspects)
+            return score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, advice.shortlist)
         engine.configure(_SHALLOW.options)
         shallow, cap = score_moves(engine, f"fen {fen}", moves, _SHALLOW, self._timeout), min(advice.known.values())
         engine.configure(self._search.options)

@@ -5,7 +5,7 @@ from typing import Final
 PRESET: Final = "small"
 
 DISTIL_ROUND_MINUTES: Final = 30
-DISTIL_LABELS: Final = "light"
+DISTIL_LABELS: Final = "tactical"
 
 LADDER_GAMES: Final = 100
 LADDER_SECONDS: Final = 0.05

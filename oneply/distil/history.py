@@ -14,7 +14,7 @@ class Round(msgspec.Struct, frozen=True):
     engine: str
     positions: dict[str, int]  # Newly labelled, by where they came from.
     skipped: dict[str, int]  # Games, puzzles or lines of the input, by reason.
-    samples: int  # Trained on, from this round's positions and the last few rounds'.
+    samples: int  # Trained on.
     minutes: float
     parameters: int
     loss: float

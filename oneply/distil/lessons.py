@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,11 +14,12 @@ import numpy as np
 from oneply.board.endgames import TESTED_ENDINGS, random_endgame
 from oneply.board.fen import parse_position
 from oneply.board.pgn import UnusableGameError, count_unplayed, is_test_game, replay
+from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
 from oneply.data_gen.extract import replay_puzzle
 from oneply.data_gen.sources import Entry, PuzzleRow
 from oneply.eval.referee import Referee
-from oneply.play.player import Player, choose_move
+from oneply.play.player import Evaluation, Player, choose_move
 
 Kind = Literal["games", "puzzles", "own games", "endgames", "refutations", "near misses"]
 
@@ -26,7 +28,8 @@ _ENDGAME_PLIES = 16
 _GAMES_AT_ONCE = 64
 _LONGEST_GAME = 240
 _OPENING_PLIES, _OPENING_TEMPERATURE, _TEMPERATURE = 10, 0.015, 0.003
-_DECIDED, _KEPT_IF_DECIDED, _KEPT = 0.4, 0.2, 0.7
+_LIKED = 8
+_WIDE_SPREAD, _ALWAYS_KEPT = 0.11, 0.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Lesson:
     is_solution: bool = False
     punishment: chess.Move | None = None  # The puzzle's answer to `played`.
     plies_to_follow: int = 0  # Along the teacher's best moves.
+    liked: tuple[chess.Move, ...] = ()  # The student's favourites, best first.
+
+
+def favourites(evaluation: Evaluation) -> tuple[chess.Move, ...]:
+    return tuple(evaluation.moves[index] for index in evaluation.ranking()[:_LIKED])
 
 
 def lessons_in(entry: Entry, passes: int, skipped: Counter[str], stride: int = STRIDE) -> tuple[list[Lesson], bool]:
@@ -88,9 +96,15 @@ def own_games(student: Player, starts: Sequence[chess.Board], rng: random.Random
         boards = [board for board in boards if len(board.move_stack) < _LONGEST_GAME and not referee.ending(board)]
         boards += [rng.choice(starts).copy() for _ in range(_GAMES_AT_ONCE - len(boards))]
         for board, evaluation in zip(boards, student.evaluate(boards), strict=True):
-            assert evaluation.win_probabilities is not None
-            is_decided = abs(evaluation.win_probabilities.max() - 0.5) > _DECIDED
-            if rng.random() < (_KEPT_IF_DECIDED if is_decided else _KEPT) and board.move_stack:
-                yield Lesson("own games", board.copy(stack=False))
+            if rng.random() < max((_spread(evaluation) / _WIDE_SPREAD) ** 2, _ALWAYS_KEPT) and board.move_stack:
+                yield Lesson("own games", board.copy(stack=False), liked=favourites(evaluation))
             temperature = _OPENING_TEMPERATURE if board.ply() < _OPENING_PLIES else _TEMPERATURE
             board.push(choose_move(evaluation, temperature, noise))
+
+
+def _spread(evaluation: Evaluation) -> float:
+    """The standard deviation that the student predicts for its favourites' values. Its errors grow with it."""
+    assert evaluation.distributions is not None
+    shares = evaluation.distributions[evaluation.ranking()[:_LIKED]]
+    centres = bin_centres(shares.shape[1])
+    return math.sqrt(max((shares @ centres**2 - (shares @ centres) ** 2).mean(), 0))

@@ -1,4 +1,4 @@
-"""The loop of rounds. Its folder holds `model.oneply`, and under `work` the last rounds' labels and the current run."""
+"""The loop of rounds. Its folder holds `model.oneply`, and under `work` the labels and the run of the latest round."""
 
 import contextlib
 import dataclasses
@@ -21,7 +21,6 @@ from oneply.core.wording import percent
 from oneply.data_gen.exclusions import excluded_hashes, fingerprint
 from oneply.data_gen.job import LABEL_PRESETS, LabelPreset
 from oneply.data_gen.sources import find_sources
-from oneply.datasets.dataset import MANIFEST
 from oneply.datasets.positions import Positions
 from oneply.datasets.puzzle_file import puzzle_location
 from oneply.distil.history import KEY, History, Round, history_of
@@ -47,9 +46,8 @@ from oneply.train.start import grown_to
 
 MODEL = "model.oneply"
 _WORK = "work"
-_WINDOW = 6  # Rounds whose labels are trained on.
-_MOST_EPOCHS = 8  # How often a round may read its own number of positions.
-_CPU_LABELLING_SHARE = 0.6  # Of a round. Training then reads a position once or twice: four times overfits.
+_MOST_EPOCHS = 3  # Four overfit.
+_CPU_LABELLING_SHARE = 0.58  # Of a round. Training then reads each position about twice.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
 _FURTHER_RATE = 0.4  # Of the preset's peak learning rate, for a model that is already trained.
 # A constant rate with averaged weights, so that any round may be followed by another.
@@ -116,7 +114,7 @@ def distil_model(
         tests = excluded_hashes(list(map(puzzle_location, names_of(exclude))))
         _keep_to_exclusions(folder / _WORK, fingerprint(tests))
         held_out = {
-            kind: teacher.label(lessons, [()] * len(lessons))[0]
+            kind: teacher.label(lessons)[0]
             for kind, lessons in held_out_lessons(
                 sources, min(round(_HELD_OUT_A_MINUTE * min(minutes, round_minutes)), _MOST_HELD_OUT)
             ).items()
@@ -131,7 +129,7 @@ def distil_model(
             history,
             Syllabus(sources, history.read, tables),
             teacher,
-            np.concatenate(excluded),
+            np.sort(np.concatenate(excluded)),
             held_out,
         )
         rounds_left = 2
@@ -201,12 +199,12 @@ class _Course:
     def run_round(self, model: Model, seconds: float, *, is_last: bool) -> Model:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
-        homes = (_home(self.folder, each) for each in range(number - _WINDOW + 1, number))
-        earlier = [each / "labels" for each in homes if (each / "labels" / MANIFEST).exists()]
         labelling = seconds * (_CPU_LABELLING_SHARE if on_cpu() else _ACCELERATOR_LABELLING_SHARE)
-        labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
+        labelled = label_round(
+            home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling, is_last=is_last
+        )
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
-        trained = run_training([*earlier, home / "labels"], home / "run", config, model)
+        trained = run_training([home / "labels"], home / "run", config, model)
         if not trained.finished:
             raise UnfinishedError
         better = load_model(home / "run", averaged=bool(config.recipe.average_decay) and not config.recipe.decay_share)
@@ -227,7 +225,7 @@ class _Course:
         )
         better.provenance = model.provenance | better.provenance | {KEY: msgspec.to_builtins(self.history)}
         write_model_file(better, self.folder / MODEL)
-        for spent in (home / "run", _home(self.folder, number - _WINDOW + 1)):
+        for spent in (home / "run", _home(self.folder, number - 1)):
             remove(spent)
         regret = "-" if done.regret is None else f"{done.regret:.4f}"
         console.print(f"Round {number}, held out: regret {regret}, puzzle moves {percent(done.puzzle_moves)}")

@@ -12,11 +12,15 @@ from oneply.board.pgn import UnusableGameError
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
 from oneply.data_gen.job import LABELLED, Source
+from oneply.data_gen.sources import PuzzleRow
 from oneply.distil.inputs import Bookmarks, Reader
 from oneply.distil.lessons import STRIDE, Kind, Lesson, endgames, lessons_in, own_games
 from oneply.play.player import Player
 
-SHARES: dict[Kind, float] = {"games": 0.3, "own games": 0.37, "puzzles": 0.28, "endgames": 0.05}
+# The model has far more to learn from a puzzle than from a game's position, but in puzzles every tactic works. So they
+# lead until the last round, which brings it back to how often tactics work in games.
+_SHARES: dict[Kind, float] = {"endgames": 0.03, "games": 0.12, "own games": 0.3, "puzzles": 0.55}
+_LAST_SHARES: dict[Kind, float] = {"endgames": 0.05, "games": 0.2, "own games": 0.5, "puzzles": 0.25}
 OPENING_PLIES = 16
 _RECENT_OPENINGS = 4096
 _HELD_OUT_STRIDE = 3
@@ -32,17 +36,16 @@ class Syllabus:
             for kind, files in by_kind(sources).items()
         }
 
-    def begin_round(self, student: Player, seed: str) -> None:
-        self._rng = random.Random(seed)
+    def begin_round(self, student: Player, seed: str, *, is_last: bool = False) -> None:
+        self._rng, self._shares = random.Random(seed), _LAST_SHARES if is_last else _SHARES
         self._streams["own games"] = own_games(student, self._openings, self._rng)
 
-    def choose(self, count: int) -> list[Lesson]:
+    def choose(self, count: int) -> Iterator[Lesson]:
         """About `count` lessons. The share of an input that was not given goes to the others."""
-        each = count / sum(SHARES[kind] for kind in (*self._streams, "endgames"))
-        lessons = endgames(self._rng, self._tables, round(each * SHARES["endgames"]))
+        each = count / sum(self._shares[kind] for kind in (*self._streams, "endgames"))
+        yield from endgames(self._rng, self._tables, round(each * self._shares["endgames"]))
         for kind, stream in self._streams.items():
-            lessons += itertools.islice(stream, round(each * SHARES[kind]))
-        return lessons
+            yield from itertools.islice(stream, round(each * self._shares[kind]))
 
     def _stream(self, reader: Reader, files: Sequence[Source]) -> Iterator[Lesson]:
         last_used = None
@@ -57,6 +60,8 @@ class Syllabus:
                 continue
             if lessons and not held_out:
                 last_used = passes
+                if isinstance(entry, PuzzleRow):  # Another puzzle teaches more than the rest of this one.
+                    lessons = [lessons[0], self._rng.choice([lessons[1], *lessons[1:]])]
                 self._openings += [each.board for each in lessons if each.board.ply() < OPENING_PLIES]
                 yield from lessons
         raise OneplyError(

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from oneply.storage.cache import cache_folder
 TEACHER = "Stockfish 16"
 ALL_MOVES = {"MultiPV": 256}
 _BEST_MOVES = {"MultiPV": 3}
+_SHORTLISTED = 2  # Of the shallow search's best moves.
 
 
 class Search(Settings, frozen=True):
@@ -48,11 +50,12 @@ def find_stockfish(path: str | None = None) -> str:
 
 
 def score_moves(
-    engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float, suspects: Sequence[str] = ()
+    engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float, shortlist: Sequence[str] = ()
 ) -> list[int]:
     """The score of each of `moves`, which are all the legal ones. The engine must have `search.options` set.
 
-    Where only the best moves are searched deeply, so are the `suspects`.
+    Given a `shortlist`, any second search is for those moves and the first search's best two. No other move may then
+    score above their median.
     """
     if search.depth:
         scores = read_scores(engine.search(position, f"depth {search.depth}", timeout), search.depth)
@@ -64,14 +67,17 @@ def score_moves(
     if scores.keys() != set(moves):
         engine.close()
         raise EngineError(f"{engine.name} did not score every legal move of {position}.")
-    if search.best_depth:
+    if search.best_depth and shortlist:
+        listed = dict.fromkeys([*shortlist, *sorted(moves, key=lambda move: -scores[move])[:_SHORTLISTED]])
+        limits = f"depth {search.best_depth} searchmoves {' '.join(listed)}"
+        deep = read_scores(engine.search(position, limits, timeout))
+        cap = statistics.median_low(deep.values())
+        scores = {move: deep.get(move, min(score, cap)) for move, score in scores.items()}
+    elif search.best_depth:
         engine.configure(_BEST_MOVES)
         best = read_scores(engine.search(position, f"depth {search.best_depth}", timeout), search.best_depth)
         engine.configure(search.options)
         scores = {move: best.get(move, min([score, *best.values()])) for move, score in scores.items()}
-        if rest := [move for move in dict.fromkeys(suspects) if move in scores and move not in best]:
-            limits = f"depth {search.best_depth} searchmoves {' '.join(rest)}"
-            scores |= read_scores(engine.search(position, limits, timeout), search.best_depth)
     return [scores[move] for move in moves]
 
 

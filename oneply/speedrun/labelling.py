@@ -124,7 +124,7 @@ class Labelling:
                 train.searched += endgames(rng, tables, round(_ENDGAME_SHARE * len(train.searched)), in_lines=False)
                 labelled = {
                     split: [
-                        teacher.label(each.searched, [()] * len(each.searched))[0],
+                        teacher.label(each.searched)[0],
                         label_solutions(quick, each.solutions),
                     ]
                     for split, each in (("test", test), ("train", train))  # The second says that both are there.

@@ -15,7 +15,7 @@ def label_solutions(quick: Teacher, puzzles: Sequence[Sequence[Lesson]]) -> Posi
     """Each puzzle is its solver's moves, in order. A move is worth at least what the next one is."""
     lessons = [lesson for puzzle in puzzles for lesson in puzzle]
     owners = np.repeat(np.arange(len(puzzles)), list(map(len, puzzles)))
-    labelled, kept = quick.label(lessons, [()] * len(lessons))
+    labelled, kept = quick.label(lessons)
     reached: dict[int, int] = {}
     for row, index in reversed(list(enumerate(kept))):
         played, moves = lessons[index].played, labelled.moves_of(row)

@@ -51,7 +51,7 @@ def test_every_position_along_a_puzzle_is_labelled(tmp_path):
     assert labels_of(tmp_path / "data")[MATE_IN_ONE.replace("0 1", "1 2")]["a1a8"] == mate_score(1)
 
 
-def test_a_suspect_move_gets_the_deep_search():
+def test_a_shortlisted_move_gets_the_deep_search():
     """Ignoring the back rank allows a queen sacrifice and mate, which depth 1 does not see."""
     board, search = chess.Board("2r3k1/5ppp/1b6/8/8/7P/4QPP1/4R1K1 b - - 0 1"), Search(depth=1, best_depth=12)
     moves = [move.uci() for move in board.legal_moves]

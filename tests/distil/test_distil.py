@@ -2,13 +2,10 @@ import itertools
 import shutil
 from collections import Counter
 
-import numpy as np
 import pytest
 
 from oneply import OneplyError, UnfinishedError, distil_model, load_model, load_player
-from oneply.board.tokens import ACTIONS, encode_boards, identity_hashes
-from oneply.data_gen.job import LABEL_PRESETS
-from oneply.data_gen.sources import PuzzleRow, find_sources
+from oneply.data_gen.sources import find_sources
 from oneply.distil import rounds
 from oneply.distil.history import history_of
 from oneply.distil.inputs import Reader
@@ -18,14 +15,6 @@ from oneply.distil.teacher import Teacher
 from tests.support import labels_of, write_random_games
 
 SMALL_STEPS = {"recipe.batch_size": 16, "recipe.warmup_steps": 2}
-NOTHING = np.empty(0, np.uint64)
-
-
-@pytest.fixture
-def teacher():
-    made = Teacher(LABEL_PRESETS["light"], None, None, 2)
-    yield made
-    made.close()
 
 
 def distil(games, out, model_file, **options):
@@ -72,13 +61,13 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
 
 
 def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch):
-    def stop(*arguments):
+    def stop(*arguments, **_):
         raise TimeoutError(arguments[-1])
 
     monkeypatch.setattr(rounds, "label_round", stop)
     with pytest.raises(TimeoutError) as stopped:
         distil_model(games, tmp_path, minutes=50, round_minutes=50, init_from=model_file)
-    assert stopped.value.args[0] == pytest.approx(0.6 * 50 * 60, rel=0.1)
+    assert stopped.value.args[0] == pytest.approx(0.58 * 50 * 60, rel=0.1)
 
 
 def test_another_folder_and_another_start_are_refused(games, model_file, tmp_path):
@@ -114,7 +103,7 @@ def test_input_with_nothing_usable_is_named(tmp_path):
     syllabus = Syllabus(find_sources(tmp_path), {}, [])
     syllabus.begin_round(None, "")
     with pytest.raises(OneplyError, match=r"bad\.pgn \(illegal move"):
-        syllabus.choose(10)
+        list(syllabus.choose(100))
 
 
 def test_held_out_games_are_scored_and_never_taught(tmp_path):
@@ -132,15 +121,13 @@ def test_seven_passes_take_every_position_of_a_game_once(games):
     )
 
 
-def test_a_puzzle_gives_its_mistake_its_solution_and_a_near_miss(teacher):
-    lessons, _ = lessons_in(
-        PuzzleRow("r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3", "g8f6 c4f7"), 0, Counter()
-    )
-    with load_player("random") as student:
-        positions, counts = teacher.teach(student, lessons, NOTHING)
-        assert counts == {"puzzles": 2, "near misses": 1}
-        assert teacher.teach(student, lessons, identity_hashes(encode_boards([lessons[0].board])))[1] == {"puzzles": 1}
-    mistake = dict(
-        zip((ACTIONS[each] for each in positions.actions[positions.moves_of(0)]), positions.scores, strict=False)
-    )
-    assert mistake["g8f6"] < -30_000
+def test_puzzles_lead_until_the_last_round(games, model_file, tmp_path):
+    (tmp_path / "puzzles.csv").write_text("FEN,Moves\nr3k3/p7/8/3N4/8/8/7P/4K3 b - - 0 1,a7a6 d5c7 e8d7 c7a8\n")
+    syllabus, kinds = Syllabus(find_sources([games, tmp_path / "puzzles.csv"]), {}, []), []
+    with load_player(model_file) as student:
+        for is_last in (False, True):
+            syllabus.begin_round(student, "", is_last=is_last)
+            lessons = list(syllabus.choose(200))
+            kinds.append(Counter(each.kind for each in lessons).most_common(1)[0][0])
+    assert kinds == ["puzzles", "own games"]
+    assert Counter(each.is_solution for each in lessons if each.kind == "puzzles") == {True: 25, False: 25}
