@@ -37,21 +37,14 @@ def labelled_so_far(folder: Place) -> Labelled:
 
 
 def label_round(
-    folder: Place,
-    syllabus: Syllabus,
-    teacher: Teacher,
-    student: Player,
-    excluded: np.ndarray,
-    seconds: float,
-    *,
-    is_last: bool,
+    folder: Place, syllabus: Syllabus, teacher: Teacher, student: Player, excluded: np.ndarray, seconds: float
 ) -> Labelled:
     """Labels until the round has spent `seconds` on it, and has at least one shard."""
     done = labelled_so_far(folder)
     if (folder / MANIFEST).exists():
         return done
     count = _FIRST_SHARD
-    syllabus.begin_round(student, f"{student.describe()['weights_sha256']} {len(done.shards)}", is_last=is_last)
+    syllabus.begin_round(student, f"{student.describe()['weights_sha256']} {len(done.shards)}")
     with progress("Labelling, second", seconds, done=done.seconds) as bar:
         while done.seconds < seconds or not done.shards:
             started = time.monotonic()

@@ -46,10 +46,10 @@ from oneply.train.start import grown_to
 
 MODEL = "model.oneply"
 _WORK = "work"
-_MOST_EPOCHS = 3  # Four overfit.
-_CPU_LABELLING_SHARE = 0.58  # Of a round. Training then reads each position about twice.
+_MOST_EPOCHS = 2  # More overfit.
+_CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
-_FURTHER_RATE = 0.4  # Of the preset's peak learning rate, for a model that is already trained.
+_FURTHER_RATE = 0.12  # Of the preset's peak rate, for a trained model. At 0.4 it forgets more than it learns.
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
     "recipe.average_decay": 0.997,
@@ -200,9 +200,7 @@ class _Course:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
         labelling = seconds * (_CPU_LABELLING_SHARE if on_cpu() else _ACCELERATOR_LABELLING_SHARE)
-        labelled = label_round(
-            home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling, is_last=is_last
-        )
+        labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
         trained = run_training([home / "labels"], home / "run", config, model)
         if not trained.finished:

@@ -17,10 +17,8 @@ from oneply.distil.inputs import Bookmarks, Reader
 from oneply.distil.lessons import STRIDE, Kind, Lesson, endgames, lessons_in, own_games
 from oneply.play.player import Player
 
-# The model has far more to learn from a puzzle than from a game's position, but in puzzles every tactic works. So they
-# lead until the last round, which brings it back to how often tactics work in games.
-_SHARES: dict[Kind, float] = {"endgames": 0.03, "games": 0.12, "own games": 0.3, "puzzles": 0.55}
-_LAST_SHARES: dict[Kind, float] = {"endgames": 0.05, "games": 0.2, "own games": 0.5, "puzzles": 0.25}
+# The model has far more to learn from puzzles, but in them every tactic works. With 55% of them it played worse.
+SHARES: dict[Kind, float] = {"endgames": 0.05, "games": 0.2, "own games": 0.57, "puzzles": 0.18}
 OPENING_PLIES = 16
 _RECENT_OPENINGS = 4096
 _HELD_OUT_STRIDE = 3
@@ -36,16 +34,16 @@ class Syllabus:
             for kind, files in by_kind(sources).items()
         }
 
-    def begin_round(self, student: Player, seed: str, *, is_last: bool = False) -> None:
-        self._rng, self._shares = random.Random(seed), _LAST_SHARES if is_last else _SHARES
+    def begin_round(self, student: Player, seed: str) -> None:
+        self._rng = random.Random(seed)
         self._streams["own games"] = own_games(student, self._openings, self._rng)
 
     def choose(self, count: int) -> Iterator[Lesson]:
         """About `count` lessons. The share of an input that was not given goes to the others."""
-        each = count / sum(self._shares[kind] for kind in (*self._streams, "endgames"))
-        yield from endgames(self._rng, self._tables, round(each * self._shares["endgames"]))
+        each = count / sum(SHARES[kind] for kind in (*self._streams, "endgames"))
+        yield from endgames(self._rng, self._tables, round(each * SHARES["endgames"]))
         for kind, stream in self._streams.items():
-            yield from itertools.islice(stream, round(each * self._shares[kind]))
+            yield from itertools.islice(stream, round(each * SHARES[kind]))
 
     def _stream(self, reader: Reader, files: Sequence[Source]) -> Iterator[Lesson]:
         last_used = None

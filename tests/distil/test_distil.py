@@ -61,13 +61,13 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
 
 
 def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch):
-    def stop(*arguments, **_):
+    def stop(*arguments):
         raise TimeoutError(arguments[-1])
 
     monkeypatch.setattr(rounds, "label_round", stop)
     with pytest.raises(TimeoutError) as stopped:
         distil_model(games, tmp_path, minutes=50, round_minutes=50, init_from=model_file)
-    assert stopped.value.args[0] == pytest.approx(0.58 * 50 * 60, rel=0.1)
+    assert stopped.value.args[0] == pytest.approx(0.68 * 50 * 60, rel=0.1)
 
 
 def test_another_folder_and_another_start_are_refused(games, model_file, tmp_path):
@@ -121,13 +121,11 @@ def test_seven_passes_take_every_position_of_a_game_once(games):
     )
 
 
-def test_puzzles_lead_until_the_last_round(games, model_file, tmp_path):
+def test_a_puzzle_gives_its_mistake_and_one_move_of_its_solution(model_file, tmp_path):
     (tmp_path / "puzzles.csv").write_text("FEN,Moves\nr3k3/p7/8/3N4/8/8/7P/4K3 b - - 0 1,a7a6 d5c7 e8d7 c7a8\n")
-    syllabus, kinds = Syllabus(find_sources([games, tmp_path / "puzzles.csv"]), {}, []), []
+    syllabus = Syllabus(find_sources(tmp_path / "puzzles.csv"), {}, [])
     with load_player(model_file) as student:
-        for is_last in (False, True):
-            syllabus.begin_round(student, "", is_last=is_last)
-            lessons = list(syllabus.choose(200))
-            kinds.append(Counter(each.kind for each in lessons).most_common(1)[0][0])
-    assert kinds == ["puzzles", "own games"]
-    assert Counter(each.is_solution for each in lessons if each.kind == "puzzles") == {True: 25, False: 25}
+        syllabus.begin_round(student, "")
+        played = [each.played.uci() for each in syllabus.choose(200) if each.kind == "puzzles"]
+    assert set(played[::2]) == {"a7a6"}
+    assert set(played[1::2]) == {"d5c7", "c7a8"}
