@@ -46,10 +46,10 @@ from oneply.train.start import grown_to
 
 MODEL = "model.oneply"
 _WORK = "work"
-_MOST_EPOCHS = 2  # More overfit.
+_MOST_EPOCHS = 2  # Four overfit.
 _CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
-_FURTHER_RATE = 0.12  # Of the preset's peak rate, for a trained model. At 0.4 it forgets more than it learns.
+_FURTHER_RATE = 0.12  # Of the preset's peak rate, for a trained model. A round holds far less than it has learned.
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
     "recipe.average_decay": 0.997,

@@ -17,7 +17,7 @@ from oneply.distil.inputs import Bookmarks, Reader
 from oneply.distil.lessons import STRIDE, Kind, Lesson, endgames, lessons_in, own_games
 from oneply.play.player import Player
 
-# The model has far more to learn from puzzles, but in them every tactic works. With 55% of them it played worse.
+# The model has far more to learn from puzzles, but in them every tactic works. Mostly puzzles never won more games.
 SHARES: dict[Kind, float] = {"endgames": 0.05, "games": 0.2, "own games": 0.57, "puzzles": 0.18}
 OPENING_PLIES = 16
 _RECENT_OPENINGS = 4096
