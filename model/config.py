@@ -9,7 +9,8 @@ from oneply.board.values import BINS
 from oneply.core.settings import Settings
 from oneply.datasets.bag import Target
 
-Dtype = Literal["float32", "bfloat16"]  # Of the arithmetic. Weights are always float32.
+# Of the arithmetic. Weights are always float32. "mixed" is float32, with linear layers' operands rounded to bfloat16.
+Dtype = Literal["float32", "bfloat16", "mixed"]
 
 
 class ModelConfig(Settings, frozen=True, kw_only=True):

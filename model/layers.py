@@ -11,6 +11,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from oneply.model.config import ModelConfig
+from oneply.model.execution import Execution
 from oneply.model.linear import linear
 
 Activation = Literal["inputs", "attention", "head_outputs", "neurons", "hidden"]
@@ -46,15 +47,15 @@ def attend(
 class Layer(nnx.Module):
     """Attention and then SwiGLU, each behind a LayerNorm and without biases. There is no causal mask."""
 
-    def __init__(self, config: ModelConfig, dtype: DTypeLike, fused_attention: bool, rngs: nnx.Rngs) -> None:
+    def __init__(self, config: ModelConfig, execution: Execution, rngs: nnx.Rngs) -> None:
         def matrix(inputs: int, outputs: int, gain: float = 1) -> nnx.Linear:
             initial = nnx.initializers.variance_scaling(gain**2, "fan_in", "truncated_normal")
-            return linear(inputs, outputs, initial, dtype=dtype, rngs=rngs)
+            return linear(inputs, outputs, initial, dtype=dtype, rngs=rngs, mixed=execution.mixed)
 
-        width, hidden = config.width, config.widening * config.width
+        width, hidden, dtype = config.width, config.widening * config.width, execution.dtype
         # Our layers start close to the identity, which learns faster.
         residual_gain = 1 if config.attention == "full" else 0.25 / math.sqrt(config.layers)
-        self.heads, self.fused_attention = config.heads, fused_attention
+        self.heads, self.fused_attention = config.heads, execution.fused_attention
         self.attention_norm = layer_norm(width, dtype, rngs)
         self.query, self.key, self.value = (matrix(width, width) for _ in range(3))
         self.out = matrix(width, width, residual_gain)

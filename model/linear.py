@@ -1,6 +1,10 @@
 """Linear layers whose gradients suit XLA's CPU kernels. On an accelerator they are plain matrix products."""
 
+import functools
+from collections.abc import Callable
+
 import jax
+import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
@@ -29,13 +33,49 @@ def _transposing_the_narrower(inputs: Array, of_outputs: Array) -> Array:
 _product.defvjp(lambda inputs, kernel: (inputs @ kernel, (inputs, kernel)), _product_gradients)
 
 
-def _dot_general(inputs: Array, kernel: Array, *_: object, **__: object) -> Array:
-    return _product(inputs.reshape(-1, inputs.shape[-1]), kernel).reshape(*inputs.shape[:-1], -1)
+def _rounded(left: Array, right: Array) -> Array:
+    """The one form of product that XLA gives to a CPU's bfloat16 instructions."""
+    return jnp.matmul(left.astype(jnp.bfloat16), right.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+
+
+def _rounded_product_saving(inputs: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
+    operands = inputs.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    return _rounded(*operands), operands
+
+
+def _rounded_product_gradients(saved: tuple[Array, Array], of_outputs: Array) -> tuple[Array, Array]:
+    (inputs, kernel), of_outputs = saved, of_outputs.astype(jnp.bfloat16)
+    if inputs.shape[1] <= of_outputs.shape[1]:
+        of_kernel = _rounded(_transposed_copy(inputs), of_outputs)
+    else:
+        of_kernel = jax.lax.optimization_barrier(_rounded(_transposed_copy(of_outputs), inputs)).T
+    return _rounded(of_outputs, _transposed_copy(kernel)), of_kernel
+
+
+def _transposed_copy(matrix: Array) -> Array:
+    """Flattening makes XLA lay it out by rows. With any other layout, a product falls back to float32."""
+    return jax.lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
+
+
+_rounded_product = jax.custom_vjp(_rounded)
+_rounded_product.defvjp(_rounded_product_saving, _rounded_product_gradients)
+
+
+def _dot_general(product: Callable[..., Array], inputs: Array, kernel: Array, *_: object, **__: object) -> Array:
+    return product(inputs.reshape(-1, inputs.shape[-1]), kernel).reshape(*inputs.shape[:-1], -1)
 
 
 def linear(
-    inputs: int, outputs: int, initial: nnx.Initializer, *, dtype: DTypeLike, rngs: nnx.Rngs, bias: bool = False
+    inputs: int,
+    outputs: int,
+    initial: nnx.Initializer,
+    *,
+    dtype: DTypeLike,
+    rngs: nnx.Rngs,
+    bias: bool = False,
+    mixed: bool = False,
 ) -> nnx.Linear:
+    dot_general = functools.partial(_dot_general, _rounded_product if mixed else _product)
     return nnx.Linear(
-        inputs, outputs, use_bias=bias, kernel_init=initial, dtype=dtype, dot_general=_dot_general, rngs=rngs
+        inputs, outputs, use_bias=bias, kernel_init=initial, dtype=dtype, dot_general=dot_general, rngs=rngs
     )

@@ -17,7 +17,8 @@ from oneply.core.errors import OneplyError
 from oneply.datasets.positions import pad_rows
 from oneply.model.activations import Replacement, run_tapped
 from oneply.model.config import Dtype, ModelConfig
-from oneply.model.network import Execution, Weights, build, weight_shapes
+from oneply.model.execution import Execution
+from oneply.model.network import Weights, build, weight_shapes
 from oneply.model.runtime import keep_compiled_programs, on_cpu
 from oneply.model.scorer import Prediction
 
@@ -34,7 +35,7 @@ _PROBE_TOLERANCE = 2e-4
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _predict(
     config: ModelConfig,
-    dtype: str,
+    dtype: Dtype,
     weights: Weights,
     boards: Array,
     actions: Array,

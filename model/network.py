@@ -19,6 +19,7 @@ from jaxtyping import Array, Float, Int
 from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
+from oneply.model.execution import Execution
 from oneply.model.features.answers import ANSWERS, view_answers
 from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT, Context, view_context
 from oneply.model.features.geometry import OFFSETS
@@ -38,14 +39,6 @@ from oneply.model.linear import linear
 
 Weights = Mapping[str, Array | np.ndarray]  # By dotted name, such as "layers.0.query.kernel".
 Tap = Callable[[int, Activation, Array], Array]  # A `LayerTap` that is first told the layer's number.
-
-
-class Execution(NamedTuple):
-    """How to compute. None of it changes what is computed, beyond rounding."""
-
-    dtype: str = "float32"  # Of the arithmetic. Weights are always float32.
-    rematerialise: bool = False
-    fused_attention: bool = False
 
 
 class Scores(NamedTuple):
@@ -84,7 +77,7 @@ class Network(nnx.Module):
     def __init__(self, config: ModelConfig, execution: Execution, rngs: nnx.Rngs) -> None:
         self.config, self.execution = config, execution
         width = config.width
-        matrix = functools.partial(linear, dtype=execution.dtype, rngs=rngs)
+        matrix = functools.partial(linear, dtype=execution.dtype, rngs=rngs, mixed=execution.mixed)
         small, by_fan_in = nnx.initializers.truncated_normal(0.02), nnx.initializers.lecun_normal()
         if config.attention == "full":
             self.tokens = nnx.Embed(len(ACTIONS), width, embedding_init=small, rngs=rngs)
@@ -103,17 +96,15 @@ class Network(nnx.Module):
         if config.rated:  # Zeros, so that it can start from a model that was never told.
             self.token_context = matrix(TOKEN_CONTEXT, width, nnx.initializers.zeros)
             self.move_context = matrix(MOVE_CONTEXT, width, nnx.initializers.zeros)
-        self.layers = nnx.List(
-            [Layer(config, execution.dtype, execution.fused_attention, rngs) for _ in range(config.layers)]
-        )
+        self.layers = nnx.List([Layer(config, execution, rngs) for _ in range(config.layers)])
         if config.threats:
             self.threat_embedding = matrix(THREATS.width, width, nnx.initializers.normal(0.2))
             self.answer_embedding = matrix(ANSWERS.width, width, nnx.initializers.normal(0.2))
         self.final_norm = layer_norm(width, "float32", rngs)
         head = by_fan_in if config.attention == "full" else small
-        self.head = matrix(width, config.bins, head, dtype="float32", bias=True)
+        self.head = matrix(width, config.bins, head, dtype="float32", mixed=False, bias=True)
         if config.has_policy:
-            self.policy_head = matrix(width, 1, head, dtype="float32")
+            self.policy_head = matrix(width, 1, head, dtype="float32", mixed=False)
 
     def __call__(
         self, boards: Int[Array, "batch 77"], actions: Int[Array, "batch moves"], context: Array | None = None

@@ -11,7 +11,8 @@ from oneply.board.context import CONTEXT_FIELDS
 from oneply.board.tokens import BOARD_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
-from oneply.model.network import Execution, Scores
+from oneply.model.execution import Execution
+from oneply.model.network import Scores
 
 _BATCH, _MOVES = 3, 5
 

@@ -25,12 +25,13 @@ from oneply.datasets.positions import Positions, pad_rows
 from oneply.engines.engine import Engine
 from oneply.engines.stockfish import ALL_MOVES, find_stockfish
 from oneply.model.config import ModelConfig
+from oneply.model.execution import Execution
 from oneply.model.features.geometry import OFFSETS
 from oneply.model.layers import Activation
 from oneply.model.linear import linear
 from oneply.model.model import Model
 from oneply.model.model_file import write_model_file
-from oneply.model.network import Execution, Network, Scores, Weights, build, initial_weights
+from oneply.model.network import Network, Scores, Weights, build, initial_weights
 from oneply.model.own_network import with_network
 from oneply.train.config import resolve_config
 from oneply.train.examples import Batch, make_batch

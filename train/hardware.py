@@ -11,9 +11,9 @@ from jax.experimental import multihost_utils
 from oneply.board.tokens import MAX_MOVES, SEQUENCE_TOKENS
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, log
-from oneply.model.config import ModelConfig
+from oneply.model.config import Dtype, ModelConfig
+from oneply.model.execution import Execution
 from oneply.model.layers import attend
-from oneply.model.network import Execution
 from oneply.model.runtime import keep_compiled_programs, on_cpu
 from oneply.train.config import Hardware, TrainConfig
 from oneply.train.devices import Devices
@@ -115,12 +115,12 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
 def peak_flops(stepper: Stepper) -> float:
     """What all devices reach on a large matrix product: the yardstick for utilisation."""
     # A host's CPU devices share its cores, and any one of them uses them all.
-    return _matmul_flops(stepper.execution.dtype) * (jax.process_count() if on_cpu() else stepper.devices.count)
+    return _matmul_flops(stepper.execution.precision) * (jax.process_count() if on_cpu() else stepper.devices.count)
 
 
 @functools.cache
-def _matmul_flops(dtype: str) -> float:
+def _matmul_flops(precision: Dtype) -> float:
     size = 1536 if on_cpu() else 8192
-    matrix = jax.random.normal(jax.random.key(0), (size, size), dtype)
-    product = jax.jit(jnp.matmul)
+    matrix = jax.random.normal(jax.random.key(0), (size, size), "float32" if precision == "float32" else "bfloat16")
+    product = jax.jit(functools.partial(jnp.matmul, preferred_element_type=Execution(precision).dtype))
     return 2 * size**3 / best_seconds(lambda: product(matrix, matrix))

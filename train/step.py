@@ -14,7 +14,8 @@ from jaxtyping import Array
 from oneply.board.context import CONTEXT_FIELDS
 from oneply.board.tokens import BOARD_TOKENS, MAX_MOVES
 from oneply.model.config import ModelConfig
-from oneply.model.network import Execution, Scores, Weights, build, initial_weights, weight_shapes
+from oneply.model.execution import Execution
+from oneply.model.network import Scores, Weights, build, initial_weights, weight_shapes
 from oneply.train.config import Recipe
 from oneply.train.devices import Devices
 from oneply.train.examples import Batch

@@ -73,7 +73,7 @@ class Watcher:
         recipe = stepper.recipe
         console.print(
             f"Training {count_parameters(stepper.model):,} parameters on {data.examples:,} positions, "
-            f"with {stepper.devices.count} x {jax.devices()[0].device_kind} in {stepper.execution.dtype}."
+            f"with {stepper.devices.count} x {jax.devices()[0].device_kind} in {stepper.execution.precision}."
         )
         total, done = (60 * recipe.minutes, seconds) if recipe.minutes else (recipe.steps, step)
         with (

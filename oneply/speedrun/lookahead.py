@@ -12,7 +12,8 @@ from jaxtyping import Array
 from oneply.board.tokens import BOARD_TOKENS, Boards
 from oneply.board.values import MATE, bin_centres, to_values
 from oneply.model.config import ModelConfig
-from oneply.model.network import Execution, Weights, build, weight_shapes
+from oneply.model.execution import Execution
+from oneply.model.network import Weights, build, weight_shapes
 from oneply.speedrun.moves import legal_moves, listed, play
 from oneply.train.devices import Devices
 

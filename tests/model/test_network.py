@@ -6,7 +6,8 @@ from hypothesis import example, given, settings, strategies
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.model.config import PRESETS
-from oneply.model.network import Execution, build, count_parameters
+from oneply.model.execution import Execution
+from oneply.model.network import build, count_parameters
 from tests.support import MOST_MOVES, boards, random_game, random_model
 
 PAPER = {"9M": 8_954_240, "136M": 136_479_872, "270M": 270_730_368}
@@ -62,6 +63,19 @@ def test_rematerialising_changes_no_gradient():
     assert plain["layers.0.query.kernel"].any()
     for name in plain:
         np.testing.assert_allclose(again[name], plain[name], atol=1e-5)
+
+
+def test_mixed_precision_changes_gradients_by_rounding_alone():
+    model, board = random_model(), random_game(0, 20)
+    inputs = encode_boards([board]), encode_moves(board.legal_moves)[None]
+
+    def gradient(execution):
+        return jax.jit(jax.grad(lambda w: build(model.config, w, execution)(*inputs).bin_logits.std()))(model.weights)
+
+    exact, mixed = gradient(Execution()), gradient(Execution("mixed"))
+    for name in ("layers.0.query.kernel", "layers.0.up.kernel", "layers.0.down.kernel", "square_embedding.kernel"):
+        assert mixed[name].dtype == np.float32
+        assert 1e-4 < np.linalg.norm(mixed[name] - exact[name]) / np.linalg.norm(exact[name]) < 0.05
 
 
 @settings(max_examples=10)

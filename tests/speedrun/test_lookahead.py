@@ -4,7 +4,7 @@ import pytest
 
 from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, encode_boards, encode_moves
 from oneply.board.values import MATE, to_values
-from oneply.model.network import Execution
+from oneply.model.execution import Execution
 from oneply.speedrun.lookahead import CANDIDATES, Lookahead
 from oneply.train.devices import Devices
 from tests.support import random_game, random_model

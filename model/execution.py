@@ -1,0 +1,20 @@
+"""How a network computes. None of it changes what is computed, beyond rounding."""
+
+from typing import NamedTuple
+
+from oneply.model.config import Dtype
+
+
+class Execution(NamedTuple):
+    precision: Dtype = "float32"
+    rematerialise: bool = False
+    fused_attention: bool = False
+
+    @property
+    def mixed(self) -> bool:
+        return self.precision == "mixed"
+
+    @property
+    def dtype(self) -> str:
+        """Of the activations."""
+        return "float32" if self.mixed else self.precision
