@@ -29,6 +29,7 @@ from oneply.distil.lessons import Kind
 from oneply.distil.syllabus import Syllabus, held_out_lessons
 from oneply.distil.teacher import Teacher
 from oneply.eval.metrics import measure
+from oneply.model.config import Dtype
 from oneply.model.growth import grown
 from oneply.model.loading import load_model
 from oneply.model.model import Model
@@ -48,6 +49,7 @@ MODEL = "model.oneply"
 _WORK = "work"
 _MOST_EPOCHS = 2  # Four overfit.
 _CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
+_MIXED_LABELLING_SHARE = 0.78  # The same, where mixed precision makes training faster.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
 _FURTHER_RATE = 0.12  # Of the preset's peak rate, for a trained model. A round holds far less than it has learned.
 # A constant rate with averaged weights, so that any round may be followed by another.
@@ -199,8 +201,8 @@ class _Course:
     def run_round(self, model: Model, seconds: float, *, is_last: bool) -> Model:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
-        labelling = seconds * (_CPU_LABELLING_SHARE if on_cpu() else _ACCELERATOR_LABELLING_SHARE)
-        labelled = label_round(home / "labels", self.syllabus, self.teacher, _player(model), self.excluded, labelling)
+        labelling, student = seconds * self._labelling_share, _player(model, self.config.hardware.dtype)
+        labelled = label_round(home / "labels", self.syllabus, self.teacher, student, self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
         trained = run_training([home / "labels"], home / "run", config, model)
         if not trained.finished:
@@ -229,6 +231,12 @@ class _Course:
         console.print(f"Round {number}, held out: regret {regret}, puzzle moves {percent(done.puzzle_moves)}")
         return better
 
+    @property
+    def _labelling_share(self) -> float:
+        if not on_cpu():
+            return _ACCELERATOR_LABELLING_SHARE
+        return _MIXED_LABELLING_SHARE if self.config.hardware.dtype == "mixed" else _CPU_LABELLING_SHARE
+
     def _planned(self, home: Place, number: int, positions: int, seconds: float, is_last: bool) -> TrainConfig:
         """Stored, because an interrupted run can only be continued with the recipe that it began with."""
         if not (path := home / "recipe.json").exists():
@@ -246,5 +254,5 @@ class _Course:
         return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=2))
 
 
-def _player(model: Model) -> NetworkPlayer:
-    return NetworkPlayer("student", model, NetworkOptions(rules="paper"))
+def _player(model: Model, dtype: Dtype | None = None) -> NetworkPlayer:
+    return NetworkPlayer("student", model, NetworkOptions(rules="paper", dtype=dtype))
