@@ -7,10 +7,21 @@ from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 
 BenchName = Literal[
-    "play", "train", "input", "evaluation", "generate", "move", "search", "convert", "scale", "board", "onnx"
+    "play",
+    "train",
+    "input",
+    "evaluation",
+    "generate",
+    "move",
+    "search",
+    "convert",
+    "scale",
+    "board",
+    "onnx",
+    "precision",
 ]
 
-_ONLY_BY_NAME = ("convert", "scale", "board", "onnx")
+_ONLY_BY_NAME = ("convert", "scale", "board", "onnx", "precision")
 _OF_A_PLAYER = ("move", "search", "convert", "board", "onnx")
 
 

@@ -60,14 +60,17 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
     assert "games" not in done.positions
 
 
-def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch):
-    def stop(*arguments):
-        raise TimeoutError(arguments[-1])
+@pytest.mark.parametrize(("dtype", "share"), [("float32", 0.68), ("mixed", 0.78)])
+def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch, dtype, share):
+    def stop(folder, syllabus, teacher, student, excluded, seconds):
+        raise TimeoutError(seconds, student.options.dtype)
 
     monkeypatch.setattr(rounds, "label_round", stop)
     with pytest.raises(TimeoutError) as stopped:
-        distil_model(games, tmp_path, minutes=50, round_minutes=50, init_from=model_file)
-    assert stopped.value.args[0] == pytest.approx(0.68 * 50 * 60, rel=0.1)
+        distil_model(
+            games, tmp_path, minutes=50, round_minutes=50, init_from=model_file, settings={"hardware.dtype": dtype}
+        )
+    assert stopped.value.args == (pytest.approx(share * 50 * 60, rel=0.06), dtype)
 
 
 def test_another_folder_and_another_start_are_refused(games, model_file, tmp_path):
