@@ -51,7 +51,7 @@ _MOST_EPOCHS = 2  # Four overfit.
 _CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
 _MIXED_LABELLING_SHARE = 0.78  # The same, where mixed precision makes training faster.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
-_FURTHER_RATE = 0.12  # Of the preset's peak rate, for a trained model. A round holds far less than it has learned.
+_FURTHER_RATE = 0.06  # Of the preset's peak rate, for a trained model. A round holds far less than it has learned.
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
     "recipe.average_decay": 0.997,
