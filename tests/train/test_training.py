@@ -214,6 +214,11 @@ def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):
             marks=pytest.mark.slow,
         ),
         pytest.param(
+            {"hardware.dtype": "mixed", "hardware.rematerialise": True},
+            [("a1a8", 1.0), ("a1a2", 0.1), ("e1e2", 0.1)],
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
             {"model.target": "behavioral_cloning", "hardware.rematerialise": True},
             [("a1a8", None)],
             marks=pytest.mark.slow,
