@@ -225,7 +225,7 @@ def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):
         ),
         ({"model.target": "state_value", "model.attention": "full"}, [(None, 0.0)]),
     ],
-    ids=["full", "shared", "cloning", "state value"],
+    ids=["full", "shared", "mixed", "cloning", "state value"],
 )
 def test_each_target_and_loss_learns_from_a_bag(tmp_path, changes, records, caplog):
     board, other = chess.Board(MATE_IN_ONE), chess.Board(MATE_IN_ONE)
