@@ -242,7 +242,8 @@ def test_each_target_and_loss_learns_from_a_bag(tmp_path, changes, records, capl
     (evaluation,) = load_player(str(tmp_path / "run"), rules="paper").evaluate([board])
     preference = dict(zip(map(str, evaluation.moves), evaluation.preferences, strict=True))
     assert preference["a1a8"] > max(preference["a1a2"], preference["e1e2"]) + 0.4
-    assert ("gains nothing" in caplog.text) == (changes.get("recipe.loss") == "squared_error")
+    is_shared_action_value = not changes.keys() & {"model.attention", "model.target"}
+    assert ("gains nothing" in caplog.text) == is_shared_action_value
 
 
 def test_a_bag_of_another_target_is_refused(dataset, tmp_path):
