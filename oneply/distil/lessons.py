@@ -21,11 +21,10 @@ from oneply.data_gen.sources import Entry, PuzzleRow
 from oneply.eval.referee import Referee
 from oneply.play.player import Evaluation, Player, choose_move
 
-Kind = Literal["games", "puzzles", "own games", "endgames", "pawn endings", "refutations", "near misses"]
+Kind = Literal["games", "puzzles", "own games", "endgames", "refutations", "near misses"]
 
 STRIDE = 7  # Of a game's plies one in seven is taken, and on the next pass the ones after those.
-_ENDGAME_PLIES, _PAWN_ENDING_PLIES = 16, 5  # Of an average line.
-_LONGEST_LINE = 32
+_ENDGAME_PLIES = 16
 _GAMES_AT_ONCE = 64
 _LONGEST_GAME = 240
 _OPENING_PLIES, _OPENING_TEMPERATURE, _TEMPERATURE = 10, 0.015, 0.003
@@ -40,7 +39,7 @@ class Lesson:
     played: chess.Move | None = None  # It gets a deep search. In a puzzle it is the solution, or the mistake before it.
     is_solution: bool = False
     punishment: chess.Move | None = None  # The puzzle's answer to `played`.
-    plies_to_follow: int = 0  # In an endgame.
+    plies_to_follow: int = 0  # Along the teacher's best moves.
     liked: tuple[chess.Move, ...] = ()  # The student's favourites, best first.
 
 
@@ -85,16 +84,8 @@ def endgames(rng: random.Random, tables: Sequence[str], count: int, *, in_lines:
     for _ in range(-(-count // _ENDGAME_PLIES) if in_lines else count):
         board = random_endgame(rng, rng.choice(held if held and rng.random() < 0.2 else basic))
         board.halfmove_clock = rng.randrange(30)
-        lessons.append(Lesson("endgames", board, plies_to_follow=_LONGEST_LINE - 1))
+        lessons.append(Lesson("endgames", board, plies_to_follow=2 * _ENDGAME_PLIES - 1))
     return lessons
-
-
-def pawn_endings(rng: random.Random, count: int) -> list[Lesson]:
-    """The starts of lines of king and pawn against king that come to about `count` positions."""
-    return [
-        Lesson("pawn endings", random_endgame(rng, "KPk"), plies_to_follow=_LONGEST_LINE - 1)
-        for _ in range(-(-count // _PAWN_ENDING_PLIES))
-    ]
 
 
 def own_games(student: Player, starts: Sequence[chess.Board], rng: random.Random) -> Iterator[Lesson]:

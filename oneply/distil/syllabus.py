@@ -14,11 +14,11 @@ from oneply.core.wording import list_reasons
 from oneply.data_gen.job import LABELLED, Source
 from oneply.data_gen.sources import PuzzleRow
 from oneply.distil.inputs import Bookmarks, Reader
-from oneply.distil.lessons import STRIDE, Kind, Lesson, endgames, lessons_in, own_games, pawn_endings
+from oneply.distil.lessons import STRIDE, Kind, Lesson, endgames, lessons_in, own_games
 from oneply.play.player import Player
 
 # The model has far more to learn from puzzles, but in them every tactic works. Mostly puzzles never won more games.
-SHARES: dict[Kind, float] = {"endgames": 0.05, "pawn endings": 0.1, "games": 0.18, "own games": 0.51, "puzzles": 0.16}
+SHARES: dict[Kind, float] = {"endgames": 0.05, "games": 0.2, "own games": 0.57, "puzzles": 0.18}
 OPENING_PLIES = 16
 _RECENT_OPENINGS = 4096
 _HELD_OUT_STRIDE = 3
@@ -40,9 +40,7 @@ class Syllabus:
 
     def choose(self, count: int) -> Iterator[Lesson]:
         """About `count` lessons. The share of an input that was not given goes to the others."""
-        pawn_share = SHARES["pawn endings"] if "KPvK" in self._tables else 0
-        each = count / (pawn_share + sum(SHARES[kind] for kind in (*self._streams, "endgames")))
-        yield from pawn_endings(self._rng, round(each * pawn_share))
+        each = count / sum(SHARES[kind] for kind in (*self._streams, "endgames"))
         yield from endgames(self._rng, self._tables, round(each * SHARES["endgames"]))
         for kind, stream in self._streams.items():
             yield from itertools.islice(stream, round(each * SHARES[kind]))

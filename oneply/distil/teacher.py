@@ -149,12 +149,9 @@ def _follow_ups(lesson: Lesson, labels: Positions, number: int) -> Iterator[Less
 
     chances, best = win_probability(labels.scores), ACTION_MOVES[labels.actions[labels.scores.argmax()]]
     chosen = lesson.liked[0]
-    is_chosen = labels.actions == ACTION_IDS[chosen.uci()]
     if lesson.plies_to_follow:
-        # The student leads while it still wins, since it goes round in circles where the best line never comes.
-        move = chosen if labels.scores[is_chosen][0] > 0 else best
-        if labels.scores.max() and not move.promotion:  # A draw has no progress to show, and a queen has its own lines.
-            yield Lesson(lesson.kind, after(move), plies_to_follow=lesson.plies_to_follow - 1)
+        if labels.scores.max():  # A drawn ending has no progress to show.
+            yield Lesson(lesson.kind, after(best), plies_to_follow=lesson.plies_to_follow - 1)
     elif lesson.punishment:
         if (
             number % _NEAR_MISSES_APART == 0
@@ -162,5 +159,8 @@ def _follow_ups(lesson: Lesson, labels: Positions, number: int) -> Iterator[Less
             and (board := after(best)).is_legal(lesson.punishment)
         ):
             yield Lesson("near misses", board, lesson.punishment)
-    elif lesson.kind in ("games", "own games") and chances.max() - chances[is_chosen][0] > _BLUNDER:
+    elif (
+        lesson.kind in ("games", "own games")
+        and chances.max() - chances[labels.actions == ACTION_IDS[chosen.uci()]][0] > _BLUNDER
+    ):
         yield Lesson("refutations", after(chosen))

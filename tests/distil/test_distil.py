@@ -109,14 +109,6 @@ def test_input_with_nothing_usable_is_named(tmp_path):
         list(syllabus.choose(100))
 
 
-@pytest.mark.parametrize(("tables", "kinds"), [(["KQvK"], set()), (["KQvK", "KPvK"], {"pawn endings"})])
-def test_pawn_endings_need_their_table(games, model_file, tables, kinds):
-    syllabus = Syllabus(find_sources(games), {}, tables)
-    with load_player(model_file) as student:
-        syllabus.begin_round(student, "")
-        assert {each.kind for each in syllabus.choose(50)} == {"games", "own games", "endgames", *kinds}
-
-
 def test_held_out_games_are_scored_and_never_taught(tmp_path):
     sources = find_sources(write_random_games(tmp_path / "games.pgn", 150, 30))
     held_out = {each.board.epd() for each in held_out_lessons(sources, 1000)["games"]}

@@ -76,27 +76,8 @@ def test_each_position_is_taught_once_with_the_moves_that_matter(teacher, studen
         assert len(taught) == min(len(legal), 16)
 
 
-def test_an_endgame_is_followed_to_the_mate(teacher):
+def test_an_endgame_is_followed_to_the_mate(teacher, student):
     lesson = Lesson("endgames", chess.Board("8/8/8/3k4/8/8/8/KQ6 w - - 0 1"), plies_to_follow=31)
-    with load_player("default") as student:
-        positions, _ = teacher.teach(student, [lesson], NOTHING)
+    positions, _ = teacher.teach(student, [lesson], NOTHING)
     assert len(positions) > 5
     assert max(scores_of(positions, len(positions) - 1).values()) == mate_score(1)
-
-
-@pytest.mark.parametrize(("liked", "is_followed"), [("b1b2", True), ("b1e4", False)])
-def test_the_student_leads_an_endgame_unless_it_throws_the_win_away(teacher, student, liked, is_followed):
-    board, move = chess.Board("8/8/8/3k4/8/8/8/KQ6 w - - 0 1"), chess.Move.from_uci(liked)
-    positions, _ = teacher.teach(student, [Lesson("endgames", board.copy(), plies_to_follow=1, liked=(move,))], NOTHING)
-    assert scores_of(positions)[liked] < max(scores_of(positions).values())
-    board.push(move)
-    assert (chess.Board(decode_fen(positions.boards[1])).epd() == board.epd()) == is_followed
-
-
-@pytest.mark.real_data
-def test_a_pawn_ending_stops_at_the_promotion(real_data):
-    lesson = Lesson("pawn endings", chess.Board("8/8/1P6/8/8/8/8/K6k w - - 0 1"), plies_to_follow=31)
-    teacher = Teacher(LABEL_PRESETS["tactical"], None, str(real_data / "syzygy"), 1)
-    with contextlib.closing(teacher), load_player("default") as student:
-        positions, _ = teacher.teach(student, [lesson], NOTHING)
-    assert "b7b8q" in scores_of(positions, len(positions) - 1)
