@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 LINTERS := node_modules/.package-lock.json
 PAGE := oneply/board_app/page
 
-.PHONY: setup demo test test-all test-clusters lint stockfish chromium pins
+.PHONY: setup demo test test-all test-clusters test-cuda-compile lint stockfish chromium pins
 
 setup: $(INSTALLED) stockfish
 
@@ -19,6 +19,15 @@ test-all: lint chromium
 
 test-clusters: setup .clusters/installed
 	tests/clusters/run .clusters -v
+
+test-cuda-compile: .venv-cuda/installed
+	JAX_PLATFORMS=cpu .venv-cuda/bin/pytest -n 2 --dist worksteal tests/cuda
+
+.venv-cuda/installed: $(INSTALLED)
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-cuda
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-cuda/bin/python --constraint constraints.txt \
+		--editable '.[cuda]' hypothesis pytest pytest-xdist
+	touch $@
 
 .clusters/installed: tests/clusters/install tests/clusters/pom.xml | $(INSTALLED)
 	tests/clusters/install .clusters

@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import IO
 
-from oneply.board.pgn import TEST_SHARE, UnusableGameError
+from oneply.board.pgn import UnusableGameError
 from oneply.board.tokens import Snapshot, encode_snapshots
 from oneply.core.errors import OneplyError, log
+from oneply.data_gen.cost import BYTES_A_POSITION, job_cost, typical_seconds
 from oneply.data_gen.extract import entry_positions, unlabelled
 from oneply.data_gen.generate import define_job
 from oneply.data_gen.job import MEAN_MOVES, Filters, Job, LabelPreset, Source, expected_seconds
 from oneply.data_gen.labeller import Labeller, engine_name
-from oneply.data_gen.plan import shard_count, unit_size
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sources import open_bag, read_entries
 from oneply.datasets.positions import Positions
@@ -26,7 +26,6 @@ from oneply.storage.places import Location
 _SAMPLE_GAMES = 2000
 _SAMPLE_FILES = 4
 _SAMPLE_SECONDS = 3
-_BYTES_A_POSITION = 120  # Used only where there is no Stockfish to label a sample.
 
 
 def estimate_job(
@@ -49,20 +48,12 @@ def estimate_job(
         games, positions = 0.0, sum(len(open_bag(source)) for source in job.sources) / MEAN_MOVES
         if not positions:
             raise OneplyError("The input holds no records. Fetch it again.")
-        seconds, size = 0.0, float(_BYTES_A_POSITION)
+        seconds, size = 0.0, float(BYTES_A_POSITION)
     else:
         games, positions_a_game, sample = _sample(job)
         positions = games * positions_a_game
         seconds, size = _cost_a_position(sample, job.search, stockfish)
-    shards = sum(shard_count(round(positions * share)) for share in (1 - TEST_SHARE, TEST_SHARE))
-    return {
-        "games": round(games),
-        "positions": round(positions),
-        "cpu_hours": positions * seconds / 3600,
-        "label_units": -(-round(positions) // unit_size(round(positions), job.search)) if job.search else 0,
-        "files": shards + 1,
-        "bytes": round(positions * size),
-    }
+    return job_cost(games, positions, job.search, seconds, size)._asdict()
 
 
 def _sample(job: Job) -> tuple[float, float, Positions]:
@@ -109,7 +100,7 @@ def _cost_a_position(sample: Positions, search: Search, stockfish: str | None) -
         labeller = Labeller(stockfish, search, engine_name(stockfish))
     except OneplyError:
         log.warning("There is no Stockfish here to time, so the cost is a typical one.")
-        return expected_seconds(search), _BYTES_A_POSITION
+        return typical_seconds(search), BYTES_A_POSITION
     boards = sample.boards[: max(round(_SAMPLE_SECONDS / expected_seconds(search)), 4)]
     try:
         labeller.check_engine()

@@ -7,6 +7,7 @@ import msgspec
 
 from oneply.board.pgn import AFTER_NULL_MOVE
 from oneply.board.syzygy import Tablebase
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
 from oneply.core.wording import list_reasons
@@ -134,7 +135,7 @@ def define_job(
     if labels and labels not in LABEL_PRESETS:
         raise unknown("label preset", labels, LABEL_PRESETS)
     sources = find_sources(inputs)
-    usual: LabelPreset = "fast" if all(source.kind == "evaluations" for source in sources) else "standard"
+    usual: LabelPreset = "fast" if all(source.kind == "evaluations" for source in sources) else defaults.LABELS
     search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels or usual]
     if all(source.kind != "pgn" for source in sources) and (sharp or filters != Filters()):
         raise OneplyError("This input holds positions, and no games to filter. Leave out the filters and --sharp.")

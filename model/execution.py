@@ -18,3 +18,7 @@ class Execution(NamedTuple):
     def dtype(self) -> str:
         """Of the activations."""
         return "float32" if self.mixed else self.precision
+
+    @property
+    def item_bytes(self) -> int:
+        return 2 if self.dtype == "bfloat16" else 4

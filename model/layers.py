@@ -6,24 +6,27 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.linear import linear
+from oneply.model.linear import as_rows, linear
+from oneply.model.norm import LayerNorm
 
 Activation = Literal["inputs", "attention", "head_outputs", "neurons", "hidden"]
 LayerTap = Callable[[Activation, Array], Array]  # Is shown each activation, and returns what takes its place.
+_CUDNN_DEPTH = 128
 
 
 def untouched(_: Activation, activation: Array) -> Array:
     return activation
 
 
-def layer_norm(width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> nnx.LayerNorm:
-    return nnx.LayerNorm(width, epsilon=1e-5, dtype=dtype, rngs=rngs)
+def cudnn_takes(queries: int, keys: int, depth: int) -> bool:
+    """The shapes that JAX lets cuDNN's attention train on, on any GPU that has it."""
+    return queries % 2 == keys % 2 == depth % 8 == 0 and depth <= _CUDNN_DEPTH
 
 
 def attend(
@@ -33,13 +36,19 @@ def attend(
     bias: Float[Array, "batch heads queries keys"] | None,
     *,
     fused: bool,
+    real_keys: int | None = None,
     tap: LayerTap = untouched,
 ) -> Float[Array, "batch queries heads depth"]:
-    if fused:
+    """Any keys after the first `real_keys` are padding. `fused` asks for cuDNN's kernel, if it takes the shapes."""
+    if fused and cudnn_takes(query.shape[1], key.shape[1], query.shape[3]):
         bias = None if bias is None else bias.astype(query.dtype)
-        kernel: Literal["cudnn", "xla"] = "cudnn" if jax.default_backend() == "gpu" else "xla"
-        return jax.nn.dot_product_attention(query, key, value, bias, implementation=kernel)
+        lengths = None if real_keys is None else jnp.full(len(key), real_keys, jnp.int32)
+        return jax.nn.dot_product_attention(
+            query, key, value, bias, key_value_seq_lengths=lengths, implementation="cudnn"
+        )
     logits = jnp.einsum("bqhd,bkhd->bhqk", query / math.sqrt(query.shape[-1]), key).astype(jnp.float32)
+    if real_keys is not None:
+        logits = jnp.where(np.arange(key.shape[1]) < real_keys, logits, -jnp.inf)
     weights = jax.nn.softmax(logits if bias is None else logits + bias).astype(value.dtype)
     return jnp.einsum("bhqk,bkhd->bqhd", tap("attention", weights), value)
 
@@ -56,10 +65,10 @@ class Layer(nnx.Module):
         # Our layers start close to the identity, which learns faster.
         residual_gain = 1 if config.attention == "full" else 0.25 / math.sqrt(config.layers)
         self.heads, self.fused_attention = config.heads, execution.fused_attention
-        self.attention_norm = layer_norm(width, dtype, rngs)
+        self.attention_norm = LayerNorm(width, dtype, rngs)
         self.query, self.key, self.value = (matrix(width, width) for _ in range(3))
         self.out = matrix(width, width, residual_gain)
-        self.feed_forward_norm = layer_norm(width, dtype, rngs)
+        self.feed_forward_norm = LayerNorm(width, dtype, rngs)
         self.gate, self.up = matrix(width, hidden), matrix(width, hidden)
         self.down = matrix(hidden, width, residual_gain)
 
@@ -68,18 +77,24 @@ class Layer(nnx.Module):
         tokens: Float[Array, "batch queries width"],
         bias: Float[Array, "batch heads queries keys"] | None = None,
         context: Float[Array, "batch keys width"] | None = None,
+        real_keys: int | None = None,
         tap: LayerTap = untouched,
     ) -> Float[Array, "batch queries width"]:
         """`tokens` attend to `context` if there is one, and to each other if not."""
-        tokens = tap("inputs", tokens)
+
+        def by_token(rows: Array) -> Array:
+            return rows.reshape(tokens.shape[0], -1, rows.shape[-1])
+
+        # One row a token. With three axes, XLA may give the residual stream a layout that every layer must transpose.
+        rows = as_rows(tap("inputs", tokens))
         with jax.named_scope("attention"):
-            queries = self.attention_norm(tokens)
-            keys = queries if context is None else self.attention_norm(context)
-            projected = (self.query(queries), self.key(keys), self.value(keys))
+            queries = self.attention_norm(rows)
+            keys = queries if context is None else self.attention_norm(as_rows(context))
+            projected = map(by_token, (self.query(queries), self.key(keys), self.value(keys)))
             query, key, value = (each.reshape(*each.shape[:2], self.heads, -1) for each in projected)
-            attended = attend(query, key, value, bias, fused=self.fused_attention, tap=tap)
-            tokens += self.out(tap("head_outputs", attended).reshape(tokens.shape))
+            attended = attend(query, key, value, bias, fused=self.fused_attention, real_keys=real_keys, tap=tap)
+            rows += self.out(tap("head_outputs", attended).reshape(rows.shape))
         with jax.named_scope("feed_forward"):
-            normed = self.feed_forward_norm(tokens)
-            neurons = tap("neurons", jax.nn.silu(self.gate(normed)) * self.up(normed))
-            return tap("hidden", tokens + self.down(neurons))
+            normed = self.feed_forward_norm(rows)
+            neurons = tap("neurons", by_token(jax.nn.silu(self.gate(normed)) * self.up(normed)))
+            return tap("hidden", by_token(rows + self.down(as_rows(neurons))))

@@ -61,8 +61,12 @@ _rounded_product = jax.custom_vjp(_rounded)
 _rounded_product.defvjp(_rounded_product_saving, _rounded_product_gradients)
 
 
+def as_rows(tokens: Float[Array, "*tokens width"]) -> Float[Array, "rows width"]:
+    return tokens.reshape(-1, tokens.shape[-1])
+
+
 def _dot_general(product: Callable[..., Array], inputs: Array, kernel: Array, *_: object, **__: object) -> Array:
-    return product(inputs.reshape(-1, inputs.shape[-1]), kernel).reshape(*inputs.shape[:-1], -1)
+    return product(as_rows(inputs), kernel).reshape(*inputs.shape[:-1], -1)
 
 
 def linear(

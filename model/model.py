@@ -24,7 +24,7 @@ from oneply.model.scorer import Prediction
 
 _ROW_MOVES = 48  # Nineteen positions in twenty fit. The others take several rows.
 _SHARED_ROWS, _MOST_FULL_ROWS = 1280, 16_384  # The largest launch on an accelerator.
-_FULL_CHANNELS = 256 * _MOST_FULL_ROWS  # Rows times width, which keeps a launch's activations to a few gigabytes.
+_FULL_CHANNELS = 128 * _MOST_FULL_ROWS  # Rows times width, which keeps a launch within the smallest accelerators.
 _CPU_POSITIONS = 64
 _PROBE = chess.Board("r3k2r/1P3ppp/2n5/3pP3/1b4q1/2N2N2/P4PPP/R2QK2R w KQkq d6 0 14")
 _PROBE_MOVES = [chess.Move.from_uci(uci) for uci in ("e1g1", "b7a8q", "e5d6", "d1d5")]
@@ -54,9 +54,9 @@ def _row_moves(config: ModelConfig) -> int:
     return _ROW_MOVES if config.attention == "shared" and config.target != "state_value" else 1
 
 
-def _batch_sizes(config: ModelConfig) -> list[int]:
+def launch_sizes(config: ModelConfig, *, cpu: bool) -> list[int]:
     """The only numbers of rows that are ever compiled, smallest first. On a CPU small batches stay within the cache."""
-    if on_cpu():
+    if cpu:
         return [1, 8] if _row_moves(config) > 1 else [4, 16]
     largest = _SHARED_ROWS if _row_moves(config) > 1 else min(_FULL_CHANNELS // config.width, _MOST_FULL_ROWS)
     return [max(largest // part, 1) for part in (256, 64, 16, 4, 2, 1)]
@@ -124,16 +124,12 @@ class Model:
             )
 
     @property
-    def default_dtype(self) -> Dtype:
-        return "float32" if on_cpu() else "bfloat16"
-
-    @property
     def batch_size(self) -> int:
         """How many positions to hand over at once. On an accelerator, those of real games then fit one launch."""
         if on_cpu():
             return _CPU_POSITIONS
         rows_each = 1.25 if _row_moves(self.config) > 1 else 42
-        return max(int(_batch_sizes(self.config)[-1] / rows_each), 1)
+        return max(int(launch_sizes(self.config, cpu=False)[-1] / rows_each), 1)
 
     def predict(
         self,
@@ -147,14 +143,14 @@ class Model:
 
         A rated model needs `context`, and no other takes it.
         """
-        return self.launch(boards, actions, context, None, distributions=distributions)()
+        return self.launch(boards, actions, context, "float32", distributions=distributions)()
 
     def launch(
         self,
         boards: Boards,
         actions: Sequence[np.ndarray],
         context: np.ndarray | None,
-        dtype: Dtype | None,
+        dtype: Dtype,
         *,
         distributions: bool,
     ) -> Callable[[], list[Prediction]]:
@@ -167,7 +163,7 @@ class Model:
         pending = [
             _predict(
                 self.config,
-                dtype or self.default_dtype,
+                dtype,
                 self.weights,
                 boards[owners[rows]],
                 row_actions[rows],
@@ -191,16 +187,16 @@ class Model:
 
     def batches(self, rows: int) -> Iterator[np.ndarray]:
         """A launch costs an accelerator more than padding does, and a CPU less."""
-        start, sizes = 0, _batch_sizes(self.config)
+        start, sizes = 0, launch_sizes(self.config, cpu=on_cpu())
         while (left := rows - start) > 0:
             size = next((size for size in sizes if size >= left), sizes[-1])
             size = sizes[0] if on_cpu() and left <= 3 * size // 4 else size
             yield np.minimum(np.arange(start, start + size), rows - 1)
             start += size
 
-    def warm_up(self, *, batches: bool = True, dtype: Dtype | None = None) -> None:
+    def warm_up(self, *, batches: bool = True, dtype: Dtype = "float32") -> None:
         """Compiles now all that `predict` may need: for one position at a time, and with `batches` for any number."""
-        sizes, of_one = _batch_sizes(self.config), -(-MAX_MOVES // _row_moves(self.config))
+        sizes, of_one = launch_sizes(self.config, cpu=on_cpu()), -(-MAX_MOVES // _row_moves(self.config))
         for rows in sizes if batches else {len(each) for count in range(of_one) for each in self.batches(count + 1)}:
             boards, context = probe_inputs(self.config, rows)
             actions = [encode_moves(_PROBE_MOVES[:1])] * rows

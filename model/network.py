@@ -30,12 +30,13 @@ from oneply.model.features.squares import (
     SQUARE_RELATIONS,
     Links,
     View,
-    of_squares,
+    offsets_between,
     view_boards,
 )
 from oneply.model.features.threats import THREATS, Threats, view_threats
-from oneply.model.layers import Activation, Layer, layer_norm
+from oneply.model.layers import Activation, Layer
 from oneply.model.linear import linear
+from oneply.model.norm import LayerNorm
 
 Weights = Mapping[str, Array | np.ndarray]  # By dotted name, such as "layers.0.query.kernel".
 Tap = Callable[[int, Activation, Array], Array]  # A `LayerTap` that is first told the layer's number.
@@ -67,10 +68,21 @@ class RelationBias(nnx.Module):
 
     def __call__(self, links: Links) -> Float[Array, "batch heads queries keys"]:
         # Scaled up, so that it learns at the pace of attention logits rather than of single weights.
-        bias = jnp.moveaxis(4 * self.offsets[...].at[links.offsets].get(mode="promise_in_bounds"), -1, 1)
+        bias = _by_offset(4 * self.offsets[...], links)
         for weights, relation in zip(self.relations[...], links.relations, strict=True):
             bias += weights[:, None, None] * relation[:, None]
         return bias
+
+
+def _by_offset(table: Float[Array, "offsets heads"], links: Links) -> Float[Array, "#batch heads queries keys"]:
+    if links.keys is not None:
+        assert links.queries is not None
+        return jnp.moveaxis(table.at[offsets_between(links.queries, links.keys)].get(mode="promise_in_bounds"), -1, 1)
+    # With a token for every square, all boards share one table. Its gradient then needs no scatter for each pair.
+    squares = jnp.arange(64)
+    pairs = table.at[offsets_between(squares, squares)].get(mode="promise_in_bounds").mT  # [query, head, key]
+    rows = pairs[None] if links.queries is None else pairs.at[links.queries].get(mode="promise_in_bounds")
+    return rows.swapaxes(1, 2)
 
 
 class Network(nnx.Module):
@@ -100,7 +112,7 @@ class Network(nnx.Module):
         if config.threats:
             self.threat_embedding = matrix(THREATS.width, width, nnx.initializers.normal(0.2))
             self.answer_embedding = matrix(ANSWERS.width, width, nnx.initializers.normal(0.2))
-        self.final_norm = layer_norm(width, "float32", rngs)
+        self.final_norm = LayerNorm(width, "float32", rngs)
         head = by_fan_in if config.attention == "full" else small
         self.head = matrix(width, config.bins, head, dtype="float32", mixed=False, bias=True)
         if config.has_policy:
@@ -128,10 +140,10 @@ class Network(nnx.Module):
     def read(self, inputs: Inputs, tap: Tap | None = None) -> Float[Array, "batch tokens width"]:
         boards, view, context, threats = inputs
         if view is None:
-            return self._embed(jnp.pad(boards, ((0, 0), (1, 0))), self.places[: boards.shape[1] + 1])
-        squares = self.square_embedding(view.tokens) + self.board_embedding(view.board)[:, None]
+            return jnp.zeros((boards.shape[0], 0, self.config.width))
+        squares = self.square_embedding(view.of_tokens(view.squares)) + self.board_embedding(view.board)[:, None]
         if threats:
-            squares += self.threat_embedding(of_squares(threats.squares, view.chosen))
+            squares += self.threat_embedding(view.of_tokens(threats.squares))
         if context:
             squares += self.token_context(context.at(view.chosen))
         for layer in range(self.config.board_layers):
@@ -142,7 +154,7 @@ class Network(nnx.Module):
     def score(self, inputs: Inputs, board: Array, actions: Int[Array, "batch moves"], tap: Tap | None = None) -> Scores:
         actions = actions.astype(jnp.int32)
         if inputs.view is None:
-            moves = self._full_moves(board, actions, tap)
+            moves = self._full_moves(inputs.boards, actions, tap)
         else:
             moves = self._shared_moves(inputs.view, inputs.context, inputs.threats, board, actions, tap)
         moves = self.final_norm(moves)
@@ -177,28 +189,38 @@ class Network(nnx.Module):
             tokens = self._through(layer, tap, tokens, self.biases[layer](moves.links), squares)
         return tokens
 
-    def _full_moves(self, board: Array, actions: Array, tap: Tap | None) -> Array:
-        tokens = jnp.repeat(board, actions.shape[1], axis=0)
+    def _full_moves(self, boards: Array, actions: Array, tap: Tap | None) -> Array:
+        sequences = jnp.repeat(boards, actions.shape[1], axis=0)
         if self.config.target != "state_value":
-            tokens = jnp.concatenate([tokens, self._embed(actions.reshape(-1, 1), self.places[-1:])], axis=1)
-        last = self.config.layers - 1
+            sequences = jnp.concatenate([sequences, actions.reshape(-1, 1)], axis=1)
+        length, last = len(self.places[...]), self.config.layers - 1
+        padding = length % 2 if self.execution.fused_attention else 0  # cuDNN trains on even lengths only.
+        real_keys = length if padding else None
+        shifted = jnp.pad(sequences, ((0, 0), (1, padding)))
+        places = jnp.pad(self.places[...], ((0, padding), (0, 0)))
+        tokens = (self.tokens(shifted) * math.sqrt(self.config.width) + places).astype(self.execution.dtype)
         for layer in range(last):
-            tokens = self._through(layer, tap, tokens)
+            tokens = self._through(layer, tap, tokens, real_keys=real_keys)
         # Only the last place is read, so the last layer need not compute the others.
-        return self._through(last, tap, tokens[:, -1:], None, tokens).reshape(*actions.shape, -1)
-
-    def _embed(self, tokens: Array, places: Array) -> Array:
-        return (self.tokens(tokens) * math.sqrt(self.config.width) + places).astype(self.execution.dtype)
+        read = tokens[:, length - 1 : length]
+        return self._through(last, tap, read, None, tokens, real_keys=real_keys).reshape(*actions.shape, -1)
 
     def _through(
-        self, index: int, tap: Tap | None, tokens: Array, bias: Array | None = None, context: Array | None = None
+        self,
+        index: int,
+        tap: Tap | None,
+        tokens: Array,
+        bias: Array | None = None,
+        context: Array | None = None,
+        *,
+        real_keys: int | None = None,
     ) -> Array:
         layer = self.layers[index]
         if tap:
-            return layer(tokens, bias, context, functools.partial(tap, index))
+            return layer(tokens, bias, context, real_keys, functools.partial(tap, index))
 
         def call(layer: Layer, tokens: Array, bias: Array | None, context: Array | None) -> Array:
-            return layer(tokens, bias, context)  # `remat` of the layer itself would trace its default `tap`.
+            return layer(tokens, bias, context, real_keys)  # `remat` of the layer itself would trace its default `tap`.
 
         return (nnx.remat(call) if self.execution.rematerialise else call)(layer, tokens, bias, context)
 

@@ -32,9 +32,6 @@ class Scorer(Protocol):
     def sha256(self) -> str: ...
 
     @property
-    def default_dtype(self) -> Dtype: ...
-
-    @property
     def batch_size(self) -> int: ...
 
     def launch(
@@ -42,9 +39,9 @@ class Scorer(Protocol):
         boards: Boards,
         actions: Sequence[np.ndarray],
         context: np.ndarray | None,
-        dtype: Dtype | None,
+        dtype: Dtype,
         *,
         distributions: bool,
     ) -> Callable[[], list[Prediction]]: ...
 
-    def warm_up(self, *, batches: bool = True, dtype: Dtype | None = None) -> None: ...
+    def warm_up(self, *, batches: bool = True, dtype: Dtype = "float32") -> None: ...

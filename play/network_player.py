@@ -35,7 +35,7 @@ class NetworkOptions(Settings, frozen=True):
     policy_temperature: Annotated[float, Meta(ge=0.001, le=1000)] = 2.0  # Flattens the priors that a policy gives.
     value_temperature: Annotated[float, Meta(ge=0.001, le=1000)] = 0.05  # The same, where values give the priors.
     lcb_width: Annotated[float, Meta(ge=0, le=0.4)] = 0.06  # A move is chosen by mean - lcb_width / sqrt(visits).
-    dtype: Dtype | None = None  # None is float32 on a CPU and bfloat16 elsewhere.
+    dtype: Dtype = "float32"  # On every machine, so that all choose the same moves.
 
 
 class Question(NamedTuple):
@@ -63,9 +63,7 @@ class NetworkPlayer(Player):
         temperature = float(rated) if options.temperature is None else options.temperature
         self.name, self.model, self.asked = name, model, options
         self.takes_any_rating = rated and not options.elo and options.search < 2
-        self.options = msgspec.structs.replace(
-            options, elo=elo, temperature=temperature, dtype=options.dtype or model.default_dtype
-        )
+        self.options = msgspec.structs.replace(options, elo=elo, temperature=temperature)
         self._rng = np.random.default_rng(options.seed)
 
     @property

@@ -34,6 +34,7 @@ from oneply.model.model_file import write_model_file
 from oneply.model.network import Network, Scores, Weights, build, initial_weights
 from oneply.model.own_network import with_network
 from oneply.train.config import resolve_config
+from oneply.train.devices import Devices
 from oneply.train.examples import Batch, make_batch
 from oneply.train.losses import loss_terms
 from oneply.train.optimizer import learning_rate, make_optimizer
@@ -137,7 +138,11 @@ def loss(model: ModelConfig, weights: Weights, batch: Batch, replies: Array) -> 
 
 
 def trained(model: ModelConfig, positions: Positions, replies: np.ndarray) -> Model:
-    weights, optimizer, rng = initial_weights(model, 0), make_optimizer(config.recipe), np.random.default_rng(0)
+    weights, optimizer, rng = (
+        initial_weights(model, 0),
+        make_optimizer(config.recipe, Devices()),
+        np.random.default_rng(0),
+    )
 
     @jax.jit
     def add_gradient(total: Weights, weights: Weights, batch: Batch, replies: Array) -> Weights:

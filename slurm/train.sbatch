@@ -1,7 +1,7 @@
 #!/bin/bash
 # Trains on several nodes, for longer than one job may run:
 #   sbatch --partition=gpu --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 slurm/train.sbatch DATA --preset 9M-shared --out RUN
-# Ask for one task for each GPU. The arguments after this file's name are those of `oneply train`.
+# A node's tasks share its GPUs equally. The arguments after this file's name are those of `oneply train`.
 #SBATCH --job-name=oneply-train
 #SBATCH --time=4:00:00
 #SBATCH --cpus-per-task=8

@@ -53,7 +53,7 @@ class Hardware(Settings, frozen=True):
     dtype: Dtype | None = None  # None is float32 on a CPU and bfloat16 elsewhere.
     microbatch: Count | None = None  # The most examples that a device takes at once; gradients accumulate.
     rematerialise: bool = False
-    fused_attention: bool | None = None  # None times both on a GPU, and takes the faster.
+    fused_attention: bool | None = None  # None takes cuDNN's on a GPU, if it is right and faster.
     input_workers: Annotated[int, Meta(ge=0, le=128)] | None = None  # None is none on a CPU, and else by the cores.
 
 
@@ -89,6 +89,9 @@ class TrainConfig(Settings, frozen=True):
                 "Learning from self-play needs the shared form, with action values and a policy. "
                 "Use tiny, small or a -shared preset."
             )
+
+    def with_plain_attention(self) -> "TrainConfig":
+        return msgspec.structs.replace(self, hardware=msgspec.structs.replace(self.hardware, fused_attention=False))
 
 
 _PAPER = Recipe(steps=10_000_000, batch_size=4096, learning_rate=1e-4, average_decay=0.99)

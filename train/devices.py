@@ -5,14 +5,17 @@ import dataclasses
 import functools
 import ipaddress
 import os
+import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array
 
 from oneply.core.errors import OneplyError
 
@@ -36,12 +39,30 @@ def join_hosts() -> None:
                 cluster_detection_method="deactivate",
             )
         else:
-            jax.distributed.initialize()
+            jax.distributed.initialize(local_device_ids=slurm_task_gpus(os.environ))
     except (ValueError, RuntimeError, OSError) as error:
         raise OneplyError(
             f"Cannot find the other hosts ({str(error).splitlines()[0]}).\n"
             f"Launch under Slurm or on a TPU pod, or set {', '.join(_HOST_VARIABLES)}."
         ) from None
+
+
+def slurm_task_gpus(environment: Mapping[str, str]) -> list[int] | None:
+    """This task's share of the GPUs that it can see. None outside Slurm, without GPUs, or if the user has chosen.
+
+    Left alone, JAX gives a node's nth task the nth GPU. Under --gpus-per-task there is none, as each sees only its own.
+    """
+    has_gpus = environment.get("CUDA_VISIBLE_DEVICES") and "SLURM_STEP_TASKS_PER_NODE" in environment
+    if not has_gpus or "JAX_LOCAL_DEVICE_IDS" in environment:
+        return None
+    visible = len(environment["CUDA_VISIBLE_DEVICES"].split(","))
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_STEP_TASKS_PER_NODE"])  # Such as 8(x3),4.
+    tasks = [int(count) for count, nodes in runs for _ in range(int(nodes or 1))][int(environment["SLURM_NODEID"])]
+    if visible < tasks or environment.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2] == str(visible):
+        return list(range(visible))
+    share = visible // tasks
+    first = share * int(environment["SLURM_LOCALID"])
+    return list(range(first, first + share))
 
 
 def bind_address(coordinator: str) -> str:
@@ -60,10 +81,15 @@ def bind_address(coordinator: str) -> str:
 @dataclasses.dataclass(frozen=True)
 class Devices:
     layout: Literal["data", "sharded"] = "data"
+    members: tuple[jax.Device, ...] = ()  # By default, all that JAX has found.
 
     @functools.cached_property
     def mesh(self) -> Mesh:
-        return Mesh(np.array(sorted(jax.devices(), key=lambda device: device.process_index)), (_AXIS,))
+        return Mesh(np.array(sorted(self.members or jax.devices(), key=lambda device: device.process_index)), (_AXIS,))
+
+    @property
+    def platform(self) -> str:
+        return self.mesh.devices[0].platform
 
     @property
     def count(self) -> int:
@@ -92,21 +118,35 @@ class Devices:
             return self.replicated
         return NamedSharding(self.mesh, PartitionSpec(*[None] * max(axes, key=shape.__getitem__), _AXIS))
 
-    def summed_over_examples(self, function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-        """`function(weights, batch)`, which returns sums over the batch.
+    def summed_over_examples(self, function: Callable[[Any, Any], Any], weights: Any, batch: Any) -> tuple[Any, Any]:
+        """`function(weights, batch)`, which returns losses and their gradient, each summed over the batch.
 
-        Where each device has all weights, it works through its own examples and meets the others once. Left alone, XLA
-        makes them meet in every microbatch.
+        Each device gathers any weights that it lacks, works through its own examples, and meets the others once. Left
+        alone, XLA makes them meet in every microbatch, and may send activations.
         """
-        if self.layout == "sharded":
-            return function
+
+        def own_part_of_sum(gradient: Array) -> Array:
+            if spec := self.for_weight(gradient.shape).spec:
+                return jax.lax.psum_scatter(gradient, _AXIS, scatter_dimension=len(spec) - 1, tiled=True)
+            return jax.lax.psum(gradient, _AXIS)
+
+        def on_each_device(weights: Any, batch: Any) -> tuple[Any, Any]:
+            losses, gradient = function(weights, batch)
+            return jax.lax.psum(losses, _AXIS), jax.tree.map(own_part_of_sum, gradient)
+
         return jax.shard_map(
-            lambda weights, batch: jax.lax.psum(function(weights, batch), _AXIS),
+            on_each_device,
             mesh=self.mesh,
             in_specs=(self.replicated.spec, self.for_batch.spec),
-            out_specs=self.replicated.spec,
+            out_specs=(self.replicated.spec, jax.tree.map(lambda each: self.for_weight(each.shape).spec, weights)),
             check_vma=False,  # Or differentiating would itself sum over the devices, in every microbatch.
-        )
+        )(weights, batch)
+
+    def shared_out(self, function: Callable[[Array], Array], stack: Array) -> Array:
+        """`function(stack)`, which treats each row alone. Every device takes some of the rows."""
+        padded = jnp.pad(stack, [(0, -len(stack) % self.count), *[(0, 0)] * (stack.ndim - 1)])
+        rows = self.for_rows.spec
+        return jax.shard_map(function, mesh=self.mesh, in_specs=rows, out_specs=rows)(padded)[: len(stack)]
 
     def put(self, local_rows: Any) -> Any:
         """Makes global arrays of this host's examples."""

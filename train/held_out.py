@@ -7,6 +7,7 @@ from oneply.eval.guesses import guess_moves
 from oneply.eval.metrics import measure
 from oneply.model.arithmetic import forward_flops, training_flops
 from oneply.model.model import Model
+from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.train.config import TrainConfig
 
@@ -16,6 +17,7 @@ _SHARE = 0.03  # Of the arithmetic spent on training.
 _FREE_POSITIONS, _FREE_FLOPS = 256, 1e11  # What even the shortest run can afford.
 _POINTS, _SHORTEST_GAP, _LONGEST_GAP = 10, 50, 5000
 _USUAL_MOVES = 32
+_FLOAT32_SLOWDOWN = 8  # Scoring is in float32, for which an accelerator's matrix units are of no use.
 
 
 def steps_between(config: TrainConfig, step: int) -> int:
@@ -34,7 +36,7 @@ def positions_wanted(config: TrainConfig, devices: int) -> int:
     model, batch = config.model, config.recipe.batch_size
     each = forward_flops(model, _USUAL_MOVES if model.one_move_an_example else 1, _USUAL_MOVES)
     a_step = training_flops(model, batch, batch * (1 if model.one_move_an_example else _USUAL_MOVES)) / devices
-    earned = _SHARE * a_step * steps_between(config, 100) / each
+    earned = _SHARE * a_step * steps_between(config, 100) / each / (1 if on_cpu() else _FLOAT32_SLOWDOWN)
     affordable = int(min(max(earned, min(_FREE_FLOPS / each, _FREE_POSITIONS)), _MOST_POSITIONS))
     return affordable if affordable >= FEWEST_POSITIONS else 0
 

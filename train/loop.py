@@ -29,7 +29,7 @@ from oneply.train.pipeline import Pipeline
 from oneply.train.run import Origin, Run, RunFile, printable, was_begun_as
 from oneply.train.signals import noting_signals
 from oneply.train.sources import TrainingData
-from oneply.train.start import starting_point
+from oneply.train.start import starting_point, starting_with
 from oneply.train.step import Report, Signals, State, Stepper
 from oneply.train.training_log import Callback
 from oneply.train.watcher import Watcher
@@ -50,7 +50,8 @@ class Request:
     """What `train_model` was told besides the settings that result."""
 
     preset: str | None = None
-    chosen: Collection[str] = ()  # The settings that came from the user, and not from the preset.
+    # The settings that came from the caller, and not from the preset. One with a recipe of its own has set the rate.
+    chosen: Collection[str] = ("recipe.learning_rate",)
     loss: OwnLoss | None = None
     callback: Callback | None = None
     feed: Feed | None = None
@@ -120,7 +121,7 @@ def run_training(
     require_checkpoint_path(out)
     sources = TrainingData(data, resolved)
     start = starting_point(init_from, resolved.model, out, request.chosen)
-    resolved = msgspec.structs.replace(resolved, model=start.network)
+    resolved = starting_with(start, resolved, out, request.chosen)
     stepper = make_stepper(resolved, request.loss)
     stepper = dataclasses.replace(stepper, given_widths=request.feed.widths) if request.feed else stepper
     pipeline = Pipeline(

@@ -14,8 +14,10 @@ from oneply.model.model import Model
 from oneply.model.network import Weights, weight_shapes
 from oneply.play.spec import model_of
 from oneply.storage.places import Location, locate
-from oneply.train.run import stored_run
+from oneply.train.config import TrainConfig
+from oneply.train.run import RunFile, stored_run
 
+FINE_TUNING_RATE = 0.06  # Of a preset's peak rate, at which a trained model would lose much of its strength.
 _GROWS = ("layers", "move_layers", "width", "heads", "threats")  # The ways in which `default` has outgrown its preset.
 
 
@@ -23,6 +25,7 @@ class Start(NamedTuple):
     network: ModelConfig
     sha256: str | None = None
     weights: Weights | None = None
+    knows_the_task: bool = False  # Whether the weights were trained for this network's target.
 
 
 def starting_point(
@@ -32,17 +35,12 @@ def starting_point(
     if not source:
         return Start(wanted)
     # A shipped model changes between releases, and a run that has a checkpoint no longer needs it.
-    if (
-        source in SHIPPED
-        and out
-        and (stored := stored_run(out))
-        and stored.initial_weights
-        and saved_steps(locate(out))
-    ):
+    if source in SHIPPED and (stored := _begun_run(out)) and stored.initial_weights:
         return Start(grown_to(stored.model, wanted, chosen), stored.initial_weights)
     model, name = (source, "The model to start from") if isinstance(source, Model) else (model_of(source), source)
     model.require_unchanged("trained")
     network = grown_to(model.config, wanted, chosen)
+    knows_the_task = (model.config.target, model.config.rated) == (network.target, network.rated)
     model = _told_ratings(model, network)
     if weight_shapes(model.config) != weight_shapes(network) or model.config.heads != network.heads:
         if model.config.network or network.network:
@@ -52,7 +50,23 @@ def starting_point(
         )
     if network != wanted:
         log.warning("%s is larger than this preset, so the run takes its size: %s.", name, _flags(network, wanted))
-    return Start(network, model.sha256, model.weights)
+    return Start(network, model.sha256, model.weights, knows_the_task)
+
+
+def starting_with(start: Start, config: TrainConfig, out: Location | None, chosen: Collection[str]) -> TrainConfig:
+    """`config` with the start's network, and a rate at which it keeps what it has learned, unless one was chosen."""
+    rate = config.recipe.learning_rate
+    if start.sha256 and "recipe.learning_rate" not in chosen:
+        if begun := _begun_run(out):
+            rate = begun.recipe.learning_rate
+        elif start.knows_the_task:
+            rate *= FINE_TUNING_RATE
+    recipe = msgspec.structs.replace(config.recipe, learning_rate=rate)
+    return msgspec.structs.replace(config, model=start.network, recipe=recipe)
+
+
+def _begun_run(out: Location | None) -> RunFile | None:
+    return stored_run(out) if out and saved_steps(locate(out)) else None
 
 
 def grown_to(theirs: ModelConfig, wanted: ModelConfig, chosen: Collection[str]) -> ModelConfig:

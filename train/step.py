@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +12,7 @@ import optax
 from jaxtyping import Array
 
 from oneply.board.context import CONTEXT_FIELDS
-from oneply.board.tokens import BOARD_TOKENS, MAX_MOVES
+from oneply.board.tokens import BOARD_TOKENS
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
 from oneply.model.network import Scores, Weights, build, initial_weights, weight_shapes
@@ -21,10 +21,10 @@ from oneply.train.devices import Devices
 from oneply.train.examples import Batch
 from oneply.train.losses import OwnLoss, loss_terms, own_terms
 from oneply.train.optimizer import make_optimizer
+from oneply.train.widths import narrowest, step_widths
 
-WIDTHS = (40, 64, MAX_MOVES)
-FINE_WIDTHS = (16, 32, 40, 48, 72, MAX_MOVES)  # Each takes seconds to compile, which only a large batch repays.
-_LARGE_BATCH = 256
+# XLA would merge a layer's projections into one product, and then copy the parts out of its result.
+_GPU_OPTIONS = {"xla_gpu_dot_merger_threshold_mb": 0}
 
 State = dict[str, Any]  # "weights", "optimizer" and, if the recipe averages, "averaged".
 
@@ -45,12 +45,6 @@ class Report(NamedTuple):
     signals: Signals
 
 
-def padding_share(counts: np.ndarray, widths: Sequence[int]) -> float:
-    """Of the moves that a step computes, for move counts laid out as [microbatch, example]."""
-    padded = np.array(widths)[np.searchsorted(widths, counts.max(axis=1))]
-    return float(1 - counts.mean() / padded.mean())
-
-
 @dataclasses.dataclass(frozen=True)
 class Stepper:
     model: ModelConfig
@@ -59,14 +53,11 @@ class Stepper:
     devices: Devices
     microbatches: int
     own_loss: OwnLoss | None = None
-    given_widths: tuple[int, ...] = ()  # By a feed, whose rows are as wide as the last.
+    given_widths: tuple[int, ...] = ()  # By a feed, whose rows are as wide as the first.
 
     @property
     def widths(self) -> tuple[int, ...]:
-        """The numbers of moves to which a microbatch's positions may be padded."""
-        if self.given_widths or self.model.one_move_an_example:
-            return self.given_widths or (1,)
-        return FINE_WIDTHS if self.recipe.batch_size >= _LARGE_BATCH else WIDTHS
+        return self.given_widths or step_widths(self.model, self.recipe.batch_size, self.devices.platform)
 
     def initial_state(self, weights: Weights | None = None) -> State:
         """Fresh, or around given weights. Each device allocates only its own part of the optimiser's state."""
@@ -74,7 +65,7 @@ class Stepper:
         return jax.jit(self._state_around, out_shardings=self._state_shardings)(dict(weights))
 
     def _state_around(self, weights: Weights) -> State:
-        state = {"weights": weights, "optimizer": make_optimizer(self.recipe).init(weights)}
+        state = {"weights": weights, "optimizer": make_optimizer(self.recipe, self.devices).init(weights)}
         return state | ({"averaged": jax.tree.map(jnp.copy, weights)} if self.recipe.average_decay else {})
 
     @functools.cached_property
@@ -90,7 +81,7 @@ class Stepper:
         return jax.tree.map(lambda leaf: leaf.sharding, self.abstract_state)
 
     def abstract_arguments(self) -> tuple[State, Batch, Any, Signals]:
-        leading, width = (self.microbatches, self.recipe.batch_size // self.microbatches), self.widths[-1]
+        leading, width = (self.microbatches, self.recipe.batch_size // self.microbatches), self.widths[0]
 
         def rows(dtype: type, *trailing: int) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((*leading, *trailing), dtype, sharding=self.devices.for_batch)
@@ -109,7 +100,12 @@ class Stepper:
         return self.abstract_state, batch, rate, Signals(signal, signal)
 
     def jitted(self) -> Any:
-        return jax.jit(self._step, donate_argnums=0, out_shardings=(self._state_shardings, self.devices.replicated))
+        return jax.jit(
+            self._step,
+            donate_argnums=0,
+            out_shardings=(self._state_shardings, self.devices.replicated),
+            compiler_options=_GPU_OPTIONS if self.devices.platform == "gpu" else None,
+        )
 
     def compile(self) -> Callable[[State, Batch, float, Signals], tuple[State, Report]]:
         """Compiles ahead of time, so that another shape would be an error and not a silent pause."""
@@ -125,10 +121,10 @@ class Stepper:
     def _step(self, state: State, batch: Batch, rate: Array, signals: Signals) -> tuple[State, Report]:
         weights = state["weights"]
         batch = batch._replace(importance=batch.importance / batch.importance.sum())
-        terms, gradient = self.devices.summed_over_examples(self._accumulate)(weights, batch)
+        terms, gradient = self.devices.summed_over_examples(self._accumulate, weights, batch)
         loss = sum(terms.values())
         with jax.named_scope("update"):
-            updates, optimizer = make_optimizer(self.recipe).update(gradient, state["optimizer"], weights)
+            updates, optimizer = make_optimizer(self.recipe, self.devices).update(gradient, state["optimizer"], weights)
             weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
             following = {"weights": weights, "optimizer": optimizer}
             if self.recipe.average_decay:
@@ -167,8 +163,7 @@ class Stepper:
             return sum(sums.values()), sums
 
         branches = [jax.grad(functools.partial(moves_loss, width), (0, 1), has_aux=True) for width in self.widths]
-        narrowest = (batch.counts.max() > np.array(self.widths)).sum()
-        (direct, of_board), terms = jax.lax.switch(narrowest, branches, weights, board)
+        (direct, of_board), terms = jax.lax.switch(narrowest(batch.counts, self.widths), branches, weights, board)
         return terms, jax.tree.map(jnp.add, direct, through_board(of_board)[0])
 
     def _parts(self, weights: Weights, batch: Batch) -> tuple[Callable[..., Array], Callable[..., Scores]]:

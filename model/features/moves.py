@@ -15,7 +15,7 @@ from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, KNIGHT, PAWN, THEIRS, WORTH
 from oneply.model.features.lines import OTHER_PIECE, THEIR_KING, is_one_obstacle
 from oneply.model.features.marks import MARKS
-from oneply.model.features.squares import SQUARE_FEATURES, Links, View, of_squares, offsets_between
+from oneply.model.features.squares import SQUARE_FEATURES, Links, View, of_squares
 
 MOVE_RELATIONS = 4
 MOVE_FEATURES = Blocks(
@@ -90,19 +90,17 @@ def view_moves(view: View, actions: Int[Array, "batch moves"]) -> Moves:
         exchange=_exchange(view, mover, target, support, guards),
         **_pressure_on_king(view, target, direct, discovered, guards, flights),
     )
-    chosen = (view.chosen[:, None] == np.arange(64)[:, None]).astype(jnp.float32)
     on_target, on_origin = (of_squares(view.attackers, square) for square in (target, origin))
-    relations = (on_target, will_attack.astype(jnp.float32) @ chosen, on_origin, did_attack @ chosen)
+    relations = (on_target, _at_tokens(view, will_attack), on_origin, _at_tokens(view, did_attack))
     return Moves(
-        origin,
-        target,
-        mover,
-        will_attack,
-        did_attack,
-        exposed,
-        features,
-        Links(offsets_between(target, view.chosen), relations),
+        origin, target, mover, will_attack, did_attack, exposed, features, Links(target, view.links.keys, relations)
     )
+
+
+def _at_tokens(view: View, by_square: Float[Array, "batch moves 64"]) -> Float[Array, "batch moves tokens"]:
+    if view.links.keys is None:
+        return by_square
+    return by_square.astype(jnp.float32) @ (view.chosen[:, None] == np.arange(64)[:, None]).astype(jnp.float32)
 
 
 def _exchange(view: View, mover: Array, target: Array, support: Array, guards: Array) -> Array:

@@ -44,7 +44,8 @@ _PLACE = np.hstack([np.eye(8)[each] for each in np.divmod(np.arange(64), 8)])
 class Links(NamedTuple):
     """How each token that asks stands to each token that is read."""
 
-    offsets: Int[Array, "batch queries keys"]
+    queries: Int[Array, "batch queries"] | None  # Their squares. None stands for all 64, in order.
+    keys: Int[Array, "batch keys"] | None
     relations: tuple[Float[Array, "batch queries keys"], ...]
 
 
@@ -57,9 +58,11 @@ class View(NamedTuple):
     squares: Float[Array, "batch 64 square_features"]
     board: Float[Array, "batch board_features"]
     chosen: Int[Array, "batch tokens"]  # The squares that get a token.
-    tokens: Float[Array, "batch tokens square_features"]
     attackers: Float[Array, "batch 64 tokens"]  # Whether a token's piece attacks a square.
     links: Links
+
+    def of_tokens(self, by_square: Array) -> Array:
+        return _of_chosen(by_square, self.links.keys)
 
 
 @jax.named_scope("view")
@@ -85,14 +88,12 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
         en_passant=en_passant_square(boards),
         rank_and_file=jnp.broadcast_to(_PLACE, (boards.shape[0], *_PLACE.shape)),
     )
-    chosen = _choose_squares(pieces, to_kings, tokens)
-    attackers = of_squares(lines.attacks, chosen).mT
-    attacked_by = of_squares(attackers, chosen)
-    links = Links(offsets_between(chosen, chosen), (attacked_by, attacked_by.mT))
-    board = _board_features(boards, marks)
-    return View(
-        white, pieces, lines, contest, marks, squares, board, chosen, of_squares(squares, chosen), attackers, links
-    )
+    keys = _choose_squares(pieces, to_kings, tokens) if tokens < 64 else None
+    chosen = jnp.broadcast_to(np.arange(64), pieces.shape) if keys is None else keys
+    attackers = _of_chosen(lines.attacks, keys).mT
+    attacked_by = _of_chosen(attackers, keys)
+    links = Links(keys, keys, (attacked_by, attacked_by.mT))
+    return View(white, pieces, lines, contest, marks, squares, _board_features(boards, marks), chosen, attackers, links)
 
 
 def movers_pieces(boards: Int[Array, "batch 77"]) -> tuple[Int[Array, " batch"], Int[Array, "batch 64"]]:
@@ -114,10 +115,14 @@ def of_squares(by_square: Array, squares: Int[Array, "batch count"]) -> Array:
     return by_square.at[jnp.arange(squares.shape[0])[:, None], squares].get(mode="promise_in_bounds")
 
 
-def offsets_between(first: Int[Array, "batch queries"], second: Int[Array, "batch keys"]) -> Array:
+def _of_chosen(by_square: Array, chosen: Int[Array, "batch tokens"] | None) -> Array:
+    return by_square if chosen is None else of_squares(by_square, chosen)
+
+
+def offsets_between(first: Int[Array, "*batch queries"], second: Int[Array, "*batch keys"]) -> Array:
     """A number below `geometry.OFFSETS` for each way in which two squares can lie."""
     one, other = (15 * (squares >> 3) + (squares & 7) for squares in (first, second))
-    return other[:, None] - one[..., None] + geometry.OFFSETS // 2
+    return other[..., None, :] - one[..., None] + geometry.OFFSETS // 2
 
 
 def _sights(lines: Lines) -> dict[str, Array | np.ndarray]:

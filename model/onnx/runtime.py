@@ -51,7 +51,6 @@ def require_extra(*packages: str) -> None:
 class OnnxModel:
     """A `Scorer`. Its `sha256` is the file's, because tools that rewrite a graph keep its header."""
 
-    default_dtype: Dtype = "float32"
     batch_size = 64
 
     def __init__(self, content: bytes, where: object) -> None:
@@ -71,11 +70,11 @@ class OnnxModel:
         boards: Boards,
         actions: Sequence[np.ndarray],
         context: np.ndarray | None,
-        dtype: Dtype | None,
+        dtype: Dtype,
         *,
         distributions: bool,
     ) -> Callable[[], list[Prediction]]:
-        if dtype not in (None, self.default_dtype):
+        if dtype != "float32":
             raise OneplyError("An ONNX file computes in float32. Leave out `dtype`.")
         started, counts = time.perf_counter(), np.array(list(map(len, actions)))
         wanted = [
@@ -97,7 +96,7 @@ class OnnxModel:
         self.seconds += time.perf_counter() - started
         return lambda: [found[row] for row in range(len(counts))]
 
-    def warm_up(self, *, batches: bool = True, dtype: Dtype | None = None) -> None:
+    def warm_up(self, *, batches: bool = True, dtype: Dtype = "float32") -> None:
         """There is nothing to compile."""
 
 

@@ -11,7 +11,7 @@ from oneply.model.model import Model
 from oneply.model.network import initial_weights
 from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
-from oneply.train.hardware import best_seconds
+from oneply.train.timing import best_seconds
 
 
 def untrained_player(preset: str, seed: int = 0) -> NetworkPlayer:

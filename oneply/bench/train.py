@@ -7,8 +7,11 @@ from oneply.model.arithmetic import training_flops
 from oneply.model.runtime import on_cpu
 from oneply.train.config import resolve_config
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import SORTED_MICROBATCH, best_seconds, make_stepper, peak_flops
-from oneply.train.step import FINE_WIDTHS, Signals, padding_share
+from oneply.train.hardware import make_stepper
+from oneply.train.sizing import SORTED_MICROBATCH
+from oneply.train.step import Signals
+from oneply.train.timing import best_seconds, peak_flops
+from oneply.train.widths import WIDTHS, padding_share
 
 
 def run() -> dict[str, object]:
@@ -19,7 +22,7 @@ def run() -> dict[str, object]:
 
 def accelerator_padding() -> float:
     """The share of padding among the moves of a batch of 4,096 positions, as one accelerator divides it."""
-    return padding_share(np.sort(with_real_move_counts(4096).counts).reshape(-1, SORTED_MICROBATCH), FINE_WIDTHS)
+    return padding_share(np.sort(with_real_move_counts(4096).counts).reshape(-1, SORTED_MICROBATCH), WIDTHS)
 
 
 def measure_step(preset: str, batch_size: int, settings: dict[str, object] | None = None) -> dict[str, float]:

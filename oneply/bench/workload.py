@@ -7,10 +7,9 @@ import numpy as np
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.datasets.positions import Positions
+from oneply.train.widths import real_move_counts
 
 _LONGEST_GAME = 130
-# How many of 129,119 positions of Lichess league and arena games have 1 to 4 legal moves, 5 to 8, and so on.
-_REAL_MOVE_COUNTS = (6859, 4425, 2742, 4418, 9538, 8441, 13597, 20630, 20300, 17551, 11404, 5997, 2334, 710, 154, 18, 1)
 _MOST_REAL_MOVES = 65  # Every sample gets one such position, as the worst that a batch of real games meets.
 
 
@@ -38,8 +37,7 @@ def sample_positions(count: int, seed: int = 0) -> Positions:
 def with_real_move_counts(count: int, seed: int = 0) -> Positions:
     """Random games have too few crowded positions. Here moves are dropped or repeated, which changes no cost."""
     positions, rng = sample_positions(count, seed), np.random.default_rng(seed)
-    shares = np.array(_REAL_MOVE_COUNTS) / sum(_REAL_MOVE_COUNTS)
-    counts = 4 * rng.choice(len(shares), count, p=shares) + rng.integers(1, 5, count)
+    counts = real_move_counts(count, rng)
     counts[0] = _MOST_REAL_MOVES
     moves = np.concatenate(
         [

@@ -4,7 +4,22 @@ from collections.abc import Callable, Sequence
 
 import cyclopts
 
-from oneply.cli import analyse, compare, data, evaluate, export, games, human, review, serve, tactics, tools, train, uci
+from oneply.cli import (
+    analyse,
+    compare,
+    data,
+    evaluate,
+    export,
+    games,
+    human,
+    plan,
+    review,
+    serve,
+    tactics,
+    tools,
+    train,
+    uci,
+)
 from oneply.core.errors import OneplyError
 
 
@@ -32,7 +47,7 @@ def _app() -> cyclopts.App:
     rules = _group("tactics", "Explain moves with readable rules.", tactics.explain, tactics.measure, tactics.learn)
     stockfish = _group("stockfish", "Manage the teacher.", tools.install)
     commands: tuple[Callable[..., None], ...] = (
-        *(tools.demo, data.generate, datasets, train.train, compare.compare, train.distil, export.export),
+        *(tools.demo, plan.plan, data.generate, datasets, train.train, compare.compare, train.distil, export.export),
         *(serve.serve, analyse.analyse, review.review),
         *(evaluate.puzzles, evaluate.suite, evaluate.metrics, games.tournament, games.ladder, games.elo),
         *(people, train.selfplay, rules, uci.uci, tools.bench, stockfish),

@@ -2,6 +2,7 @@
 
 import oneply
 from oneply.cli.output import Json, plain, report
+from oneply.core.cores import leave_accelerators_alone
 from oneply.model.onnx.runtime import names_onnx, read_onnx_file
 from oneply.play.spec import model_of
 from oneply.storage.files import require_new
@@ -16,6 +17,7 @@ def export(source: str, /, *, to: str, half: bool = False, json: Json = False) -
         to: NAME.oneply, which holds the weights as safetensors, or NAME.onnx, which ONNX Runtime runs.
         half: Round the weights to float16, which halves the file.
     """
+    leave_accelerators_alone()
     from oneply.model.model_file import read_model_file
 
     require_new(to)

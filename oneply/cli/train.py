@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import msgspec
 from cyclopts import Parameter
 
 import oneply
@@ -14,6 +13,11 @@ from oneply.data_gen.job import LabelPreset
 from oneply.train.config import parse_overrides, read_overrides, resolve_config
 
 Overrides = Annotated[list[str] | None, Parameter(name="--set")]
+
+
+def training_settings(config: str | None, overrides: list[str] | None, **recipe: float | None) -> dict[str, object]:
+    flags: dict[str, object] = {f"recipe.{name}": value for name, value in recipe.items() if value is not None}
+    return read_overrides(config, flags | parse_overrides(overrides))
 
 
 def train(
@@ -47,18 +51,14 @@ def train(
         distributed: Join the other hosts of a cluster.
         dry_run: Print the run's size and cost, and allocate nothing.
     """
-    flags = {"steps": steps, "minutes": minutes, "batch_size": batch_size, "seed": seed}
-    settings: dict[str, object] = {f"recipe.{name}": value for name, value in flags.items() if value is not None}
-    settings = read_overrides(config, settings | parse_overrides(overrides))
+    settings = training_settings(config, overrides, steps=steps, minutes=minutes, batch_size=batch_size, seed=seed)
     resolved = resolve_config(preset, settings=settings)
     if dry_run:
-        from oneply.train.estimate import estimate_run
-        from oneply.train.start import starting_point
+        from oneply.planning.training import estimate_run
+        from oneply.train.start import starting_point, starting_with
 
-        resolved = msgspec.structs.replace(
-            resolved, model=starting_point(init_from, resolved.model, out, settings).network
-        )
-        report(estimate_run(data, resolved) | {"settings": plain(resolved)}, json, hide=["settings"])
+        resolved = starting_with(starting_point(init_from, resolved.model, out, settings), resolved, out, settings)
+        report(plain(estimate_run(data, resolved)) | {"settings": plain(resolved)}, json, hide=["settings"])
         return
     if not out:
         raise OneplyError("Name the run's folder with --out.")

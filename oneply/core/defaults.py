@@ -3,6 +3,9 @@
 from typing import Final
 
 PRESET: Final = "small"
+LABELS: Final = "standard"
+
+PLAN_GAMES: Final = 10_000_000
 
 DISTIL_ROUND_MINUTES: Final = 30
 DISTIL_LABELS: Final = "tactical"

@@ -43,7 +43,7 @@ from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, names_of, remove, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
 from oneply.train.loop import run_training
-from oneply.train.start import grown_to
+from oneply.train.start import FINE_TUNING_RATE, grown_to
 
 MODEL = "model.oneply"
 _WORK = "work"
@@ -51,7 +51,6 @@ _MOST_EPOCHS = 2  # Four overfit.
 _CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
 _MIXED_LABELLING_SHARE = 0.78  # The same, where mixed precision makes training faster.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
-_FURTHER_RATE = 0.06  # Of the preset's peak rate, for a trained model. A round holds far less than it has learned.
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
     "recipe.average_decay": 0.997,
@@ -164,7 +163,7 @@ def _starting_point(
     if model and not preset:
         own |= {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
     if history.was_trained:
-        own["recipe.learning_rate"] = _FURTHER_RATE * resolve_config(preset or defaults.PRESET).recipe.learning_rate
+        own["recipe.learning_rate"] = FINE_TUNING_RATE * resolve_config(preset or defaults.PRESET).recipe.learning_rate
     config = resolve_config(preset or defaults.PRESET, None, own | dict(settings))
     if config.model.target != "action_value":
         raise OneplyError("`distil` teaches action values, which this model does not predict. Choose another.")
@@ -201,7 +200,7 @@ class _Course:
     def run_round(self, model: Model, seconds: float, *, is_last: bool) -> Model:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
-        labelling, student = seconds * self._labelling_share, _player(model, self.config.hardware.dtype)
+        labelling, student = seconds * self._labelling_share, _player(model, self.config.hardware.dtype or "float32")
         labelled = label_round(home / "labels", self.syllabus, self.teacher, student, self.excluded, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
         trained = run_training([home / "labels"], home / "run", config, model)
@@ -254,5 +253,5 @@ class _Course:
         return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=2))
 
 
-def _player(model: Model, dtype: Dtype | None = None) -> NetworkPlayer:
+def _player(model: Model, dtype: Dtype = "float32") -> NetworkPlayer:
     return NetworkPlayer("student", model, NetworkOptions(rules="paper", dtype=dtype))

@@ -67,7 +67,7 @@ class Stock:
 class LookaheadFeed:
     """The network plays on from Stockfish's positions. `teacher` stands in for it while it is still weak."""
 
-    widths = (CANDIDATES, _WIDEST)
+    widths = (_WIDEST, CANDIDATES)
 
     def __init__(self, stock: Stock, excluded: np.ndarray, teacher: Model | None) -> None:
         self._stock, self._excluded, self._teacher = stock, set(excluded.tolist()), teacher

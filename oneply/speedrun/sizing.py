@@ -5,7 +5,8 @@ from oneply.model.arithmetic import training_flops
 from oneply.model.config import PRESETS
 from oneply.model.network import count_parameters
 from oneply.train.config import resolve_config
-from oneply.train.hardware import make_stepper, peak_flops
+from oneply.train.hardware import make_stepper
+from oneply.train.timing import peak_flops
 
 _UTILISATION = 0.25
 

@@ -17,10 +17,11 @@ from oneply.bench.workload import sample_positions
 from oneply.model.config import PRESETS
 from oneply.train import loop
 from oneply.train.config import resolve_config
-from oneply.train.devices import Devices, bind_address
+from oneply.train.devices import Devices, bind_address, slurm_task_gpus
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import make_stepper, peak_flops
+from oneply.train.hardware import make_stepper
 from oneply.train.step import Signals
+from oneply.train.timing import peak_flops
 from tests.support import start, wait_until
 from tests.train.support import SETTINGS, command, logged, saved_steps, train
 
@@ -174,6 +175,29 @@ def test_the_step_lowers_for_accelerators(preset):
 def test_the_coordinator_listens_where_other_hosts_can_reach_it(monkeypatch, coordinator, resolved, bound):
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (resolved, 0))])
     assert bind_address(coordinator) == bound
+
+
+@pytest.mark.parametrize(
+    ("visible", "tasks", "per_task", "taken"),
+    [
+        ("0,1,2,3", "4(x2)", None, [1]),
+        ("0,1,2,3", "4,2(x3)", None, [2, 3]),
+        ("0", "8(x4)", "1", [0]),
+        ("5", "8(x4)", None, [0]),
+        ("4,5,6,7", "2(x2)", "h100:4", [0, 1, 2, 3]),
+        ("0,1,2,3", "4(x2)", "1", [1]),  # With --gpu-bind=none.
+        ("", "4(x2)", None, None),
+    ],
+)
+def test_the_second_task_of_the_second_node_takes_its_own_gpus(visible, tasks, per_task, taken):
+    task = {
+        "CUDA_VISIBLE_DEVICES": visible,
+        "SLURM_STEP_TASKS_PER_NODE": tasks,
+        "SLURM_NODEID": "1",
+        "SLURM_LOCALID": "1",
+    }
+    assert slurm_task_gpus(task | ({"SLURM_GPUS_PER_TASK": per_task} if per_task else {})) == taken
+    assert slurm_task_gpus(task | {"JAX_LOCAL_DEVICE_IDS": "3"}) is None
 
 
 @pytest.mark.slow

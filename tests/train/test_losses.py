@@ -17,7 +17,7 @@ from oneply.train.examples import Batch, make_batch
 from oneply.train.hardware import make_stepper
 from oneply.train.losses import hl_gauss_targets, loss_terms, one_hot_targets
 from oneply.train.optimizer import learning_rate
-from oneply.train.step import WIDTHS
+from oneply.train.widths import WIDTHS
 from tests.support import MOST_MOVES, random_model
 from tests.train.support import micro_config
 
@@ -97,7 +97,7 @@ def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
                 lambda each: each[0], make_batch(Positions.concatenate(parts), np.array([0.3, 0.7]), model.config, 1)
             )
         )
-    assert [next(width for width in WIDTHS if width >= batch.counts.max()) for batch in batches] == list(WIDTHS)
+    assert [min(width for width in WIDTHS if width >= batch.counts.max()) for batch in batches] == sorted(WIDTHS)
     found = [careful(model.weights, batch) for batch in batches]
 
     @jax.jit

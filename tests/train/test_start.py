@@ -13,7 +13,8 @@ from oneply.model import loading
 from oneply.model.config import PRESETS
 from oneply.model.model import Model
 from oneply.model.network import weight_shapes
-from oneply.train.start import starting_point
+from oneply.train.config import resolve_config
+from oneply.train.start import Start, starting_point, starting_with
 from tests.support import random_model
 from tests.train.support import SETTINGS, micro_config
 
@@ -52,12 +53,33 @@ def test_a_size_that_the_user_set_is_never_overruled(grown_default, dataset, tmp
     assert json.loads(capsys.readouterr().out)["settings"]["model"].items() >= GROWN.items()
 
 
+@pytest.mark.parametrize(
+    ("flags", "rate"),
+    [
+        ("", 5e-3),
+        ("--init-from default", 3e-4),
+        ("--init-from default --set recipe.learning_rate=0.002", 2e-3),
+    ],
+)
+def test_fine_tuning_has_a_safe_rate_unless_one_is_given(dataset, capsys, flags, rate):
+    run(["train", str(dataset), *flags.split(), "--dry-run", "--json"])
+    assert json.loads(capsys.readouterr().out)["settings"]["recipe"]["learning_rate"] == pytest.approx(rate)
+
+
+def test_a_new_task_and_a_run_that_has_begun_keep_their_rates(model_file):
+    human, micro = resolve_config("human"), micro_config()
+    assert starting_with(starting_point("default", human.model, None), human, None, ()).recipe == human.recipe
+    begun = Path(__file__).parents[1] / "formats/version-1/run"
+    continued = starting_with(starting_point(model_file, micro.model, begun), micro, begun, ())
+    assert continued.recipe.learning_rate == json.loads((begun / "run.json").read_text())["recipe"]["learning_rate"]
+
+
 def test_a_run_from_a_shipped_model_outlives_its_replacement(grown_default, tmp_path):
     copy = shutil.copytree(Path(__file__).parents[1] / "formats/version-1/run", tmp_path / "run")
     stored, wanted = json.loads((copy / "run.json").read_text()) | {"initial_weights": "old"}, micro_config().model
     for sizes in ({}, {"layers": 4, "move_layers": 2, "threats": True}):
         (copy / "run.json").write_text(json.dumps(stored | {"model": stored["model"] | sizes}))
-        assert starting_point("default", wanted, copy) == (msgspec.structs.replace(wanted, **sizes), "old", None)
+        assert starting_point("default", wanted, copy) == Start(msgspec.structs.replace(wanted, **sizes), "old")
 
 
 def test_a_replaced_activation_is_not_lost_silently(tmp_path):

@@ -1,0 +1,53 @@
+"""What labelling costs, for `generate --dry-run` and for `plan`."""
+
+from typing import NamedTuple
+
+from oneply.board.pgn import TEST_SHARE
+from oneply.data_gen.job import LABEL_PRESETS, LabelPreset, expected_seconds
+from oneply.data_gen.plan import shard_count, unit_size
+from oneply.engines.stockfish import Search
+
+BYTES_A_POSITION = 120
+# Measured on one core with Stockfish 15.1: see docs/measurements.md.
+_POSITIONS_A_SECOND: dict[LabelPreset, float] = {
+    "fast": 952,
+    "light": 200,
+    "tactical": 116,
+    "standard": 65.5,
+    "deep": 4.79,
+    "paper": 0.70,
+}
+_GAMES_READ_A_SECOND = 542
+
+
+class JobCost(NamedTuple):
+    games: int
+    positions: int
+    cpu_hours: float
+    label_units: int
+    files: int
+    bytes: int
+
+
+def job_cost(games: float, positions: float, search: Search | None, seconds_each: float, bytes_each: float) -> JobCost:
+    """`seconds_each` and `bytes_each` are those of one position."""
+    shards = sum(shard_count(round(positions * share)) for share in (1 - TEST_SHARE, TEST_SHARE))
+    return JobCost(
+        games=round(games),
+        positions=round(positions),
+        cpu_hours=(positions * seconds_each + games / _GAMES_READ_A_SECOND) / 3600,
+        label_units=-(-round(positions) // unit_size(round(positions), search)) if search else 0,
+        files=shards + 1,
+        bytes=round(positions * bytes_each),
+    )
+
+
+def typical_cost(games: int, search: Search) -> JobCost:
+    """Of Lichess games. Ten thousand have 63 distinct positions each, and ten million have 53."""
+    positions = games * 63 * (max(games, 10_000) / 10_000) ** -0.025
+    return job_cost(games, positions, search, typical_seconds(search), BYTES_A_POSITION)
+
+
+def typical_seconds(search: Search) -> float:
+    measured = {LABEL_PRESETS[name]: 1 / rate for name, rate in _POSITIONS_A_SECOND.items()}
+    return measured.get(search, expected_seconds(search))

@@ -1,0 +1,51 @@
+"""LayerNorm, with a gradient that keeps no float32 copy of its inputs."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from oneply.model.linear import as_rows
+
+_EPSILON = 1e-5
+
+Rows = Float[Array, "rows width"]
+_Saved = tuple[Rows, Float[Array, "rows 1"], Float[Array, "rows 1"], Float[Array, " width"]]
+
+
+class LayerNorm(nnx.LayerNorm):
+    def __init__(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+        super().__init__(width, dtype=dtype, rngs=rngs)
+
+    def __call__(self, tokens: Float[Array, "*tokens width"]) -> Array:
+        rows = as_rows(tokens.astype(self.dtype))
+        return _normalise(rows, self.scale[...], self.bias[...]).reshape(tokens.shape)
+
+
+def _normalise_saving(rows: Rows, scale: Array, bias: Array) -> tuple[Rows, _Saved]:
+    exact = rows.astype(jnp.float32)
+    mean = exact.mean(axis=-1, keepdims=True)
+    variance = jnp.maximum(jnp.square(exact).mean(axis=-1, keepdims=True) - jnp.square(mean), 0)
+    inverse_deviation = jax.lax.rsqrt(variance + _EPSILON)
+    normalised = (exact - mean) * (inverse_deviation * scale) + bias
+    return normalised.astype(rows.dtype), (rows, mean, inverse_deviation, scale)
+
+
+def _gradients(saved: _Saved, of_outputs: Rows) -> tuple[Rows, Array, Array]:
+    rows, mean, inverse_deviation, scale = saved
+    standard = (rows.astype(jnp.float32) - mean) * inverse_deviation
+    of_outputs = of_outputs.astype(jnp.float32)
+    of_standard = of_outputs * scale
+    through_mean = of_standard.mean(axis=-1, keepdims=True)
+    through_deviation = standard * (of_standard * standard).mean(axis=-1, keepdims=True)
+    of_rows = inverse_deviation * (of_standard - through_mean - through_deviation)
+    return of_rows.astype(rows.dtype), (of_outputs * standard).sum(axis=0), of_outputs.sum(axis=0)
+
+
+@jax.custom_vjp
+def _normalise(rows: Rows, scale: Array, bias: Array) -> Rows:
+    return _normalise_saving(rows, scale, bias)[0]
+
+
+_normalise.defvjp(_normalise_saving, _gradients)

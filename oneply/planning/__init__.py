@@ -1,0 +1,1 @@
+"""What a run will cost, before there is any data or any device."""

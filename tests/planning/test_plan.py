@@ -1,0 +1,168 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, strategies
+
+from oneply import OneplyError, open_data
+from oneply.cli.main import run
+from oneply.data_gen.estimate import estimate_job
+from oneply.planning import training
+from oneply.planning.accelerators import ACCELERATORS, parse_devices
+from oneply.planning.plan import plan_run
+from oneply.planning.roofline import Program
+from oneply.train.config import RECIPES, resolve_config
+from oneply.train.sizing import Machine, size_step
+from tests.planning.support import assert_only_weights_gradients_and_scalars_cross
+
+H100 = ACCELERATORS["H100"]
+
+
+def plan(preset, devices, **options):
+    return plan_run(preset, devices, **{"games": 10**7, "labels": "standard"} | options)
+
+
+def test_the_command_needs_no_data_and_no_device(capsys):
+    assert run(["plan", "--preset", "270m", "--devices", "8xH100", "--cores", "1000", "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert (figures["parameters"], figures["microbatch"], figures["fits"]) == (270_730_368, 512, True)
+    assert figures["flops"] == pytest.approx(6 * 270e6 * 79 * 4096 * 10**7, rel=0.1)
+    assert figures["training_days"] == pytest.approx(figures["step_seconds"] * 10**7 / 86_400)
+    assert figures["step_seconds"] > figures["flops_a_step"] / (8 * 989e12)
+    assert 16 * figures["parameters"] < figures["bytes_a_device"] < 0.75 * 85e9
+    assert figures["positions"] == pytest.approx(530e6, rel=0.01)  # As in the paper.
+    assert figures["dataset_bytes"] == pytest.approx(120 * figures["positions"])
+    assert figures["label_days"] == pytest.approx(figures["label_core_hours"] / 24_000)
+    assert {"step_seconds", "training_days", "bytes_a_device"} <= set(figures["modelled"])
+
+
+def test_people_are_told_what_is_modelled(capsys):
+    assert run(["plan", "--preset", "9M-shared", "--devices", "4 x v5e", "--days", "1"]) == 0
+    assert "modelled from a formula, and not measured" in capsys.readouterr().out
+
+
+def test_what_fits_into_some_days_does_and_a_little_more_does_not():
+    figures = plan("270M", "8xH100", days=7, cores=4)
+    within = figures["within_days"]
+    assert within["steps"] * figures["step_seconds"] <= 7 * 86_400 < (within["steps"] + 1) * figures["step_seconds"]
+    days = [plan("270M", f"{within['devices_needed'] // part}xH100")["training_days"] for part in (1, 2)]
+    assert days[0] <= 7 < days[1]
+    assert "270M" not in within["presets"]
+    assert max(plan(each, "8xH100")["training_days"] for each in within["presets"]) <= 7
+    assert plan("270M", "8xH100", games=within["games"], cores=4)["label_days"] == pytest.approx(7, rel=1e-3)
+    assert plan("270M", "8xH100", days=0.01)["within_days"]["devices_needed"] is None
+
+
+def test_a_model_too_large_for_the_card_does_not_fit():
+    assert not plan("270M", "L4", settings={"model.width": 4096})["fits"]
+    assert not plan("270M", "H100", settings={"hardware.microbatch": 4096})["fits"]
+
+
+def test_a_run_in_minutes_gets_its_steps_from_the_step_time():
+    figures = plan("9M", "H100", settings={"recipe.minutes": 144})
+    assert figures["training_days"] == pytest.approx(0.1, rel=1e-3)
+
+
+@given(
+    strategies.sampled_from(sorted(RECIPES)),
+    strategies.sampled_from(sorted(ACCELERATORS)),
+    strategies.sampled_from([1, 2, 8, 64]),
+)
+def test_a_default_microbatch_divides_the_batch_and_fits(preset, name, devices):
+    config, kind = resolve_config(preset), ACCELERATORS[name]
+    sizing = size_step(config, Machine(kind.platform, devices, kind.usable_bytes))
+    assert sizing.microbatch * sizing.microbatches * devices == config.recipe.batch_size
+    assert sizing.bytes_a_device < kind.usable_bytes
+    assert sizing.execution.fused_attention == (kind.platform == "gpu")
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "name"),
+    [("8 X h100", 8, "H100"), ("A100-80GB", 1, "A100"), ("2*a100-40gb", 2, "A100-40GB"), ("4xTPU v6e", 4, "v6e")],
+)
+def test_devices_as_people_type_them(text, count, name):
+    assert parse_devices(text) == (count, ACCELERATORS[name])
+
+
+@pytest.mark.parametrize(
+    ("devices", "options", "cause"),
+    [
+        ("8xH1000", {}, "Did you mean 'H100'"),
+        ("0xH100", {}, "number of devices"),
+        ("3xH100", {}, "does not divide among 3"),
+        ("H100", {"days": 0}, "--days"),
+        ("H100", {"hlo": "step.hlo"}, "Add --compile"),
+        ("v4", {"compiled": True}, "is a TPU"),
+    ],
+)
+def test_mistakes_are_named(devices, options, cause):
+    with pytest.raises(OneplyError, match=cause):
+        plan("9M", devices, **options)
+
+
+def test_both_dry_runs_agree_with_the_plan(games, dataset, monkeypatch):
+    monkeypatch.setattr(training, "this_machine", lambda: Machine("gpu", 8, H100.usable_bytes))
+    monkeypatch.setattr(training, "recognise", lambda _: H100)
+    dry, planned = training.estimate_run([dataset], resolve_config("136M")), plan("136M", "8xH100")
+    for name in ("flops", "microbatch", "bytes_a_device", "step_seconds", "training_days"):
+        assert getattr(dry, name) == planned[name]
+    assert dry.epochs == pytest.approx(10**7 * 4096 / open_data(dataset).manifest.action_values, rel=0.1)
+
+    job = estimate_job([games], stockfish="/no/stockfish")
+    assert job["cpu_hours"] / job["positions"] == pytest.approx(
+        planned["label_core_hours"] / planned["positions"], rel=0.01
+    )
+
+
+PROGRAM = """
+%narrow (p: bf16[8]) -> bf16[8] {
+  %p = bf16[8]{0} parameter(0)
+  ROOT %small = bf16[8]{0} fusion(%p), kind=kLoop, calls=%ignored
+}
+%wide (a: bf16[8192,4096]) -> bf16[8192,8192] {
+  %a = bf16[8192,4096]{1,0} parameter(0)
+  %product = (bf16[8192,8192]{1,0}, s8[4194304]{0}) custom-call(%a, %a), custom_call_target="__cublas$lt$matmul", \
+backend_config={"gemm_backend_config":{"dot_dimension_numbers":{"lhs_contracting_dimensions":["1"]}}}
+}
+%body (q: f32[1000,1000,100]) -> f32[] {
+  %q = f32[1000,1000,100]{2,1,0} parameter(0)
+  %doubled = (f32[1000,1000,100]{2,1,0}, /*index=1*/pred[1000000]{0}) fusion(%q), kind=kLoop, calls=%ignored
+  %chosen = f32[] conditional(%q), branch_computations={%wide, %narrow}
+}
+ENTRY %main (w: f32[1000000]) -> f32[1000000] {
+  %w = f32[1000000]{0} parameter(0)
+  %loop = f32[] while(%w), condition=%ignored, body=%body, backend_config={"known_trip_count":{"n":"4"}}
+  %sum = f32[1000000]{0} all-reduce-start(%w), to_apply=%ignored
+  ROOT %done = f32[1000000]{0} all-reduce-done(%sum)
+}
+"""
+
+
+def test_the_roofline_of_a_small_program_by_hand():
+    cost = Program(PROGRAM).cost(H100, 8, [0.25, 0.75])
+    by_memory, by_arithmetic = 801e6 / (0.9 * 3352e9), 2 * 8192 * 8192 * 4096 / (0.76 * 989e12)
+    assert cost.kernels == 8
+    assert cost.kernel_seconds == pytest.approx(4 * by_memory + by_arithmetic + 3 * 3e-6)
+    assert cost.exchange_seconds == pytest.approx(2 * 4e6 * 7 / 8 / 450e9)
+
+
+@pytest.mark.slow
+def test_four_sharded_cpu_devices_exchange_no_features():
+    settings = {"hardware.layout": "sharded", "recipe.batch_size": 128}
+    script = (
+        "from oneply.train.config import resolve_config; from oneply.train.hardware import make_stepper\n"
+        f"stepper = make_stepper(resolve_config('tiny', settings={settings}))\n"
+        "print(stepper.jitted().lower(*stepper.abstract_arguments()).compile().as_text())"
+    )
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    text = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert_only_weights_gradients_and_scalars_cross(text, resolve_config("tiny", settings=settings), 4)
+
+
+@pytest.mark.parametrize("command", ["plan --preset tiny --devices H100", "export {model} --to {folder}/copy.oneply"])
+def test_commands_that_need_no_accelerator_do_not_wait_for_one(command, model_file, tmp_path):
+    arguments = [each.format(model=model_file, folder=tmp_path) for each in command.split()]
+    environment = os.environ | {"JAX_PLATFORMS": "tpu"}  # Which is not there.
+    assert subprocess.run([sys.executable, "-m", "oneply", *arguments], env=environment).returncode == 0
