@@ -14,9 +14,12 @@ Rows = Float[Array, "rows width"]
 _Saved = tuple[Rows, Float[Array, "rows 1"], Float[Array, "rows 1"], Float[Array, " width"]]
 
 
-class LayerNorm(nnx.LayerNorm):
+class LayerNorm(nnx.Module):
     def __init__(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
-        super().__init__(width, dtype=dtype, rngs=rngs)
+        # Flax's initialisers, which each take a key, and so decide what weights a seed gives the later layers.
+        usual = nnx.LayerNorm(width, rngs=rngs)
+        assert usual.scale is not None and usual.bias is not None
+        self.dtype, self.scale, self.bias = dtype, usual.scale, usual.bias
 
     def __call__(self, tokens: Float[Array, "*tokens width"]) -> Array:
         rows = as_rows(tokens.astype(self.dtype))

@@ -90,7 +90,7 @@ def _largest_microbatch(model: ModelConfig, machine: Machine, examples: int) -> 
 def _fixed_bytes(config: TrainConfig, machine: Machine, microbatches: int) -> float:
     """Counted in float32 copies of the weights."""
     recipe = config.recipe
-    state = 1 + (2 if recipe.optimizer == "adam" else 1) + bool(recipe.average_decay)
+    state: float = 1 + (2 if recipe.optimizer == "adam" else 1) + bool(recipe.average_decay)
     if config.hardware.layout == "sharded" and machine.devices > 1:
         state = state / machine.devices + 0.5
     working = 0.5 + (microbatches > 1)  # The weights as the products take them, and the sum of the gradients.

@@ -15,7 +15,7 @@ from oneply.train.sizing import Machine
 from oneply.train.step import Stepper
 
 # Triton's matrix products are chosen by timing them, which takes a device. So cuBLAS gets them all.
-_OPTIONS = {"xla_gpu_enable_triton_gemm": False}
+_OPTIONS: dict[str, str | bool] = {"xla_gpu_enable_triton_gemm": False}
 
 
 def absent_gpus(count: int, kind: Accelerator) -> tuple[jax.Device, ...]:

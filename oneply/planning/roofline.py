@@ -84,7 +84,7 @@ class Program:
         for instruction in self._computations[name]:
             if instruction.opcode == "while":
                 trips = int(instruction.backend_config["known_trip_count"]["n"])
-                yield from self._walk(*instruction.called("body"), times * trips, shares)
+                yield from self._walk(instruction.called("body")[0], times * trips, shares)
             elif instruction.opcode == "conditional":
                 branches = instruction.called("branch_computations")
                 for branch, share in zip(branches, shares or [1] * len(branches), strict=True):
