@@ -11,6 +11,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import safetensors.numpy
 
@@ -19,11 +20,13 @@ from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.sorted_files import in_hash_range, write_sorted
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS
+from oneply.datasets.exclusions import Exclusion, Exclusions
 from oneply.datasets.positions import Positions
 
 BUCKET_POSITIONS = 1_000_000  # What bounds a worker's memory.
 MOST_RUNS = 96  # Two passes then serve all of ChessBench.
 _EXCLUDED = f"{WORK}/excluded"
+_EXCLUDED_RECORDS = f"{WORK}/exclusions.json"
 
 
 class Run(NamedTuple):
@@ -37,8 +40,16 @@ class Run(NamedTuple):
         return self.files[first : last + 1]
 
 
-def store_excluded(folder: Folder, hashes: np.ndarray) -> None:
-    folder.write(_EXCLUDED, safetensors.numpy.save({"hashes": hashes}))
+def store_excluded(folder: Folder, exclusions: Exclusions) -> None:
+    folder.write(_EXCLUDED, safetensors.numpy.save({"hashes": exclusions.hashes}))
+    folder.write(_EXCLUDED_RECORDS, msgspec.json.encode(exclusions.records))
+
+
+def excluded_records(folder: Folder) -> list[Exclusion]:
+    """A job that an older release began has none."""
+    if not folder.exists(_EXCLUDED_RECORDS):
+        return []
+    return msgspec.json.decode(folder.read(_EXCLUDED_RECORDS), type=list[Exclusion])
 
 
 def merge_passes(folder: Folder, runs: Sequence[Run]) -> list["Merge"]:

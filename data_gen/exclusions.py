@@ -1,87 +1,146 @@
-"""The positions that `--exclude` keeps out of a dataset."""
+"""Reading the positions that `--exclude` names, and counting those that a dataset would train on."""
 
 import contextlib
-import hashlib
+import dataclasses
 import itertools
+import os
+import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import chess
 import numpy as np
 
 from oneply.board.fen import parse_position
 from oneply.board.pgn import UnusableGameError
-from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, snapshot
+from oneply.board.tokens import Boards, Snapshot, encode_snapshots, identity_hashes, snapshot
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.data_gen.extract import entry_positions
-from oneply.data_gen.job import Filters
-from oneply.data_gen.sources import find_sources, read_entries
-from oneply.datasets.bag import is_bag
-from oneply.datasets.dataset import MANIFEST, open_data
+from oneply.data_gen.job import Filters, Source
+from oneply.data_gen.sources import KINDS, expand_shorthand, read_entries
+from oneply.datasets.bag import bag_paths, is_bag
+from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
+from oneply.datasets.exclusions import Exclusion, Exclusions
+from oneply.datasets.label_rows import is_parquet, read_label_rows
 from oneply.datasets.puzzle_file import LICHESS_COLUMNS
-from oneply.datasets.tables import Row, read_table
-from oneply.storage.files import content_suffix, read_lines
-from oneply.storage.places import exists, locate
+from oneply.datasets.tables import NoHeaderError, read_table
+from oneply.storage.files import absolute, content_suffix, keep_kinds, read_lines
+from oneply.storage.places import Location, Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
 _BATCH = 10_000
 
 
-def excluded_hashes(files: Sequence[str]) -> np.ndarray:
-    """The sorted identity hashes of every position in `files`: puzzles, positions, games or labelled data."""
-    found = [np.empty(0, np.uint64)]
-    for name in files:
-        with progress(f"Reading {name}", None) as bar:
-            count = len(found)
-            for boards in _boards(name):
-                found.append(identity_hashes(boards))
-                bar.advance(len(boards))
-        if len(found) == count:
+@dataclasses.dataclass(frozen=True)
+class Overlap:
+    positions: int  # Distinct ones, in all the test files.
+    overlap: int  # Those of them that are in the training split.
+
+
+def read_exclusions(names: Locations) -> Exclusions:
+    """Every position of some datasets, or of any input that `generate` takes."""
+    records, hashes = {}, []
+    for name in names_of(names):
+        found = Exclusions().including(_hashes(name))
+        if not len(found.hashes):
             raise OneplyError(f"Found no position to exclude in {name}. Is it the right file?")
-    return np.unique(np.concatenate(found))
+        shown = os.fsencode(posixpath.basename(name.partition("?")[0].rstrip("/"))).decode(errors="replace")
+        records[found.fingerprint] = Exclusion(shown, len(found.hashes), found.fingerprint)
+        hashes.append(found.hashes)
+    return Exclusions(tuple(records.values())).including(hashes)
 
 
-def fingerprint(excluded: np.ndarray) -> str:
-    return hashlib.sha256(excluded.astype("<u8").tobytes()).hexdigest()[:16]
+def count_overlap(data: Location, tests: Locations) -> Overlap:
+    """Counts the test positions that training on some data would see.
+
+    Args:
+        data: A dataset, whose training split is read, or `.bag` files.
+        tests: Whatever `exclude` takes.
+
+    Returns:
+        The number of distinct test `positions`, and the `overlap`: how many of them are in the data.
+
+    Example:
+        print(oneply.count_overlap("data/fast", ["puzzles.csv"]).overlap)
+    """
+    opened = open_data(data)
+    if not names_of(tests):
+        raise OneplyError("Name the test files after the dataset.")
+    wanted = read_exclusions(tests)
+    seen = np.zeros(len(wanted.hashes), bool)
+    with progress("Reading the training split", opened.count("train")) as bar:
+        for block in opened.blocks("train"):
+            shared = block.boards[wanted.holds(block.boards)]
+            seen[np.searchsorted(wanted.hashes, identity_hashes(shared))] = True
+            bar.advance(len(block))
+    return Overlap(len(seen), int(seen.sum()))
 
 
-def _boards(name: str) -> Iterator[np.ndarray]:
-    if is_bag(name) or (not is_url(name) and exists(locate(name) / MANIFEST)):
-        yield from (block.boards for block in open_data(name).blocks())
-        return
-    unreadable: Counter[str] = Counter()
-    snapshots = (
-        _entries(name, unreadable) if content_suffix(name) in (".pgn", ".fen", ".epd") else _rows(name, unreadable)
-    )
-    while batch := list(itertools.islice(snapshots, _BATCH)):
-        yield encode_snapshots(batch)
+def _hashes(name: str) -> Iterator[np.ndarray]:
+    unreadable, location = Counter[str](), absolute(expand_shorthand(name))
+    with progress(f"Reading {name}", None) as bar:
+        for boards in _boards(location, unreadable):
+            yield identity_hashes(boards)
+            bar.advance(len(boards))
     if unreadable.total():
         log.warning("%d entries of %s cannot be read, and exclude nothing.", unreadable.total(), name)
 
 
-def _entries(name: str, unreadable: Counter[str]) -> Iterator[Snapshot]:
-    for source in find_sources([name]):
-        for entry in read_entries(source, Filters(), unreadable):
-            try:
-                yield from entry_positions(entry).snapshots
-            except UnusableGameError as reason:
-                unreadable[str(reason)] += 1
-
-
-def _rows(name: str, unreadable: Counter[str]) -> Iterator[Snapshot]:
-    for _, row in read_table(read_lines(name), name, ["fen"], implied_header=LICHESS_COLUMNS):
+def _boards(location: str, unreadable: Counter[str]) -> Iterator[Boards]:
+    if is_url(location) or bag_paths(location) != [location] or (files := [*files_matching(location)]) == [location]:
+        yield from _file_boards(location, unreadable)
+        return
+    if not files:
+        raise OneplyError(f"Found no file to exclude at {location}. Check the path.")
+    datasets = {posixpath.dirname(path) for path in files if posixpath.basename(path) in (MANIFEST, JOB_FILE)}
+    for dataset in sorted(datasets):
+        yield from (block.boards for block in open_data(dataset).blocks())
+    # Unlike `generate`, this reads the tables that lie beside games: they may be the test puzzles.
+    for path in keep_kinds((path for path in files if posixpath.dirname(path) not in datasets), KINDS, location):
         try:
-            yield from map(snapshot, _line_of(row))
+            yield from _file_boards(path, unreadable)
+        except NoHeaderError:
+            log.warning("Passing over %s, which has no column of FENs.", path)
+
+
+def _file_boards(path: str, unreadable: Counter[str]) -> Iterator[Boards]:
+    if is_bag(path):
+        yield from (block.boards for block in open_data(path).blocks())
+        return
+    if is_parquet(path):
+        snapshots = _lines(((row.fen, "") for row in read_label_rows(path)), unreadable)
+    elif (kind := KINDS.get(content_suffix(path), "puzzles")) == "puzzles":
+        table = read_table(read_lines(path), path, ["fen"], implied_header=LICHESS_COLUMNS)
+        snapshots = _lines(((row.get("fen", ""), row.get("moves", "")) for _, row in table), unreadable)
+    else:
+        snapshots = _entries(Source(path, kind, None), unreadable)
+    while batch := list(itertools.islice(snapshots, _BATCH)):
+        yield encode_snapshots(batch)
+
+
+def _entries(source: Source, unreadable: Counter[str]) -> Iterator[Snapshot]:
+    for entry in read_entries(source, Filters(), unreadable):
+        try:
+            yield from entry_positions(entry).snapshots
+        except UnusableGameError as reason:
+            unreadable[str(reason)] += 1
+
+
+def _lines(rows: Iterable[tuple[str, str]], unreadable: Counter[str]) -> Iterator[Snapshot]:
+    """From FENs, each with any moves that follow it. A table of labels repeats a FEN for every move."""
+    for (fen, moves), _ in itertools.groupby(rows):
+        try:
+            yield from map(snapshot, _line_of(fen, moves))
         except OneplyError:
             unreadable["illegal position"] += 1
 
 
-def _line_of(row: Row) -> Iterator[chess.Board]:
-    """The row's position and, for a puzzle, each one along its solution."""
-    board = parse_position(row.get("fen", ""))
+def _line_of(fen: str, moves: str) -> Iterator[chess.Board]:
+    """The position and, for a puzzle, each one along its solution."""
+    board = parse_position(fen)
     yield board
     with contextlib.suppress(ValueError):
-        for uci in row.get("moves", "").lower().split():
+        for uci in moves.lower().split():
             board.push_uci(uci)
             yield board

@@ -13,7 +13,7 @@ from oneply.board.pgn import AFTER_NULL_MOVE, TEST_SHARE, RawGame, Replay, Unusa
 from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
 from oneply.data_gen.chunks import load_chunk
-from oneply.data_gen.folder import WORK
+from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.sharp import sharp_positions
@@ -26,7 +26,7 @@ from oneply.datasets.label_rows import LabelRow
 from oneply.datasets.labels import BadRows, parse_labels
 from oneply.datasets.positions import Positions
 
-ENGINE = f"{WORK}/engine/0"
+_ENGINES = f"{WORK}/engine"
 _BAG_READ = 65_536
 
 T = TypeVar("T")
@@ -104,6 +104,16 @@ def positions_to_label(entry: Entry, job: Job) -> Extracted:
     return Extracted(positions, held_out, not_sharp, after_null_move)
 
 
+def record_engine(folder: Folder, engine: str, unit: int = 0) -> None:
+    """Many workers may do so at once, and Google Cloud Storage takes only one write a second to a name."""
+    folder.write(f"{_ENGINES}/{unit}", engine.encode())
+
+
+def recorded_engine(folder: Folder) -> str | None:
+    names = folder.names(_ENGINES)
+    return folder.read(min(names)).decode() if names else None
+
+
 @dataclasses.dataclass
 class Extract(Stage):
     title = "Extracting positions"
@@ -121,11 +131,11 @@ class Extract(Stage):
     @property
     def needs_engine(self) -> bool:
         """A cluster's driver need have no Stockfish, so the first workers say which one they have."""
-        return bool(self.job.search) and not self.folder.exists(ENGINE)
+        return bool(self.job.search) and not self.folder.names(_ENGINES)
 
     def run(self, unit: int) -> None:
         if self.needs_engine:
-            self.folder.write(ENGINE, engine_name(self.stockfish).encode())
+            record_engine(self.folder, engine_name(self.stockfish), unit)
         chunk, skipped, left_out = load_chunk(self.folder, self.chunks[unit]), Counter[str](), Counter[str]()
         if chunk.entries:
             found = self._from_entries(chunk.entries, skipped, left_out)

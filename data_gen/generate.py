@@ -12,9 +12,9 @@ from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
 from oneply.core.wording import list_reasons
 from oneply.data_gen.contents import hash_contents, require_same_contents
-from oneply.data_gen.deduplicate import Run, merge_passes, store_excluded
-from oneply.data_gen.exclusions import excluded_hashes
-from oneply.data_gen.extract import ENGINE, Extract, Extractor, positions_to_label
+from oneply.data_gen.deduplicate import Run, excluded_records, merge_passes, store_excluded
+from oneply.data_gen.exclusions import read_exclusions
+from oneply.data_gen.extract import Extract, Extractor, positions_to_label, record_engine, recorded_engine
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import LABEL_PRESETS, LABELLED, Filters, Job, LabelPreset
 from oneply.data_gen.label import Label
@@ -24,17 +24,15 @@ from oneply.data_gen.plan import Plan
 from oneply.data_gen.reading import Reader, has_begun
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.runners.slurm import Slurm
-from oneply.data_gen.sources import find_sources
+from oneply.data_gen.sources import expand_shorthand, find_sources
 from oneply.datasets.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
 from oneply.datasets.labels import require_labels
-from oneply.datasets.puzzle_file import puzzle_location
 from oneply.datasets.shards import Summary
 from oneply.engines.stockfish import TEACHER, Search
 from oneply.storage.claims import claim_folder, occupied
 from oneply.storage.files import absolute
 from oneply.storage.places import Location, Locations, names_of
 
-CHESSBENCH_ENGINE = "Stockfish 16 (ChessBench)"
 IMPORTED_ENGINE = "unknown (imported labels)"
 MAX_DEPTH = 30  # Each step doubles the cost.
 
@@ -87,12 +85,9 @@ def generate(
 
 def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stockfish: str | None) -> Manifest:
     folder = Folder(absolute(str(out)))
-    if job.search:
-        engine = engine_name(stockfish) if runner.is_local else None
-        if job.syzygy and runner.is_local:
-            Tablebase(job.syzygy)  # A wrong folder is refused before any game is read.
-    else:
-        engine = {"bag": CHESSBENCH_ENGINE, "labels": IMPORTED_ENGINE}.get(job.sources[0].kind, NO_ENGINE)
+    engine = engine_name(stockfish) if job.search and runner.is_local else None
+    if job.search and job.syzygy and runner.is_local:
+        Tablebase(job.syzygy)  # A wrong folder is refused before any game is read.
     with runner, claim_folder(folder.root) as claim:
         job = msgspec.structs.replace(job, contents=hash_contents(job))
         if folder.exists(MANIFEST):
@@ -106,7 +101,7 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
         else:
             if claim.keep_to(JOB_FILE, job, has_begun=has_begun(folder), may_change=["contents"]):
                 folder.delete(WORK)
-                store_excluded(folder, excluded_hashes(job.exclude))
+                store_excluded(folder, read_exclusions(job.exclude))
             stored = decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
             require_same_contents(stored.contents, job.contents, out)
             if engine:
@@ -145,7 +140,7 @@ def define_job(
         for source in (source for source in sources if source.kind == "labels"):
             require_labels(source.location)
         search = None
-    names = tuple(absolute(puzzle_location(name)) for name in names_of(exclude))
+    names = tuple(absolute(expand_shorthand(name)) for name in names_of(exclude))
     return Job(
         FORMAT_VERSION,
         sources,
@@ -159,9 +154,10 @@ def define_job(
 
 
 def _keep_to_engine(folder: Folder, engine: str) -> None:
-    if not folder.exists(ENGINE):
-        folder.write(ENGINE, engine.encode())
-    require_unchanged({"engine": folder.read(ENGINE).decode()}, {"engine": engine}, where=folder.root)
+    if recorded := recorded_engine(folder):
+        require_unchanged({"engine": recorded}, {"engine": engine}, where=folder.root)
+    else:
+        record_engine(folder, engine)
 
 
 def extract_positions(
@@ -198,8 +194,9 @@ def _run_stages(job: Job, extractor: Extractor, folder: Folder, runner: Runner, 
         reasons = list_reasons(skipped + Counter(excluded=excluded))
         raise OneplyError(f"Found no usable games or positions ({reasons}). Check the input and filters.")
     plan = Plan.of([bucket.notes for bucket in buckets], job.search)
-    engine = folder.read(ENGINE).decode()
+    engine = IMPORTED_ENGINE if job.brings_labels else NO_ENGINE  # No file of labels says what made them.
     if job.search:
+        engine = str(recorded_engine(folder))
         if engine != TEACHER:
             log.warning(
                 "Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER
@@ -242,4 +239,5 @@ def _run_stages(job: Job, extractor: Extractor, folder: Folder, runner: Runner, 
         failed_positions=failed,
         shards=[ShardEntry(name, split, s.positions, s.action_values, s.sha256) for name, split, s in shards],
         kind=job.kind,
+        excluded=excluded_records(folder),
     )

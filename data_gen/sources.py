@@ -23,7 +23,7 @@ from oneply.storage.files import (
 from oneply.storage.places import Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
-_KINDS: dict[str, SourceKind] = {
+KINDS: dict[str, SourceKind] = {
     ".pgn": "pgn",
     ".fen": "positions",
     ".epd": "positions",
@@ -60,8 +60,13 @@ def find_sources(inputs: Locations) -> tuple[Source, ...]:
     return sources
 
 
+def expand_shorthand(name: str) -> str:
+    """The URL that a name such as `lichess:puzzles` stands for. Other names stay as they are."""
+    return lichess_url("lichess_db_eval.jsonl.zst") if name == "lichess:evals" else expand_month(puzzle_location(name))
+
+
 def _expand(name: str) -> list[Source]:
-    name = lichess_url("lichess_db_eval.jsonl.zst") if name == "lichess:evals" else expand_month(puzzle_location(name))
+    name = expand_shorthand(name)
     if is_url(name):
         if (suffix := content_suffix(name)) in (".bag", ".parquet"):
             raise OneplyError(f"A {suffix} file cannot be streamed, as its index comes last. Download {name} first.")
@@ -73,14 +78,14 @@ def _expand(name: str) -> list[Source]:
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
     # Beside games, a table is more likely their index or a log than puzzles or evaluations.
-    suffixes = _KINDS.keys() - {".csv", ".tsv", ".jsonl", ".parquet"}
-    if not (usable := keep_kinds(sizes, suffixes, name) or keep_kinds(sizes, _KINDS, name)):
+    suffixes = KINDS.keys() - {".csv", ".tsv", ".jsonl", ".parquet"}
+    if not (usable := keep_kinds(sizes, suffixes, name) or keep_kinds(sizes, KINDS, name)):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
     return [Source(path, _kind_of(path), sizes[path]) for path in usable]
 
 
 def _kind_of(location: str) -> SourceKind:
-    kind = _KINDS.get(content_suffix(location), "pgn")
+    kind = KINDS.get(content_suffix(location), "pgn")
     return "labels" if kind == "puzzles" and holds_labels(location) else kind
 
 

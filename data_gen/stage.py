@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oneply.data_gen.folder import WORK, Folder
+from oneply.storage.places import is_local, marker_exists
 
 FEW_UNITS = 2  # The driver does so many sooner than workers could start.
-_SECONDS_BETWEEN_LOOKS = 3
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_BILLED_LOOKS = 3, 15
 
 
 class AbandonedError(Exception):
@@ -51,9 +52,10 @@ class Stage(abc.ABC):
 
     def stop_if_abandoned(self) -> None:
         if self.launch and time.monotonic() >= self._next_look:
-            if not self.folder.exists(self.launch):
+            if not marker_exists(self.folder.path(self.launch)):
                 raise AbandonedError
-            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+            pause = _SECONDS_BETWEEN_LOOKS if is_local(self.folder.root) else _SECONDS_BETWEEN_BILLED_LOOKS
+            self._next_look = time.monotonic() + pause
 
     def close(self) -> None:  # noqa: B027
         """Releases whatever was kept from one unit to the next."""

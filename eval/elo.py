@@ -1,13 +1,16 @@
 """Ratings from the results in a PGN file."""
 
 import dataclasses
+import hashlib
+import operator
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from oneply.board.pgn import split_games
+from oneply.board.pgn import RawGame, UnusableGameError, main_line_words, split_games
 from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.wording import list_reasons
 from oneply.eval import bayeselo
@@ -17,6 +20,9 @@ from oneply.storage.files import read_pgn_lines
 from oneply.storage.places import Location
 
 WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
+# Termination tags, as the PGN standard, cutechess, fastchess, Lichess and chess.com write them.
+_FORFEIT = re.compile(r"rules infraction|illegal move|time forfeit|on time|stalled|abandon", re.IGNORECASE)
+_FEWEST_PLIES = 10  # Shorter games may be alike by chance, or be stubs that only carry a result.
 
 
 class Result(NamedTuple):
@@ -45,8 +51,9 @@ class Match:
     """Two players' games, from the side of the first."""
 
     players: tuple[str, str]
-    pairs: list[int] | None  # How many pairs of games scored 0, 0.5, 1, 1.5 and 2. None unless every game has a twin.
+    pairs: list[int] | None  # How many pairs of games scored 0, 0.5, 1, 1.5 and 2. None unless most games have a twin.
     difference: Difference
+    unpaired: int = 0  # Games without a twin, which `pairs` and `difference` then leave out.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,22 +64,29 @@ class EloReport:
     skipped: dict[str, int]
     players: list[dict[str, object]] = dataclasses.field(default_factory=list)  # Settings, after a tournament.
     sprt: Sprt | None = None  # After a tournament that ran one.
+    ran_out: bool = False  # Whether a tournament has fewer games than asked, since its players repeated them.
 
 
 def rate_games(pgn: Location, *, anchor: tuple[str, float] | None = None) -> EloReport:
     """Fits BayesElo's model to the results of some games.
 
     Args:
-        pgn: A PGN file. Only the names and results are read.
+        pgn: A PGN file. No move is checked, and a game that repeats another exactly counts once.
         anchor: A player's name and the rating to give them. Without it the mean rating is 0.
 
     Returns:
-        The `ratings` with 95% intervals, best first, the cross table, and for two players the Elo difference.
+        The `ratings` with 95% intervals, best first, the cross table, and for two players the Elo difference, from
+        the side of the one who has White in the first game.
 
     Example:
         report = oneply.rate_games("match.pgn", anchor=("default", 1700))
         print(report.ratings[0].elo)
     """
+    return rate_file(pgn, anchor=anchor)
+
+
+def rate_file(pgn: Location, *, anchor: tuple[str, float] | None = None, first: str | None = None) -> EloReport:
+    """A match is seen from the side of `first`."""
     results, skipped = _read_results(pgn)
     names = list(dict.fromkeys(name for result in results for name in (result.white, result.black)))
     number = {name: index for index, name in enumerate(names)}
@@ -99,12 +113,27 @@ def rate_games(pgn: Location, *, anchor: tuple[str, float] | None = None) -> Elo
         ratings.append(Rating(name, elo, margin, margin, games, (wins + draws / 2) / games, forfeits[name], group + 1))
     ratings.sort(key=lambda rating: (rating.group, -rating.elo))
     meetings = [result for result in results if result.white != result.black]
-    match = _match(meetings, ratings[0].name, ratings[1].name, table) if len(names) == 2 and meetings else None
+    match = None
+    if len(names) == 2 and meetings:
+        one, other = reversed(names) if first == names[1] else names
+        match = _match(meetings, one, other, table)
     return EloReport(ratings, table, match, skipped)
 
 
+def game_identity(game: RawGame) -> bytes | None:
+    """The same for a game that was played again, move for move, and so is no new evidence."""
+    try:
+        moves = main_line_words(game)
+    except UnusableGameError:
+        return None
+    if len(moves) < _FEWEST_PLIES and "oneplysettings" not in game.tags:
+        return None
+    named = [game.tags.get(name) for name in ("white", "black", "fen")]
+    return hashlib.sha256(ascii([named, moves, game.result]).encode()).digest()[:16]
+
+
 def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
-    results, skipped = [], Counter[str]()
+    results, skipped, seen = [], Counter[str](), set[bytes]()
     for game in split_games(read_pgn_lines(pgn)):
         white, black = (game.tags.get(side) or "?" for side in ("white", "black"))
         if game.cut_off:
@@ -113,8 +142,11 @@ def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
             skipped["no result"] += 1
         elif "?" in (white, black):
             skipped["unnamed player"] += 1
+        elif (identity := game_identity(game)) in seen:
+            skipped["repeated game"] += 1
         else:
-            forfeit = game.tags.get("termination", "").lower() == "rules infraction"
+            seen.update([identity] if identity else [])
+            forfeit = game.result != "1/2-1/2" and bool(_FORFEIT.search(game.tags.get("termination", "")))
             results.append(
                 Result(
                     white,
@@ -135,18 +167,21 @@ def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
 
 def _match(results: Sequence[Result], first: str, second: str, table: dict[str, dict[str, list[int]]]) -> Match:
     # Twins share a round in our files and fastchess's. Elsewhere they follow each other from the same start.
-    pairs = _pairs(results, first, lambda result: (result.round, result.start)) or _pairs(
-        results, first, lambda r: r.start
-    )
-    return Match((first, second), pairs, difference(pairs or table[first][second][::-1]))
+    for opening in (operator.attrgetter("round", "start"), operator.attrgetter("start")):
+        pairs = _pairs(results, first, opening)
+        if (unpaired := len(results) - 2 * sum(pairs)) < len(results) / 2:
+            if unpaired:
+                log.warning(
+                    "Games without a twin of the other colour: %d. The Elo difference leaves them out.", unpaired
+                )
+            return Match((first, second), pairs, difference(pairs), unpaired)
+    return Match((first, second), None, difference(table[first][second][::-1]))
 
 
-def _pairs(results: Sequence[Result], player: str, opening: Callable[[Result], object]) -> list[int] | None:
+def _pairs(results: Sequence[Result], player: str, opening: Callable[[Result], object]) -> list[int]:
     scores: dict[object, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for result in results:
         is_white = result.white == player
         scores[opening(result)][is_white].append(result.score if is_white else 1 - result.score)
-    if any(len(as_black) != len(as_white) for as_black, as_white in scores.values()):
-        return None
-    counts = Counter(round(2 * sum(pair)) for both in scores.values() for pair in zip(*both, strict=True))
+    counts = Counter(round(2 * sum(pair)) for both in scores.values() for pair in zip(*both, strict=False))
     return [counts[half_points] for half_points in range(5)]

@@ -15,6 +15,7 @@ from oneply.eval.mistakes import MARKS, numbered
 
 _MOVE_ASSESSMENTS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
 _EVAL = re.compile(r"\ ?\[%eval\s[^\[\]]*\]")
+_SIGNATURE = re.compile(r"\ ?\[%oneply comment(?: \$(\d))?\]")  # Says what a review added to a move.
 _OWN_COMMENT = re.compile(rf"(?:{'|'.join(mark.name.title() for mark in MARKS)}): \S+ was better\.")
 
 
@@ -55,13 +56,16 @@ def mark_game(game: chess.pgn.Game, judged: Sequence[Judged], judge: Judge, numb
         verdict, mover = each.verdict(node.move), board.turn
         mark, better = verdict.mark, board.san(verdict.best)
         _forget_earlier_review(node)
+        signature = ""
         if mark:
+            signature = "[%oneply comment]"
             if not node.nags & _MOVE_ASSESSMENTS:  # The author's own "!" or "?" stands.
                 node.nags.add(mark.nag)
+                signature = f"[%oneply comment ${mark.nag}]"
             node.comments.insert(0, f"{mark.name.title()}: {better} was better.")
             if not node.parent.has_variation(verdict.best):
                 node.parent.add_variation(verdict.best)
-        _set_eval(node, -each.after if mover == chess.WHITE else each.after)
+        _set_eval(node, -each.after if mover == chess.WHITE else each.after, signature)
         chance = verdict.chance if mover == chess.WHITE else 1 - verdict.chance
         names = (numbered(board, node.move), board.san(node.move), node.move.uci())
         moves.append(ReviewedMove(*names, chance, verdict.loss, *((mark.name, better) if mark else (None, None))))
@@ -73,18 +77,23 @@ def mark_game(game: chess.pgn.Game, judged: Sequence[Judged], judge: Judge, numb
 
 
 def _forget_earlier_review(node: chess.pgn.ChildNode) -> None:
-    for comment in list(filter(_OWN_COMMENT.fullmatch, node.comments)):
-        node.comments.remove(comment)
-        node.nags -= {mark.nag for mark in MARKS if comment.startswith(mark.name.title())}
+    """Only what it signed, since an author may have written the very same."""
+    signature = _SIGNATURE.search(" ".join(node.comments))
+    if not signature:
+        return
+    node.nags.discard(int(signature[1] or 0))
+    node.comments = [kept for comment in node.comments if (kept := _SIGNATURE.sub("", comment).strip())]
+    if own := next(filter(_OWN_COMMENT.fullmatch, node.comments), None):
+        node.comments.remove(own)
 
 
-def _set_eval(node: chess.pgn.ChildNode, score: int) -> None:
+def _set_eval(node: chess.pgn.ChildNode, score: int, signature: str) -> None:
     """From White's score. It shares a comment with the clock, and a checkmate has none, both as on Lichess."""
     comments = [kept for comment in node.comments if (kept := _EVAL.sub("", comment).strip())]
     if moves := MATE - abs(score):
         value = f"{score / 100:.2f}" if abs(score) <= MAX_CENTIPAWNS else f"#{moves if score > 0 else -moves}"
         commands = comments.pop() if comments and comments[-1].startswith("[%") else ""
-        comments.append(f"[%eval {value}] {commands}".strip())
+        comments.append(" ".join(filter(None, [f"[%eval {value}]", commands, signature])))
     node.comments = comments
 
 

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Mapping
 import chess
 import chess.pgn
 
-from oneply.board.pgn import NOT_A_MOVE, RawGame, plain_san
+from oneply.board.pgn import GLYPHS, NOT_A_MOVE, RawGame, plain_san
 from oneply.board.pgn_tokens import COMMENT
 
 _COMMENT_OR_BRACKET = re.compile(rf"({COMMENT.pattern}|[()])")
 _MOVES_OR_NOT = re.compile(f"({NOT_A_MOVE.pattern})", re.VERBOSE)
-_GLYPHS = {"!": 1, "?": 2, "!!": 3, "??": 4, "!?": 5, "?!": 6, "=": 10, "∞": 13, "+=": 14, "+/=": 14, "=+": 15}
-_GLYPHS |= {"=/+": 15, "±": 16, "+/-": 16, "∓": 17, "-/+": 17, "+-": 18, "-+": 19}
+_NAMELESS_SYMBOL = re.compile("[\u2190-\u2bff]")  # PGN gives it no number, so it becomes a comment.
 _STANDARD_SPELLINGS = {name.lower(): name for name in (*chess.pgn.TAG_ROSTER, "Annotator")}
 _NOT_IN_A_NAME = re.compile(r"\A[^A-Za-z0-9]|[^\w+#=:-]", re.ASCII)
 _SET_UP_TAGS = ("fen", "setup", "variant")  # python-chess acts on these, and knows fewer spellings than we do.
@@ -47,8 +46,10 @@ def _tokens(movetext: str) -> Iterator[str]:
         for place, text in enumerate(_MOVES_OR_NOT.split(plain_san(part))):
             if place % 2 == 0:
                 yield from text.split()
-            elif text in _GLYPHS or re.fullmatch(r"\$\d{1,3}", text):
-                yield f"${_GLYPHS.get(text, text[1:])}"
+            elif text in GLYPHS or re.fullmatch(r"\$\d{1,3}", text):
+                yield f"${GLYPHS.get(text, text[1:])}"
+            elif _NAMELESS_SYMBOL.fullmatch(text):
+                yield f"{{{text}}}"
 
 
 def _add_moves(game: chess.pgn.Game, final: chess.Board, tokens: Iterator[str]) -> None:

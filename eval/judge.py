@@ -2,6 +2,7 @@
 
 The player looks at every position once. Where that leaves a move in doubt, Stockfish searches both positions: quickly,
 and then in full if the move would be marked. Without Stockfish the player looks at the replies to its own best moves.
+Moves are judged in order, and no search is of a later position, so a verdict never depends on the moves that follow.
 Scores are those of `oneply.board.values`.
 """
 
@@ -45,9 +46,7 @@ class Judged(NamedTuple):
 class _Look(NamedTuple):
     score: int  # For the side to move.
     best: dict[chess.Move, float]  # Moves with their win probabilities, best first. Empty if the game is over.
-
-
-_Test = Callable[[chess.Move, _Look, _Look], bool]  # Of a move, between the looks before and after it.
+    depth: int = 0  # Of Stockfish's search, if there was one.
 
 
 class Judge:
@@ -64,9 +63,12 @@ class Judge:
         if not self._stockfish:
             return list(map(self._compare_replies, boards, moves, looks, looks[1:]))
         self._stockfish.new_game()
-        for depth, needs_search in ((min(_QUICK_DEPTH, self._depth), _is_in_doubt), (self._depth, _would_be_marked)):
-            self._consult(boards, moves, looks, depth, needs_search)
-        return [Judged(after.score, _first(look).uci(), look.score) for look, after in itertools.pairwise(looks)]
+        judged, before = [], looks[0]
+        for ply, move in enumerate(moves):
+            before, after = self._consult(boards[ply : ply + 2], move, before, looks[ply + 1])
+            judged.append(Judged(after.score, _first(before).uci(), before.score))
+            before = after
+        return judged
 
     def _look(self, boards: Sequence[chess.Board]) -> list[_Look]:
         looks = [_Look(-MATE if board.is_check() else 0, {}) for board in boards]
@@ -83,18 +85,16 @@ class Judge:
         return looks
 
     def _consult(
-        self, boards: list[chess.Board], moves: list[chess.Move], looks: list[_Look], depth: int, needs_search: _Test
-    ) -> None:
-        """Replaces the looks on both sides of each move that needs it. A new score may put the next move in need."""
-        waiting, searched = list(range(len(moves))), set[int]()
-        while waiting:
-            ply = waiting.pop()  # Last moves first, so that the hash table knows what a line led to.
-            if needs_search(moves[ply], looks[ply], looks[ply + 1]):
-                for index in (ply + 1, ply):
-                    if index not in searched and looks[index].best:
-                        searched.add(index)
-                        looks[index] = self._search(boards[index], depth)
-                        waiting += range(max(index - 1, 0), min(index + 1, len(moves)))
+        self, boards: Sequence[chess.Board], move: chess.Move, before: _Look, after: _Look
+    ) -> tuple[_Look, _Look]:
+        """The looks on both sides of a move, deepened as far as it needs."""
+        for depth, needs_search in ((min(_QUICK_DEPTH, self._depth), _is_in_doubt), (self._depth, _would_be_marked)):
+            if needs_search(move, before, after):
+                if after.best and after.depth < depth:  # First, so that the hash table knows what the move leads to.
+                    after = self._search(boards[1], depth)
+                if before.depth < depth:
+                    before = self._search(boards[0], depth)
+        return before, after
 
     def _search(self, board: chess.Board, depth: int) -> _Look:
         assert self._stockfish
@@ -103,7 +103,7 @@ class Judge:
         output = self._stockfish.search(position, f"depth {depth}", _ENGINE_SECONDS)
         if (score := read_scores(output).get(best := best_move(output))) is None:
             raise EngineError(f"{self._stockfish.name} gave no score in {board.fen()}. With --depth 0 it is not asked.")
-        return _Look(score, {chess.Move.from_uci(best): _chance(score)})
+        return _Look(score, {chess.Move.from_uci(best): _chance(score)}, depth)
 
     def _compare_replies(self, board: chess.Board, move: chess.Move, look: _Look, after: _Look) -> Judged:
         """Moves are compared at the same depth, since a model overrates the chances of the side to move."""

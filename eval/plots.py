@@ -49,6 +49,6 @@ def require_new_picture(to: Location) -> None:
     require_new(to)
 
 
-def save_figure(figure: "Figure", to: Location) -> None:
-    with writing(to) as file:
+def save_figure(figure: "Figure", to: Location, *, replace: bool = False) -> None:
+    with writing(to, replace=replace) as file:
         figure.savefig(file, format=_format(to), dpi=130)

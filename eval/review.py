@@ -71,7 +71,7 @@ def review_games(
     with contextlib.ExitStack() as stack:
         chosen = stack.enter_context(playing(player))
         stack.enter_context(resumable("review", names_of(games), chosen.name))
-        file = None if to is None else stack.enter_context(writing(to))
+        file = None if to is None else stack.enter_context(writing(to, replace=False))
         bar = stack.enter_context(progress("Reviewing", len(raws)))
         judge = stack.enter_context(judging(chosen, depth, lambda: bar.advance(0)))
         started = time.perf_counter()

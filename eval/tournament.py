@@ -5,14 +5,14 @@ import dataclasses
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import chess
 
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.engines.engine import EngineError
-from oneply.eval.elo import WHITE_SCORES, EloReport, rate_games
+from oneply.eval.elo import WHITE_SCORES, EloReport, rate_file
 from oneply.eval.openings import load_openings
 from oneply.eval.referee import Adjudication, Ending, Referee, loss_for
 from oneply.eval.sprt import EloScale, Sprt
@@ -23,6 +23,7 @@ from oneply.storage.places import Location
 
 MAX_GAMES = 1_000_000
 _GAMES_BESIDE_AN_ENGINE = 64  # It moves in one game at a time, and a kill loses all that are in progress.
+_REPEATS_TO_STOP = 16
 
 
 @dataclasses.dataclass
@@ -37,8 +38,34 @@ class Game:
         return self.round, self.white, self.black
 
     @property
+    def pair(self) -> tuple[str, ...]:
+        return tuple(sorted((self.white, self.black)))
+
+    @property
     def to_move(self) -> str:
         return self.white if self.board.turn == chess.WHITE else self.black
+
+
+class _Repeats:
+    """Finds the pairs of players who have nothing new to play. Only playing shows whether a player varies."""
+
+    def __init__(self, openings: int) -> None:
+        self._openings, self._in_a_row = openings, Counter[tuple[str, ...]]()
+
+    @property
+    def pairs(self) -> set[tuple[str, ...]]:
+        """Those whose last games were repeats."""
+        return {pair for pair, count in self._in_a_row.items() if count}
+
+    def reuses_opening(self, game: Game) -> bool:
+        return int(game.round) > self._openings
+
+    def note(self, game: Game, *, is_repeat: bool) -> None:
+        if self.reuses_opening(game) and self._in_a_row[game.pair] < _REPEATS_TO_STOP:
+            self._in_a_row[game.pair] = self._in_a_row[game.pair] + 1 if is_repeat else 0
+
+    def while_new(self, games: Iterator[Game]) -> Iterator[Game]:
+        return (game for game in games if self._in_a_row[game.pair] < _REPEATS_TO_STOP)
 
 
 def play_tournament(
@@ -100,8 +127,6 @@ def play_from(
     test: Sprt | None = None,
 ) -> EloReport:
     random.Random(seed).shuffle(book := list(book))
-    if games > 2 * len(book):
-        log.warning("%d openings are too few for %d games, so some games may repeat exactly.", len(book), games)
     with contextlib.ExitStack() as stack:
         named = _uniquely_named([stack.enter_context(playing(player)) for player in players])
         first, *others = named
@@ -111,38 +136,45 @@ def play_from(
         referee = stack.enter_context(contextlib.closing(Referee(adjudication)))
         file = stack.enter_context(TournamentFile.claimed(pgn, settings))
         bar = stack.enter_context(progress("Games", games * len(pairs), done=len(file.finished)))
-        waiting = (game for game in _schedule(pairs, games, book, seed) if game.key not in file.finished)
+        repeats = _Repeats(len(book))
+        waiting = repeats.while_new(
+            game for game in _schedule(pairs, games, book, seed) if game.key not in file.finished
+        )
         for game, ending in (
-            _until_decided(test, named, waiting, referee, file.finished)
-            if test
-            else play_games(named, waiting, referee)
+            _until_decided(test, named, waiting, referee, file) if test else play_games(named, waiting, referee)
         ):
             tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
             tags |= {"Termination": ending.termination, "Reason": ending.reason}
             for side, name in (("White", game.white), ("Black", game.black)):
                 if weights := descriptions[name].get("weights_sha256"):
                     tags[f"{side}Weights"] = str(weights)
-            file.append(game.board, tags)
+            file.append(game.board, tags, even_if_repeated=not repeats.reuses_opening(game))
+            repeats.note(game, is_repeat=game.key in file.repeats)
             bar.update(len(file.finished), f"LLR {test.llr:+.2f}" if test else "")
-    return dataclasses.replace(rate_games(pgn), players=list(descriptions.values()), sprt=test)
+    for pair in sorted(repeats.pairs):
+        log.warning("%s and %s only repeat their games once the openings run out. Give more with --openings.", *pair)
+    report = rate_file(pgn, first=first)
+    return dataclasses.replace(report, players=list(descriptions.values()), sprt=test, ran_out=bool(repeats.pairs))
 
 
 def _until_decided(
-    test: Sprt, players: dict[str, Player], waiting: Iterator[Game], referee: Referee, finished: Mapping[GameKey, str]
+    test: Sprt, players: dict[str, Player], waiting: Iterator[Game], referee: Referee, file: TournamentFile
 ) -> Iterator[tuple[Game, Ending]]:
     """Games in the order in which they began. Short ones end first, and would bias the test if they counted first.
 
-    The caller adds each to `finished`.
+    The caller adds each to `file`.
     """
     first, second = players
     began, waiting = itertools.tee(waiting)
     results, ended = play_games(players, waiting, referee), dict[GameKey, Ending]()
+    opening = 1
     while not test.accepted:
-        opening = str(sum(test.pairs) + 1)
-        if (as_white := finished.get((opening, first, second))) and (
-            as_black := finished.get((opening, second, first))
-        ):
-            test.add(WHITE_SCORES[as_white] + 1 - WHITE_SCORES[as_black])
+        twins = (str(opening), first, second), (str(opening), second, first)
+        if all(key in file.finished for key in twins):
+            if file.repeats.isdisjoint(twins):
+                as_white, as_black = (WHITE_SCORES[file.finished[key]] for key in twins)
+                test.add(as_white + 1 - as_black)
+            opening += 1
         elif game := next(began, None):
             while game.key not in ended:
                 other, ending = next(results)

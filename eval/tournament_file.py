@@ -10,8 +10,9 @@ from typing import IO, Self
 import chess
 import msgspec
 
-from oneply.board.pgn import format_game, parse_game, whole_games
+from oneply.board.pgn import RawGame, format_game, parse_game, whole_games
 from oneply.core.errors import OneplyError
+from oneply.eval.elo import game_identity
 from oneply.storage.claims import claim_file
 from oneply.storage.files import appendable, require_new
 from oneply.storage.places import Location
@@ -37,9 +38,13 @@ class TournamentFile:
     def __init__(self, file: IO[bytes], path: Path, settings: object) -> None:
         self._file = file
         self._settings = f"{_FORMAT_VERSION}:{hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]}"
-        self.finished = self._recover(path)  # Each game's result.
+        self.finished: dict[GameKey, str] = {}  # Each game's result.
+        self.repeats: set[GameKey] = set()  # Those of them that only repeated an earlier one.
+        self._identities: set[bytes | None] = set()
+        for game in self._recover(path):
+            self._note(game)
 
-    def _recover(self, path: Path) -> dict[GameKey, str]:
+    def _recover(self, path: Path) -> list[RawGame]:
         self._file.seek(0)
         if not _START.startswith(start := self._file.read(len(_START))):
             raise OneplyError(f"{path} already holds something else. Choose another file for --pgn.")
@@ -53,10 +58,20 @@ class TournamentFile:
         if not _START.startswith(rest[: len(_START)]) or rest.count(_START) > 1:
             raise OneplyError(f"{path} was edited after it was written. Choose another file for --pgn.")
         self._file.truncate(sum(map(len, texts)))
-        return {(game.tags["round"], game.tags["white"], game.tags["black"]): game.result for game in games}
+        return games
 
-    def append(self, final: chess.Board, tags: dict[str, str]) -> None:
+    def _note(self, game: RawGame) -> bool:
+        """Whether it is new."""
+        key, identity = (game.tags["round"], game.tags["white"], game.tags["black"]), game_identity(game)
+        self.finished[key] = game.result
+        if identity in self._identities:
+            self.repeats.add(key)
+        self._identities.add(identity)
+        return key not in self.repeats
+
+    def append(self, final: chess.Board, tags: dict[str, str], *, even_if_repeated: bool) -> None:
         own = {"Event": _EVENT, "Date": f"{datetime.date.today():%Y.%m.%d}", "OneplySettings": self._settings}
-        self._file.write(format_game(final, own | tags).encode())
-        self._file.flush()
-        self.finished[tags["Round"], tags["White"], tags["Black"]] = tags["Result"]
+        text = format_game(final, own | tags).encode()
+        if self._note(parse_game(text)) or even_if_repeated:
+            self._file.write(text)
+            self._file.flush()

@@ -7,14 +7,16 @@ import msgspec
 import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
+from etils.epath import backend
 
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import decode_stored
+from oneply.datasets.exclusions import PROVENANCE_KEY
 from oneply.model.checkpoint_hashes import last_whole_step
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.model.own_network import for_loading
-from oneply.storage.places import Place, exists
+from oneply.storage.places import Place, exists, is_local
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
@@ -28,6 +30,7 @@ class _RunModel(msgspec.Struct):
     recipe: dict
     data: list[dict]
     own_loss: str | None = None
+    excluded: list[dict] | None = None
 
 
 class CheckpointRecord(msgspec.Struct):
@@ -62,14 +65,23 @@ def damaged_checkpoint(folder: Place, error: Exception) -> OneplyError:
 
 
 def saved_steps(run: Place) -> list[int]:
-    return sorted(ocp.utils.checkpoint_steps(str(run / CHECKPOINTS))) if exists(run / CHECKPOINTS) else []
+    if not exists(run / CHECKPOINTS):
+        return []
+    forget_listings(run)
+    return sorted(ocp.utils.checkpoint_steps(str(run / CHECKPOINTS)))
+
+
+def forget_listings(run: Place) -> None:
+    """Orbax reaches a store through a client of its own, which would still list what ours has removed."""
+    if not is_local(run):
+        backend.fsspec_backend.fs(str(run)).invalidate_cache()
 
 
 def read_record(run: Place, step: int) -> CheckpointRecord:
     path = run / CHECKPOINTS / str(step) / "record" / "metadata"
     try:
         return msgspec.json.decode(path.read_bytes(), type=CheckpointRecord)
-    except (msgspec.DecodeError, FileNotFoundError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, FileNotFoundError) as error:
         raise damaged_checkpoint(path.parent.parent, error) from None
 
 
@@ -93,6 +105,7 @@ def read_run(run: Place, *, step: int | None, averaged: bool | None, network: ty
         "data": stored.data,
     }
     provenance |= {"own_loss": stored.own_loss} if stored.own_loss else {}
+    provenance |= {PROVENANCE_KEY: stored.excluded} if stored.excluded else {}
     model = Model(config, restore_arrays(run / CHECKPOINTS / str(step) / item), provenance)
     model.check_probe(record.probes[item], run)
     return model

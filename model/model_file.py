@@ -55,7 +55,7 @@ def save_model(model: Model, to: Location, *, half: bool = False) -> None:
     if names_onnx(to):
         _write_onnx_file(model, to, half)
         return
-    write_model_file(model, to, half=half)
+    write_model_file(model, to, half=half, replace=False)
     ending = os.path.splitext(to)[1].lower()
     if promised := [name for name, endings in _OTHER_FORMATS.items() if ending in endings.split()]:
         log.warning(
@@ -73,7 +73,7 @@ def _write_onnx_file(model: Model, to: Location, half: bool) -> None:
         rounded = {name: each.astype(np.float32) for name, each in _halved(model.weights).items()}
         model = Model(model.config, rounded, model.provenance)
     content = to_onnx(model)
-    with writing(to) as file:
+    with writing(to, replace=False) as file:
         file.write(content)
 
 
@@ -83,8 +83,8 @@ def _halved(weights: Weights) -> dict[str, np.ndarray]:
     return {name: np.asarray(weight, np.float16) for name, weight in weights.items()}
 
 
-def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
-    """Replaces any file at `to`, in one step."""
+def write_model_file(model: Model, to: Location, *, half: bool = False, replace: bool = True) -> None:
+    """With `replace`, it takes the place of any file at `to`, in one step."""
     model.require_unchanged("saved")
     weights = {name: np.ascontiguousarray(weight) for name, weight in model.weights.items()}
     if half:
@@ -93,7 +93,7 @@ def write_model_file(model: Model, to: Location, *, half: bool = False) -> None:
     stored = Model(model.config, {name: each.astype(np.float32, copy=False) for name, each in weights.items()})
     version = FORMAT_VERSION if half else 1
     header = _Header(version, model.config, probe(model.config, stored.weights), stored.sha256, model.provenance)
-    with writing(to) as file:
+    with writing(to, replace=replace) as file:
         file.write(safetensors.numpy.save(weights, {_KEY: msgspec.json.encode(header).decode()}))
 
 
@@ -111,7 +111,7 @@ def read_model_file(path: Place, network: type | None = None) -> Model:
             name: each.astype(np.float32, copy=False)
             for name, each in safetensors.numpy.load(path.read_bytes()).items()
         }
-    except (ValueError, KeyError, TypeError, safetensors.SafetensorError):
+    except (ValueError, KeyError, TypeError, RecursionError, safetensors.SafetensorError):
         raise OneplyError(
             f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one."
         ) from None

@@ -4,6 +4,7 @@ from .board.tokens import decode_example as decode_example
 from .board.tokens import encode_example as encode_example
 from .core.errors import OneplyError as OneplyError
 from .core.errors import UnfinishedError as UnfinishedError
+from .data_gen.exclusions import count_overlap as count_overlap
 from .data_gen.generate import generate as generate
 from .data_gen.job import Filters as Filters
 from .data_gen.runners.slurm import Slurm as Slurm

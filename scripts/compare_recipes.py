@@ -78,8 +78,7 @@ def values_of(model: Model, positions: Positions) -> list[np.ndarray]:
 def elo_gain(model: Model, rival: Model, pgn: Path) -> str:
     report = oneply.play_tournament([model, rival], pgn, games=GAMES)
     assert report.match
-    sign = 1 if report.match.players[0] == report.players[0]["name"] else -1  # A match is told from the winner's side.
-    return f"{sign * report.match.difference.elo:+.0f} ± {report.match.difference.margin:.0f} Elo"
+    return f"{report.match.difference.elo:+.0f} ± {report.match.difference.margin:.0f} Elo"
 
 
 def selected(selection: Selection, model: Model, labels: list[str], out: Path) -> list[str]:

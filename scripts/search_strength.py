@@ -30,7 +30,7 @@ def main(puzzles: str, count: int, plot: str) -> None:
     axes.set(xscale="log", xlabel="Network evaluations a move", ylabel=f"Of {count} puzzles (%), with 95% interval")
     axes.set_xticks(EVALUATIONS, map(str, EVALUATIONS))
     axes.grid(alpha=0.3)
-    save_figure(figure, plot)
+    save_figure(figure, plot, replace=True)
 
 
 if __name__ == "__main__":

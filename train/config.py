@@ -189,6 +189,8 @@ def _read_toml(file: Location) -> dict[str, Any]:
         tables = tomllib.loads("".join(lines))
     except EOFError:
         raise OneplyError(f"{file} is cut off. Copy it again.") from None
+    except RecursionError:
+        raise OneplyError(f"{file} is nested too deeply to be settings. Is it the right file?") from None
     except tomllib.TOMLDecodeError as error:
         # Escaped, to show what an editor hides, such as a no-break space.
         line = f": {lines[int(at[1]) - 1].strip()[:80]!a}" if (at := re.search(r"at line (\d+)", str(error))) else ""

@@ -20,7 +20,9 @@ _COLUMNS = 4
 _STYLES = ("-", "--", ":", "-.")  # Matplotlib has ten colours.
 
 
-def draw_curves(logs: Mapping[str, Sequence[dict]], names: Sequence[str], to: Location) -> None:
+def draw_curves(
+    logs: Mapping[str, Sequence[dict]], names: Sequence[str], to: Location, *, replace: bool = False
+) -> None:
     """A panel for each of `names` that some log has, with a line for each log. A log named "" gets no legend."""
     if not (names := [name for name in names if any(name in row for rows in logs.values() for row in rows)]):
         return
@@ -37,4 +39,4 @@ def draw_curves(logs: Mapping[str, Sequence[dict]], names: Sequence[str], to: Lo
         axes.grid(alpha=0.3)
     if any(lines):
         figure.legend(lines.values(), map(plain_label, lines), loc="outside lower center", ncols=columns)
-    save_figure(figure, to)
+    save_figure(figure, to, replace=replace)

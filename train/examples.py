@@ -11,6 +11,7 @@ import numpy as np
 from oneply.board.context import CLOCK, PACE, RECENT_SQUARES, UNKNOWN
 from oneply.board.tokens import ACTION_MOVES, ALPHABET, CASTLING, EN_PASSANT, MAX_MOVES, SQUARES, encode_moves
 from oneply.board.values import to_values
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions, pad_rows
 from oneply.model.config import ModelConfig
 
@@ -54,6 +55,13 @@ def mirrored(positions: Positions, wanted: np.ndarray) -> Positions:
         context = context.copy()
         context[chosen, RECENT_SQUARES] ^= np.where(context[chosen, RECENT_SQUARES] == UNKNOWN, 0, 7).astype(np.int16)
     return dataclasses.replace(positions, boards=boards, actions=actions, context=context)
+
+
+def mirrored_safely(positions: Positions, wanted: np.ndarray, exclusions: Exclusions) -> Positions:
+    """As `mirrored`, except where the mirror image is an excluded position."""
+    images = mirrored(positions, wanted)
+    is_excluded = exclusions.holds(images.boards)
+    return mirrored(positions, wanted & ~is_excluded) if is_excluded.any() else images
 
 
 def reduce_to_target(

@@ -13,6 +13,8 @@ import msgspec
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
+from oneply.data_gen.exclusions import read_exclusions
+from oneply.datasets.exclusions import Exclusions, require_still_excluded
 from oneply.model.checkpoints import FORMAT_VERSION, CheckpointRecord
 from oneply.model.model import Model, probe
 from oneply.model.network import Weights, count_parameters
@@ -41,7 +43,9 @@ class Feed(Protocol):
     @property
     def widths(self) -> tuple[int, ...]: ...
 
-    def batches(self, stepper: Stepper, step: int, state: Callable[[], tuple[Weights, float]]) -> Iterator[Batch]:
+    def batches(
+        self, stepper: Stepper, step: int, state: Callable[[], tuple[Weights, float]], exclusions: Exclusions
+    ) -> Iterator[Batch]:
         """`state` gives the weights, averaged if the recipe averages, and the share of the run that is done."""
 
 
@@ -55,6 +59,7 @@ class Request:
     loss: OwnLoss | None = None
     callback: Callback | None = None
     feed: Feed | None = None
+    exclusions: Exclusions = dataclasses.field(default_factory=Exclusions)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +80,7 @@ def train_model(
     config: Location | None = None,
     settings: Mapping[str, Any] | None = None,
     init_from: Location | Model | None = None,
+    exclude: Locations = (),
     distributed: bool = False,
     network: type | None = None,
     loss: OwnLoss | None = None,
@@ -89,6 +95,7 @@ def train_model(
         config: A TOML file that overrides the preset.
         settings: Overrides of both, by dotted name.
         init_from: A model whose weights to start from.
+        exclude: Datasets, or any input of `generate`, whose positions are never trained on.
         distributed: Whether to join the other hosts of a cluster.
         network: Your own `flax.nnx.Module` class, in place of the transformer.
         loss: Your own `loss(scores, batch, terms)`, which returns the terms to minimise in place of `terms`.
@@ -108,7 +115,8 @@ def train_model(
         join_hosts()
     if network:
         resolved = msgspec.structs.replace(resolved, model=with_network(resolved.model, network))
-    return run_training(names_of(data), out, resolved, init_from, Request(preset_named(preset), chosen, loss, callback))
+    request = Request(preset_named(preset), chosen, loss, callback, exclusions=read_exclusions(exclude))
+    return run_training(names_of(data), out, resolved, init_from, request)
 
 
 def run_training(
@@ -116,22 +124,33 @@ def run_training(
     out: Location,
     resolved: TrainConfig,
     init_from: Location | Model | None,
-    request: Request = Request(),
+    request: Request,
 ) -> TrainResult:
     require_checkpoint_path(out)
     sources = TrainingData(data, resolved)
     start = starting_point(init_from, resolved.model, out, request.chosen)
     resolved = starting_with(start, resolved, out, request.chosen)
+    kept_out = sources.kept_out(request.exclusions)
+    require_still_excluded(start.provenance, kept_out, "The model" if isinstance(init_from, Model) else init_from)
+    exclusions = sources.to_pass_over(request.exclusions)
     stepper = make_stepper(resolved, request.loss)
     stepper = dataclasses.replace(stepper, given_widths=request.feed.widths) if request.feed else stepper
     pipeline = Pipeline(
-        sources.parts, resolved.model, resolved.recipe, host=jax.process_index(), hosts=jax.process_count()
+        sources.parts, resolved.model, resolved.recipe, exclusions, host=jax.process_index(), hosts=jax.process_count()
     )
     named = printable(init_from) if init_from and not isinstance(init_from, Model) else None
     origin = Origin(request.preset, list(map(printable, data)), named, metadata.version("oneply"))
     loss = getattr(request.loss, "__name__", type(request.loss).__name__) if request.loss else None
     stored = RunFile(
-        FORMAT_VERSION, resolved.model, resolved.recipe, sources.used(), start.sha256, resolved.hardware, loss, origin
+        FORMAT_VERSION,
+        resolved.model,
+        resolved.recipe,
+        sources.used(),
+        start.sha256,
+        resolved.hardware,
+        loss,
+        origin,
+        kept_out,
     )
     with (
         claim_folder(out, is_writer=jax.process_index() == 0) as claim,
@@ -141,7 +160,9 @@ def run_training(
         if not record or not record.finished:
             state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start.weights)
             del start
-            record = _Loop(resolved, run, stepper, state, record).train(pipeline, sources, request)
+            record = _Loop(resolved, run, stepper, state, record).train(
+                pipeline, sources, dataclasses.replace(request, exclusions=exclusions)
+            )
     assert run.saved_step is not None
     parameters = count_parameters(resolved.model)
     return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
@@ -168,7 +189,9 @@ class _Loop:
         if self._step and jax.process_index() == 0:
             console.print(f"Continuing from step {self._step:,}.")
         with (
-            contextlib.nullcontext(request.feed.batches(self._stepper, self._step, self._weights_and_share))
+            contextlib.nullcontext(
+                request.feed.batches(self._stepper, self._step, self._weights_and_share, request.exclusions)
+            )
             if request.feed
             else pipeline.batches(
                 self._step,

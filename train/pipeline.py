@@ -16,10 +16,11 @@ import numpy as np
 
 from oneply.core.errors import OneplyError
 from oneply.datasets.dataset import Part
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.model.config import ModelConfig
 from oneply.train.config import Recipe
-from oneply.train.examples import Batch, make_batch, mirrored, reduce_to_target
+from oneply.train.examples import Batch, make_batch, mirrored_safely, reduce_to_target
 from oneply.train.input_workers import in_processes, starting_workers
 
 MAX_LANES = 128
@@ -52,9 +53,16 @@ class Ring:
 
 class Pipeline:
     def __init__(
-        self, parts: Sequence[Part], model: ModelConfig, recipe: Recipe, *, host: int = 0, hosts: int = 1
+        self,
+        parts: Sequence[Part],
+        model: ModelConfig,
+        recipe: Recipe,
+        exclusions: Exclusions = Exclusions(),
+        *,
+        host: int = 0,
+        hosts: int = 1,
     ) -> None:
-        self._ring, self._recipe = Ring(parts), recipe
+        self._ring, self._recipe, self._exclusions = Ring(parts), recipe, exclusions
         self._model = ModelConfig(**msgspec.structs.asdict(model))  # Without a user's class, which workers lack.
         self._lanes = math.gcd(recipe.batch_size, MAX_LANES)
         if self._lanes % hosts:
@@ -97,12 +105,19 @@ class Pipeline:
         round_number, own_lane = divmod(index, len(self._own_lanes))
         lane, size = self._own_lanes[own_lane], self._share * self._steps_a_round
         rng = np.random.default_rng([self._recipe.seed, round_number, lane])
-        positions = self._ring.read(self._origin + lane * self._ring.size // self._lanes + round_number * size, size)
+        positions = self._read(self._origin + lane * self._ring.size // self._lanes + round_number * size, size, rng)
         positions, importance = reduce_to_target(positions, self._model, rng)
         if self._recipe.mirror:
-            positions = mirrored(positions, rng.random(size) < 0.5)
+            positions = mirrored_safely(positions, rng.random(size) < 0.5, self._exclusions)
         order = rng.permutation(size)
         return positions.take(order), importance[order]
+
+    def _read(self, start: int, size: int, rng: np.random.Generator) -> Positions:
+        """Shapes are fixed, so other positions of the window take the places of those that are excluded."""
+        positions = self._ring.read(start, size)
+        while not len(allowed := np.flatnonzero(~self._exclusions.holds(positions.boards))):
+            positions = self._ring.read(int(rng.integers(self._ring.size)), _WINDOW)
+        return positions if len(allowed) == len(positions) == size else positions.take(np.resize(allowed, size))
 
     def _batch(self, positions: Positions, importance: np.ndarray, step: int, *, microbatches: int) -> Batch:
         window_starts = np.arange(0, len(positions), self._steps_a_round * self._share)

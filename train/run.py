@@ -11,6 +11,7 @@ import orbax.checkpoint as ocp
 
 from oneply.core.errors import OneplyError, is_disk_full
 from oneply.core.settings import decode_stored
+from oneply.datasets.exclusions import Exclusion, describe, missing_from
 from oneply.model.checkpoint_hashes import last_whole_step, write_hashes
 from oneply.model.checkpoints import (
     CHECKPOINTS,
@@ -18,6 +19,7 @@ from oneply.model.checkpoints import (
     RUN_FILE,
     CheckpointRecord,
     damaged_checkpoint,
+    forget_listings,
     read_record,
     saved_steps,
 )
@@ -66,6 +68,7 @@ class RunFile(msgspec.Struct):
     hardware: Hardware  # As at the start. It may change.
     own_loss: str | None = None  # The name of a user's function.
     origin: Origin = msgspec.field(default_factory=Origin)
+    excluded: list[Exclusion] | None = None  # None in the runs of releases that kept no record.
 
 
 def stored_run(out: Location) -> RunFile | None:
@@ -78,14 +81,25 @@ def was_begun_as(out: Location, config: TrainConfig) -> bool:
     return stored is not None and (stored.model, stored.recipe) == (config.model, config.recipe)
 
 
+def _require_same_exclusions(stored: RunFile, wanted: RunFile, where: Location) -> None:
+    before, now = stored.excluded, wanted.excluded or []
+    if before is not None and (missing_from(now, before) or missing_from(before, now)):
+        raise OneplyError(
+            f"{where} was started with {describe(before)} excluded, and now {describe(now)} would be.\n"
+            "Repeat the first command's --exclude to continue it, or write somewhere else."
+        )
+
+
 class Run:
     def __init__(self, claim: Claim, settings: RunFile, keep: int) -> None:
         self.folder = claim.folder
+        if (steps := saved_steps(self.folder)) and (stored := stored_run(self.folder)):
+            _require_same_exclusions(stored, settings, self.folder)
         claim.keep_to(
             RUN_FILE,
             settings,
-            has_begun=bool(steps := saved_steps(self.folder)),
-            may_change=["hardware", "origin"],
+            has_begun=bool(steps),
+            may_change=["hardware", "origin", "excluded"],
             before_writing=lambda: wait_for_hosts("checked"),
         )
         if steps and claim.is_writer:
@@ -93,6 +107,7 @@ class Run:
             for step in steps[steps.index(whole) + 1 :]:  # They are about to be made again.
                 remove(self.folder / CHECKPOINTS / str(step))
         wait_for_hosts("claimed")
+        forget_listings(self.folder)
         self._hasher = concurrent.futures.ThreadPoolExecutor(1) if claim.is_writer else None
         logging.getLogger("absl").addFilter(_is_news)
         options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)

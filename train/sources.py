@@ -1,12 +1,14 @@
 """The data that a run trains on."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from oneply.board.tokens import identity_hashes
 from oneply.core.errors import OneplyError, log
+from oneply.core.progress import progress
 from oneply.datasets.dataset import Data, Part, open_data
+from oneply.datasets.exclusions import Exclusion, Exclusions, missing_from
 from oneply.datasets.positions import Positions
 from oneply.eval.metrics import with_all_moves
 from oneply.storage.places import Location, is_local
@@ -39,9 +41,34 @@ class TrainingData:
 
     def used(self) -> list[DataUsed]:
         return [
-            DataUsed(data.manifest.engine if data.manifest else "unknown", data.count("train"), _fingerprint(data))
+            DataUsed(data.manifest.engine if data.manifest else "unknown", data.count("train"), data.fingerprint())
             for data in self._all
         ]
+
+    def kept_out(self, named: Exclusions) -> list[Exclusion]:
+        """What a run on this data never sees: all that is `named`, and whatever every dataset was made without."""
+        first, *others = (data.manifest.excluded if data.manifest else [] for data in self._all)
+        common = [each for each in first if not any(missing_from(other, [each]) for other in others)]
+        return [*named.records, *missing_from(named.records, common)]
+
+    def to_pass_over(self, named: Exclusions) -> Exclusions:
+        """What the pipeline must pass over: all that is `named`, and test positions that a training split may hold."""
+        exclusions = named.including(self._test_hashes())
+        blocks = (block for data in self._all for block in data.blocks("train"))
+        if len(exclusions.hashes) and all(exclusions.holds(block.boards).all() for block in blocks):
+            raise OneplyError("Every position to train on is excluded or held out. Name other data.")
+        return exclusions
+
+    def _test_hashes(self) -> Iterator[np.ndarray]:
+        """`generate` keeps one dataset's splits apart. People's moves are held out by the game, openings and all."""
+        distinct = list({data.fingerprint(): data for data in self._all}.values())
+        if len(distinct) == 1 and distinct[0].manifest and distinct[0].manifest.settings:
+            return
+        split = [data for data in distinct if data.manifest and data.kind == "action_values"]
+        with progress("Reading the test splits", sum(data.count("test") for data in split)) as bar:
+            for block in (block for data in split for block in data.blocks("test")):
+                yield identity_hashes(block.boards)
+                bar.advance(len(block))
 
     def held_out(self, count: int) -> Positions:
         """The start of the first test split that has any. A `.bag` has none."""
@@ -72,11 +99,3 @@ def _require_fit(data: Data, config: TrainConfig) -> None:
             f"{data.location} holds {data.target} records, but the model's target is {model.target}. "
             f"Add --set model.target={data.target}."
         )
-
-
-def _fingerprint(data: Data) -> str:
-    if data.manifest:
-        content = " ".join(entry.sha256 for entry in data.manifest.shards).encode()
-    else:
-        content = np.array(list(map(len, data.parts())), "<i8").tobytes() + next(data.blocks()).boards.tobytes()
-    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,6 +1,6 @@
 """Which weights a run starts from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -25,6 +25,7 @@ class Start(NamedTuple):
     network: ModelConfig
     sha256: str | None = None
     weights: Weights | None = None
+    provenance: Mapping[str, object] = {}
     knows_the_task: bool = False  # Whether the weights were trained for this network's target.
 
 
@@ -41,7 +42,7 @@ def starting_point(
     model.require_unchanged("trained")
     network = grown_to(model.config, wanted, chosen)
     knows_the_task = (model.config.target, model.config.rated) == (network.target, network.rated)
-    model = _told_ratings(model, network)
+    provenance, model = model.provenance, _told_ratings(model, network)
     if weight_shapes(model.config) != weight_shapes(network) or model.config.heads != network.heads:
         if model.config.network or network.network:
             raise OneplyError(f"{name} has other weights than this network. Give the same class and model settings.")
@@ -50,7 +51,7 @@ def starting_point(
         )
     if network != wanted:
         log.warning("%s is larger than this preset, so the run takes its size: %s.", name, _flags(network, wanted))
-    return Start(network, model.sha256, model.weights, knows_the_task)
+    return Start(network, model.sha256, model.weights, provenance, knows_the_task)
 
 
 def starting_with(start: Start, config: TrainConfig, out: Location | None, chosen: Collection[str]) -> TrainConfig:

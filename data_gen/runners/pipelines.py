@@ -15,6 +15,11 @@ _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _UNITS_A_PIPELINE = 50_000  # `Create` embeds its elements in the job, whose size services limit.
 _RETRIES = 3
 _SECONDS_TO_MISS_A_WORKER = 25  # Till then Flink still counts a lost worker's slots.
+_STOPPED_ON_PURPOSE = ("CANCELLED", "CANCELLING", "DRAINED", "DRAINING")
+
+
+class _CancelledError(OneplyError):
+    pass
 
 
 class _RunUnit(beam.DoFn):
@@ -60,6 +65,8 @@ class Pipelines:
             try:
                 self._launch(task, units[:_UNITS_A_PIPELINE])
                 units = units[_UNITS_A_PIPELINE:]
+            except _CancelledError:
+                raise
             except Exception:
                 left = task.stage.pending()
                 retries = _RETRIES if len(left) < len(units) else retries - 1
@@ -84,6 +91,12 @@ class Pipelines:
             except KeyboardInterrupt:
                 with contextlib.suppress(Exception):  # Not every runner can.
                     result.cancel()
+                raise
+            except Exception as error:
+                if result.state in _STOPPED_ON_PURPOSE:  # Beam raises for these as it does for a failure.
+                    raise _CancelledError(
+                        "The job was cancelled on the cluster. Repeat the command to continue it."
+                    ) from error
                 raise
 
     def close(self) -> None:

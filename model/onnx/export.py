@@ -17,7 +17,7 @@ from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.model.network import build
-from oneply.model.onnx.runtime import FORMAT_VERSION, HEADER_KEY, Header, OnnxModel
+from oneply.model.onnx.runtime import BLANK_HASH, FORMAT_VERSION, HASH_KEY, HEADER_KEY, Header, OnnxModel, with_hash
 from oneply.model.onnx.tracing import trace_to_onnx
 
 _CHECKED = ("r3k2r/1P3ppp/2n5/3pP3/1b4q1/2N2N2/P4PPP/R2QK2R w KQkq d6 0 14", "8/8/4k3/8/1p6/8/5PK1/r7 b - - 7 61")
@@ -39,8 +39,9 @@ def to_onnx(model: Model) -> bytes:
             "Write x.shape[0] where it has len(x), or export it as a .oneply file."
         ) from error
     header = msgspec.json.encode(Header(FORMAT_VERSION, config, model.provenance)).decode()
-    onnx.helper.set_model_props(graph, {HEADER_KEY: header, "alphabet": ALPHABET, "actions": " ".join(ACTIONS)})
-    content = graph.SerializeToString()
+    tokens = {"alphabet": ALPHABET, "actions": " ".join(ACTIONS)}
+    onnx.helper.set_model_props(graph, {HEADER_KEY: header, **tokens, HASH_KEY: BLANK_HASH})
+    content = with_hash(graph.SerializeToString())
     del graph  # It is as large as the weights.
     _require_agreement(model, OnnxModel(content, "The exported graph"))
     return content

@@ -20,7 +20,8 @@ from oneply.model.scorer import Prediction
 from oneply.storage.places import Location, exists, locate, open_stored
 
 FORMAT_VERSION = 1
-HEADER_KEY = "oneply"
+HEADER_KEY, HASH_KEY = "oneply", "sha256"
+BLANK_HASH = "?" * 64  # Stands where the hash will, while that is taken.
 _SHARED_POSITIONS = 8  # In one run, as in JAX on a CPU.
 _WORTH_THREADS = 16_000_000  # Bytes. A smaller network's operators are over before a second thread wakes.
 
@@ -43,6 +44,17 @@ def is_onnx_file(location: Location) -> bool:
         return file.read(10)[8:] != b'{"'
 
 
+def with_hash(content: bytes) -> bytes:
+    """A file's bytes, with their own hash in place of `BLANK_HASH`."""
+    before, _, after = content.rpartition(BLANK_HASH.encode())
+    return before + hashlib.sha256(content).hexdigest().encode() + after
+
+
+def _matches_hash(content: bytes, recorded: str) -> bool:
+    before, _, after = content.rpartition(recorded.encode() or b"\0")
+    return hashlib.sha256(before + BLANK_HASH.encode() + after).hexdigest() == recorded
+
+
 def require_extra(*packages: str) -> None:
     if not all(map(importlib.util.find_spec, packages)):
         raise OneplyError("ONNX files need an extra. Install oneply[onnx].")
@@ -55,7 +67,13 @@ class OnnxModel:
 
     def __init__(self, content: bytes, where: object) -> None:
         self._session = open_session(content, where)
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        self._where = where
+        try:
+            metadata = self._session.get_modelmeta().custom_metadata_map
+        except UnicodeDecodeError:
+            raise self._damaged("its metadata is not text") from None
+        if HASH_KEY in metadata and not _matches_hash(content, metadata[HASH_KEY]):  # The first files had none.
+            raise self._damaged("it does not match its hash")
         if HEADER_KEY not in metadata:
             raise OneplyError(
                 f"{where} is not one of oneply's networks. `oneply export RUN --to FILE.onnx` writes one."
@@ -64,6 +82,18 @@ class OnnxModel:
         self.config, self.provenance = header.config, header.provenance
         self.sha256, self.seconds = hashlib.sha256(content).hexdigest(), 0.0
         self._outputs = {output.name for output in self._session.get_outputs()}
+
+    def _damaged(self, cause: str) -> OneplyError:
+        return OneplyError(f"{self._where} is damaged: {cause}. Copy or export it again.")
+
+    def _run(self, wanted: list[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        try:
+            outputs = self._session.run(wanted, {name: array.astype(np.int32) for name, array in inputs.items()})
+        except Exception as error:  # Its errors have no common base.
+            raise self._damaged(_one_line(error)) from None
+        if not all(np.isfinite(each).all() for each in outputs):
+            raise self._damaged("its outputs are not numbers")
+        return outputs
 
     def launch(
         self,
@@ -88,7 +118,7 @@ class OnnxModel:
             inputs = {"boards": boards[rows], "actions": moves} | (
                 {} if context is None else {"context": context[rows]}
             )
-            outputs = self._session.run(wanted, {name: array.astype(np.int32) for name, array in inputs.items()})
+            outputs = self._run(wanted, inputs)
             for place, row in enumerate(rows):
                 absent = dict.fromkeys(("values", "policy_logits"), np.zeros(counts[row], np.float32))
                 own = {name: output[place, : counts[row]] for name, output in zip(wanted, outputs, strict=True)}
@@ -111,8 +141,11 @@ def open_session(content: bytes, where: object) -> Any:
     try:
         return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # Its errors have no common base.
-        cause = " ".join(str(error).split())[:200].rstrip(".")
-        raise OneplyError(f"{where} is cut off or is not ONNX ({cause}). Copy or export it again.") from None
+        raise OneplyError(f"{where} is cut off or is not ONNX ({_one_line(error)}). Copy or export it again.") from None
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:200].rstrip(".")
 
 
 def read_onnx_file(location: Location) -> OnnxModel:

@@ -17,7 +17,6 @@ from typing import IO, Any, cast
 
 import chess
 import msgspec
-import numpy as np
 from fsspec.spec import AbstractBufferedFile
 
 from oneply.board.pgn import RawGame, UnusableGameError, played_board
@@ -31,6 +30,7 @@ from oneply.data_gen.generate import define_job, extract_positions, remove_dupli
 from oneply.data_gen.job import Filters
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sources import find_sources, read_entries
+from oneply.datasets.exclusions import Exclusions
 from oneply.storage.files import zstd
 from oneply.storage.places import READ_AHEAD, files_under
 
@@ -124,7 +124,7 @@ def _cpu_seconds() -> float:
 
 def _measure(games: Path, out: Path) -> dict[str, float]:
     job, folder, runner = define_job(games, "fast", None, None, Filters()), Folder(str(out)), Runner()
-    store_excluded(folder, np.empty(0, np.uint64))
+    store_excluded(folder, Exclusions())
     started, cpu = time.perf_counter(), _cpu_seconds()
     chunks, _ = extract_positions(msgspec.structs.replace(job, search=None), positions_to_label, folder, runner)
     buckets = remove_duplicates(job, chunks, metered := MeteredFolder(folder.root), runner)

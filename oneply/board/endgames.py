@@ -10,7 +10,7 @@ import numpy as np
 from oneply.board.tokens import encode_snapshots, identity_hashes, snapshot
 from oneply.board.values import mate_score
 
-_NEVER = 99
+NEVER = 99
 TESTED_ENDINGS = {
     "queen": "KQk",
     "rook": "KRk",
@@ -61,8 +61,8 @@ def _attacks(piece: chess.PieceType) -> np.ndarray:
 
 
 @functools.cache
-def _solve(piece: chess.PieceType) -> np.ndarray:
-    """With the bare king to move, the moves that its opponent still needs, by [strong king, piece, bare king]."""
+def lone_piece_distances(piece: chess.PieceType) -> tuple[np.ndarray, np.ndarray]:
+    """The moves still needed to mate, by [strong king, piece, bare king]: with the bare king to move, and without."""
     near = np.array([[chess.square_distance(a, b) == 1 for b in range(64)] for a in range(64)])
     king, square, bare = np.ogrid[:64, :64, :64]
     attacked = _attacks(piece)
@@ -73,15 +73,17 @@ def _solve(piece: chess.PieceType) -> np.ndarray:
         return marked.astype(np.float32) @ near.astype(np.float32) > 0
 
     can_be_lost = legal & (attacked | beside(enterable))  # All but stalemates.
-    needed, won = np.full((64, 64, 64), _NEVER, np.int8), np.zeros((64, 64, 64), bool)
-    for moves in range(_NEVER):
+    needed, won = np.full((64, 64, 64), NEVER, np.int8), np.zeros((64, 64, 64), bool)
+    when_to_move = needed.copy()
+    for moves in range(NEVER):
         lost = can_be_lost & ~beside(enterable & ~won)
-        if not (newly := lost & (needed == _NEVER)).any():
+        if not (newly := lost & (needed == NEVER)).any():
             break
         needed[newly] = moves
         by_piece = attacked.astype(np.float32) @ lost.astype(np.float32) > 0
         won = legal & ~attacked & (by_piece | beside(lost.T).T)
-    return needed
+        when_to_move[won & (when_to_move == NEVER)] = moves + 1
+    return needed, when_to_move
 
 
 def exact_scores(board: chess.Board, moves: list[chess.Move]) -> list[int] | None:
@@ -89,7 +91,7 @@ def exact_scores(board: chess.Board, moves: list[chess.Move]) -> list[int] | Non
     heavy = (board.queens | board.rooks) & board.occupied_co[board.turn]
     if board.occupied.bit_count() != 3 or not heavy or board.castling_rights:
         return None
-    needed = _solve(chess.QUEEN if board.queens else chess.ROOK)
+    needed, _ = lone_piece_distances(chess.QUEEN if board.queens else chess.ROOK)
     king, bare = (chess.lsb(board.kings & board.occupied_co[side]) for side in (board.turn, not board.turn))
     after = [
         needed[move.to_square, chess.lsb(heavy), bare]
@@ -97,4 +99,4 @@ def exact_scores(board: chess.Board, moves: list[chess.Move]) -> list[int] | Non
         else needed[king, move.to_square, bare]
         for move in moves
     ]
-    return [0 if more == _NEVER else mate_score(int(more) + 1) for more in after]
+    return [0 if more == NEVER else mate_score(int(more) + 1) for more in after]

@@ -18,6 +18,7 @@ from oneply.core.errors import OneplyError
 
 __all__ = [
     "AFTER_NULL_MOVE",
+    "GLYPHS",
     "MAX_GAME_CHARACTERS",
     "NOT_A_MOVE",
     "RESULTS",
@@ -29,6 +30,7 @@ __all__ = [
     "count_unplayed",
     "format_game",
     "is_test_game",
+    "main_line_words",
     "parse_game",
     "plain_san",
     "played_board",
@@ -44,10 +46,18 @@ AFTER_NULL_MOVE = "after a null move"  # The reason under which `Replay.plies_le
 
 # A pawn has no letter, and phones add a variation selector to a figurine.
 _PLAIN_SAN = PLAIN_DASHES | str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟\ufe0e\ufe0f")
+# Annotation symbols, Chess Informant's among them, with their numbers as PGN writes them after a $.
+GLYPHS = {"!": 1, "?": 2, "!!": 3, "??": 4, "!?": 5, "?!": 6, "□": 7, "=": 10, "∞": 13}
+GLYPHS |= {"⩲": 14, "+=": 14, "+/=": 14, "⩱": 15, "=+": 15, "=/+": 15, "±": 16, "+/-": 16, "∓": 17, "-/+": 17}
+GLYPHS |= {"+-": 18, "-+": 19, "⨀": 22, "⊙": 22, "○": 26, "⟳": 32, "↻": 32, "↑": 36, "→": 40}
+GLYPHS |= {"=∞": 44, "=/∞": 44, "⯹": 44, "⇆": 132, "⇄": 132, "⊕": 138, "⨁": 138, "∆": 140, "Δ": 140, "∇": 141}
+GLYPHS |= {"⌓": 142, "≥": 142, "≤": 143, "RR": 145, "N": 146, "TN": 146}
+_SYMBOLS = "".join(each for each in GLYPHS if len(each) == 1 and not each.isascii()) + "⇔⇗⊞⟫⟪≫≪✕⊥◨◧⊶⚯"
 NOT_A_MOVE = re.compile(
     rf"""\$\d+ | [!?]+ | \.{{2,}} | … | e\.p\. | {RESULT}
     | (?<![a-h])\d{{1,5}}\s*[.…]+ | (?<!\S)[1-9]\d{{0,3}}(?!\S)  # A move number, whose dots may be left out.
-    | (?<!\S)[-+=/±∓∞]{{1,3}}(?<!--)(?!\S)  # An assessment, such as +/-.
+    | (?:=/?)?∞ | (?<!\S)[-+=/±∓]{{1,3}}(?<!--)(?!\S) | (?:\+/?[-=]|[-=]/?\+)(?!\S)  # An assessment, such as +/-.
+    | [{_SYMBOLS}] | (?<![^\s2-7+!?])(?:RR|TN|N(?!\s+x?[a-h]))(?!\S)  # A novelty, unless it may be a knight.
     """,
     re.VERBOSE,
 )
@@ -74,7 +84,7 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
         raise UnusableGameError("variant")
     board = _start(game)
     observed: list[T] = []
-    words = NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split()
+    words = main_line_words(game)
     for word in words:
         try:
             move = board.parse_san(word)
@@ -87,6 +97,11 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
         observed.append(observe(board))
         board.push(move)
     return Replay(board, observed)
+
+
+def main_line_words(game: RawGame) -> list[str]:
+    """What should be its moves, still unchecked."""
+    return NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split()
 
 
 def count_unplayed(plies_left_out: int) -> Counter[str]:

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from oneply.board.fen import PLAIN_DASHES
 from oneply.board.pgn_tokens import COMMENT
+from oneply.board.time_control import seconds_for_forty_moves
 
 Speed = Literal["ultrabullet", "bullet", "blitz", "rapid", "classical", "correspondence"]
 
@@ -47,8 +48,7 @@ class RawGame:
     @property
     def pace(self) -> int | None:
         """The seconds that the time control gives for 40 moves."""
-        match = re.fullmatch(r"(\d{1,9})(?:\+(\d{1,9}))?", self.tags.get("timecontrol", ""))
-        return int(match[1]) + 40 * int(match[2] or 0) if match else None
+        return seconds_for_forty_moves(self.tags.get("timecontrol", ""))
 
     @property
     def speed(self) -> Speed | None:
@@ -58,7 +58,9 @@ class RawGame:
         return None if (pace := self.pace) is None else _SPEEDS[bisect.bisect(_SPEED_LIMITS, pace)]
 
     def clocks(self) -> list[int]:
-        """The seconds in each clock comment."""
+        """The seconds in each clock comment. chess.com's daily games put something else there, so they have none."""
+        if self.speed == "correspondence":
+            return []
         return [3600 * int(h) + 60 * int(m) + int(s) for h, m, s in _CLOCK.findall(self.movetext)]
 
     @property

@@ -1,8 +1,10 @@
 """Exact scores for endgames, from Syzygy tables.
 
 The tables count plies to the next capture, pawn move or mate (DTZ), and not to mate. So a win is scored as a mate whose
-distance is made from that count. It orders a position's moves by progress, and is a true distance to mate only where
-pieces without pawns face a bare king.
+distance is made from that count, and which only orders a position's moves by progress.
+
+Against a bare king the count is smallest where the winner forces it to take a piece. So there the true distance to mate
+is worked out for two pieces, and left unknown for more.
 """
 
 from collections.abc import Sequence
@@ -11,12 +13,26 @@ from pathlib import Path
 import chess
 import chess.syzygy
 
-from oneply.board.values import mate_score
+from oneply.board.bare_king import moves_to_mate
+from oneply.board.values import UNKNOWN_MATE_DISTANCE, mate_score
 from oneply.core.errors import OneplyError
 
 _LAST_PHASE = 8  # The moves allowed for mating, once the captures and promotions that are still needed have been made.
 _FARTHEST_BEST = 12  # Values tell only 20 distances apart, and slower moves need room behind the best one.
 _FIFTY_MOVES = 100
+
+
+def _pieces_against_bare_king(board: chess.Board) -> int:
+    """0 unless one side has only its king, and the other has no pawn."""
+    fewer, more = sorted(side.bit_count() - 1 for side in board.occupied_co)
+    return 0 if fewer or board.pawns else more
+
+
+def _without_distance(distance: int) -> int:
+    """Only a mate at once is certain."""
+    if distance in (0, 1):
+        return distance
+    return UNKNOWN_MATE_DISTANCE if distance > 0 else -UNKNOWN_MATE_DISTANCE
 
 
 class Tablebase:
@@ -40,6 +56,8 @@ class Tablebase:
             return None
         except OSError as error:
             raise OneplyError(f"A Syzygy table in {self._folder} is damaged ({error}). Fetch it again.") from None
+        if _pieces_against_bare_king(board) > 2:
+            return [mate_score(_without_distance(each)) if each else 0 for each in distances]
         nearest_win = min((each for each in distances if each > 0), default=0)
         excess = max((nearest_win or -min(distances)) - _FARTHEST_BEST, 0)
         return [
@@ -57,7 +75,9 @@ class Tablebase:
             if not plies or board.halfmove_clock + abs(plies) > _FIFTY_MOVES:
                 return 0
             moves, loser = (abs(plies) + 1) // 2, board.turn == (plies > 0)
-            is_last_phase = not board.pawns and board.occupied_co[loser].bit_count() == 1
+            is_last_phase = 0 < (pieces := _pieces_against_bare_king(board)) <= 2
+            if pieces == 2:
+                moves = moves_to_mate(board, not loser) or moves
             if plies < 0:
                 return -moves if is_last_phase else -_LAST_PHASE - moves
             if board.halfmove_clock:

@@ -79,7 +79,7 @@ def _answering(answer: Answer, roster: Roster, workers: Executor) -> Route:
     def work(body: bytes, visit: Visit) -> Response:
         try:
             result = answer(msgspec.json.decode(body, type=form), visit)
-        except (OneplyError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        except (OneplyError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             return JSONResponse({"error": str(error)}, 400)
         return Response(msgspec.json.encode(result), media_type="application/json")
 

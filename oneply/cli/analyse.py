@@ -7,7 +7,7 @@ from oneply.core.errors import OneplyError
 from oneply.core.wording import percent
 from oneply.eval.analysis import figure_column
 from oneply.eval.plots import require_new_picture
-from oneply.storage.files import require_new
+from oneply.storage.files import require_apart, require_new
 from oneply.storage.places import writing
 
 
@@ -38,6 +38,7 @@ def analyse(
     if annotate:
         _annotate(text, player, game, annotate, json)
         return
+    require_apart(svg, plot)
     if svg:
         require_new(svg)
     if plot:
@@ -47,7 +48,7 @@ def analyse(
     if plot:
         analysis.plot_distributions(plot)
     if svg:
-        with writing(svg) as file:
+        with writing(svg, replace=False) as file:
             file.write(analysis.svg().encode())
     if json:
         moves = [plain(move) | ({"tactics": tactics[move.uci]} if tactics else {}) for move in analysis.moves]
@@ -65,7 +66,7 @@ def analyse(
 def _annotate(text: str, spec: str, game: int, to: str, json: bool) -> None:
     require_new(to)
     annotation = oneply.annotate_game(text, spec, game=game)
-    with writing(to) as file:
+    with writing(to, replace=False) as file:
         file.write(annotation.pgn.encode(errors="surrogateescape"))
     if json:
         print_json(annotation)

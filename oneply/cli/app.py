@@ -38,7 +38,9 @@ def _app() -> cyclopts.App:
         suppress_keyboard_interrupt=False,
         result_action="return_none",
     )
-    datasets = _group("data", "Inspect, check and export labelled data.", data.info, data.verify, data.export)
+    datasets = _group(
+        "data", "Inspect, check and export labelled data.", data.info, data.verify, data.overlap, data.export
+    )
     people = _group(
         "human",
         "Play like a person: by rating, or like one individual.",

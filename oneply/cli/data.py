@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.board.pgn import Speed
-from oneply.cli.output import Json, report
+from oneply.cli.output import Json, plain, report
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.data_gen.job import Filters, LabelPreset
@@ -14,7 +14,7 @@ from oneply.datasets.dataset import Data, Split, describe_data
 
 BeamOptions = Annotated[list[str] | None, Parameter(show=False, allow_leading_hyphen=True)]
 
-DETAILS = ("settings", "failed_positions", "format_version")
+DETAILS = ("settings", "failed_positions", "excluded", "format_version")
 
 
 def with_beam_options(arguments: list[str]) -> list[str]:
@@ -61,7 +61,7 @@ def generate(
         speed: Keep only this time control. May be repeated.
         no_bots: Skip games in which an engine played.
         sharp: Keep only the positions of a game from which the mover soon won material or mated.
-        exclude: Keep this file's puzzles or positions out. May be repeated.
+        exclude: Keep the positions of this dataset or input out. May be repeated.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         workers: Processes on this machine, by default one a core. With --slurm those in each job, by default one.
         stockfish: The engine's path, on the workers.
@@ -119,6 +119,16 @@ def info(data: str, /, *, json: Json = False) -> None:
 def verify(data: str, /, *, json: Json = False) -> None:
     """Read every shard, and name any that is missing or damaged."""
     report(describe_data(oneply.verify_data(data)) | {"verified": True}, json, hide=DETAILS)
+
+
+def overlap(data: str, /, *tests: str, json: Json = False) -> None:
+    """Count the test positions that are in a dataset's training split.
+
+    Args:
+        data: A dataset or a .bag file.
+        tests: Whatever --exclude takes.
+    """
+    report(plain(oneply.count_overlap(data, tests)), json)
 
 
 def export(data: str, /, *, to: str, split: Split | None = None, json: Json = False) -> None:

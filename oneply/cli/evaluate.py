@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import oneply
-from oneply.cli.output import Json, plain, print_json, print_table, report
+from oneply.cli.output import Json, plain, print_json, print_table, report, say
 from oneply.core.wording import percent
 from oneply.eval.plots import require_new_picture
 from oneply.eval.resumption import resumable
-from oneply.storage.files import require_new
+from oneply.storage.files import require_apart, require_new
 
 if TYPE_CHECKING:
     from oneply.eval.comparison import Report
@@ -45,6 +45,7 @@ def puzzles(
     """
     from oneply.eval.puzzles import plot_accuracy, write_outcomes
 
+    require_apart(plot, outcomes)
     if plot:
         require_new_picture(plot)
     reports = _for_each(["puzzles", file], player, outcomes, lambda each: oneply.solve_puzzles(each, file, limit=limit))
@@ -188,6 +189,6 @@ def _print_puzzles(result: "PuzzleReport") -> None:
             )
             print()
     total, accuracy, interval = cells(result.overall)
-    print(f"{result.player['name']} solved {result.overall.solved:,} of {total:,}: {accuracy} ({interval}).")
+    say(f"{result.player['name']} solved {result.overall.solved:,} of {total:,}: {accuracy} ({interval}).")
     if result.rating:
-        print(f"Puzzle rating {result.rating.elo:.0f} ± {result.rating.margin:.0f}.")
+        say(f"Puzzle rating {result.rating.elo:.0f} ± {result.rating.margin:.0f}.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import oneply
-from oneply.cli.output import Json, PlayerSpec, print_json, print_table
+from oneply.cli.output import Json, PlayerSpec, print_json, print_table, say
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.eval.referee import Adjudication
@@ -88,7 +88,7 @@ def ladder(
     verdict = (
         f"rates {result.rating.elo:.0f} ± {result.rating.margin:.0f}" if result.rating else "lies outside these levels"
     )
-    print(f"\n{player} {verdict} over {total} games against {result.tournament.players[1]['engine']}.\n{result.limits}")
+    say(f"\n{player} {verdict} over {total} games against {result.tournament.players[1]['engine']}.\n{result.limits}")
 
 
 def elo(file: str, /, *, anchor: str | None = None, json: Json = False) -> None:
@@ -131,18 +131,18 @@ def _print_ratings(result: "EloReport", json: bool) -> None:
     if result.match:
         _print_match(result.match)
     if result.sprt:
-        _print_sprt(result.sprt, str(result.players[0]["name"]))
+        _print_sprt(result.sprt, str(result.players[0]["name"]), ran_out=result.ran_out)
 
 
-def _print_sprt(test: Sprt, candidate: str) -> None:
+def _print_sprt(test: Sprt, candidate: str, *, ran_out: bool) -> None:
     bounds = "({:.2f}, {:.2f})".format(*test.bounds)
-    print(f"\nSPRT [{test.elo0:g}, {test.elo1:g}] {test.scale} Elo: LLR {test.llr:.2f} {bounds}, pairs {test.pairs}")
+    say(f"\nSPRT [{test.elo0:g}, {test.elo1:g}] {test.scale} Elo: LLR {test.llr:.2f} {bounds}, pairs {test.pairs}")
     verdicts = {
         "H1": f"H1 accepted: {candidate} leads by more than {test.elo0:g} Elo.",
         "H0": f"H0 accepted: {candidate} does not lead by {test.elo1:g} Elo.",
-        None: "Undecided. A larger --games continues, and needs an opening for every two games.",
+        None: "Undecided, and no new game is left to play." if ran_out else "Undecided. A larger --games continues.",
     }
-    print(verdicts[test.accepted])
+    say(verdicts[test.accepted])
 
 
 def _print_match(match: "Match") -> None:
@@ -154,8 +154,8 @@ def _print_match(match: "Match") -> None:
         size = f"{found.elo:+z.0f} (95%: {' to '.join(ends)})"
     else:
         size = f"{found.elo:+z.0f} ± {found.margin:.0f} (95%)"
-    print(f"\nElo difference, {match.players[0]} against {match.players[1]}: {size}")
+    say(f"\nElo difference, {match.players[0]} against {match.players[1]}: {size}")
     if found.likelihood_of_superiority is not None:
-        print(f"Likelihood of superiority: {found.likelihood_of_superiority:.1%}")
+        say(f"Likelihood of superiority: {found.likelihood_of_superiority:.1%}")
     if match.pairs:
-        print(f"Pairs of games that scored 0, 0.5, 1, 1.5 and 2: {match.pairs}")
+        say(f"Pairs of games that scored 0, 0.5, 1, 1.5 and 2: {match.pairs}")

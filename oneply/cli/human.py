@@ -7,8 +7,8 @@ from cyclopts import Parameter, validators
 import oneply
 from oneply.board.pgn import Speed
 from oneply.cli.data import DETAILS, BeamOptions
-from oneply.cli.output import Json, plain, print_json, print_table, report
-from oneply.cli.train import Overrides
+from oneply.cli.output import Json, plain, print_json, print_table, report, say
+from oneply.cli.train import Exclude, Overrides
 from oneply.core import defaults
 from oneply.core.wording import percent
 from oneply.data_gen.job import Filters
@@ -46,6 +46,7 @@ def train(
     out: str,
     epochs: float = 1,
     init_from: str = "default",
+    exclude: Exclude = None,
     overrides: Overrides = None,
     json: Json = False,
 ) -> None:
@@ -59,7 +60,12 @@ def train(
         overrides: One setting, such as recipe.batch_size=512. May be repeated.
     """
     settings = parse_overrides(overrides)
-    report(plain(oneply.train_human(games, out, epochs=epochs, init_from=init_from, settings=settings)), json)
+    report(
+        plain(
+            oneply.train_human(games, out, epochs=epochs, init_from=init_from, exclude=exclude or (), settings=settings)
+        ),
+        json,
+    )
 
 
 def prepare(
@@ -157,6 +163,7 @@ def personalise(
     base: str = "human",
     steps: int | None = None,
     judge: str = defaults.PERSONAL_JUDGE,
+    exclude: Exclude = None,
     json: Json = False,
 ) -> None:
     """Adapt the human model to one person, and test it on their latest games.
@@ -169,7 +176,7 @@ def personalise(
         steps: Of 128 moves each. By default one pass, up to 600 steps.
         judge: The player that finds the mistakes. `default` needs no engine.
     """
-    result = oneply.personalise(games, to, name=name, base=base, steps=steps, judge=judge)
+    result = oneply.personalise(games, to, name=name, base=base, steps=steps, judge=judge, exclude=exclude or ())
     if json:
         print_json(plain(result) | {"file": to})
         return
@@ -184,9 +191,9 @@ def personalise(
             if g
         ],
     )
-    print(f"\nMistakes that it expected{':' if result.mistakes else ': none among the moves that were judged.'}")
+    say(f"\nMistakes that it expected{':' if result.mistakes else ': none among the moves that were judged.'}")
     for each in result.mistakes:
-        print(
+        say(
             f"  {each.move} ({each.kind}, {each.times}x) gives away {each.loss:.0%}; {each.better} is better. "
             f"Expected at {each.probability:.0%}, against {each.base_probability:.0%} for the rating.\n    {each.fen}"
         )
@@ -219,4 +226,4 @@ def identify(
     print_table(["Person", "Model", "Evidence in bits", "Games explained best"], rows)
     print()
     report(plain(result), as_json=False, hide=["candidates"])
-    print("\nThis ranks these models only. The person may be none of them.")
+    say("\nThis ranks these models only. The person may be none of them.")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from oneply.core.errors import OneplyError, is_disk_full, log
+from oneply.core.wording import harmless
 
 Program = Callable[[Sequence[str]], object]
 
@@ -23,7 +24,7 @@ def run(arguments: Sequence[str], script: Program | None = None) -> int:
 
         (script or execute)(arguments)
     except OneplyError as error:
-        print(f"oneply: {error}", file=sys.stderr)
+        print(harmless(f"oneply: {error}"), file=sys.stderr)
         return _USER_ERROR
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -33,7 +34,7 @@ def run(arguments: Sequence[str], script: Program | None = None) -> int:
         remedy = (
             "Free some space, and repeat the command" if is_disk_full(error) else "Check the path and its permissions"
         )
-        print(f"oneply: {cause}. {remedy}.", file=sys.stderr)
+        print(harmless(f"oneply: {cause}. {remedy}."), file=sys.stderr)
         return _USER_ERROR
     except KeyboardInterrupt:
         print("oneply: Interrupted. Repeat the command to go on from whatever it had saved.", file=sys.stderr)

@@ -10,6 +10,8 @@ import rich.box
 import rich.console
 import rich.table
 
+from oneply.core.wording import harmless
+
 Json = Annotated[bool, cyclopts.Parameter(help="Print one JSON object.")]
 PlayerSpec = Annotated[str, cyclopts.Parameter(help="NAME[:key=value,...]: a model, a run, random, stockfish or uci.")]
 
@@ -19,6 +21,11 @@ def plain(result: object) -> Any:
     return msgspec.to_builtins(result)
 
 
+def say(*parts: object, sep: str = " ") -> None:
+    """`print`, for lines that may hold text from a user's file."""
+    print(harmless(sep.join(map(str, parts))))
+
+
 def print_json(result: object) -> None:
     print(json.dumps(plain(result), separators=(",", ":")))  # msgspec refuses names that were not UTF-8.
 
@@ -26,9 +33,11 @@ def print_json(result: object) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: Sequence[str] = ()) -> None:
     table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index and title not in text_columns else "left", overflow="fold")
+        table.add_column(
+            harmless(title), justify="right" if index and title not in text_columns else "left", overflow="fold"
+        )
     for row in rows:
-        table.add_row(*map(_text, row))
+        table.add_row(*(harmless(_text(cell)) for cell in row))
     console = rich.console.Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 200
     console.print(table)
@@ -41,7 +50,7 @@ def report(figures: Mapping[str, object], as_json: bool, *, hide: Sequence[str] 
         return
     shown = {name.replace("_", " "): value for name, value in figures.items() if name not in hide}
     for name, value in shown.items():
-        print(f"{name:<{max(map(len, shown))}}  {_text(value)}")
+        say(f"{name:<{max(map(len, shown))}}  {_text(value)}")
 
 
 def _text(value: object) -> str:

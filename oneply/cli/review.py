@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 import oneply
-from oneply.cli.output import Json, PlayerSpec, print_json, print_table
+from oneply.cli.output import Json, PlayerSpec, print_json, print_table, say
 from oneply.core import defaults
 from oneply.core.wording import percent
 
@@ -38,13 +38,13 @@ def review(
     for game in result.games:
         _print_game(game)
     judges = " and ".join(filter(None, [player, result.second_opinion]))
-    print(f"Judged by {judges}, in {result.seconds / len(result.games):.2f} s a game.")
+    say(f"Judged by {judges}, in {result.seconds / len(result.games):.2f} s a game.")
 
 
 def _print_game(game: "ReviewedGame") -> None:
     shown = game.moves[:: -(-len(game.moves) // _GRAPH_WIDTH)]
     graph = "".join(_BLOCKS[round(move.win_probability * (len(_BLOCKS) - 1))] for move in shown)
-    print(f"Game {game.number}, {game.result}\nWhite's chances  {_printable(graph)}\n")
+    say(f"Game {game.number}, {game.result}\nWhite's chances  {_printable(graph)}\n")
     sides = [
         (colour, _printable(side.name), percent(side.accuracy), side.inaccuracies, side.mistakes, side.blunders)
         for colour, side in (("White", game.white), ("Black", game.black))
@@ -57,6 +57,5 @@ def _print_game(game: "ReviewedGame") -> None:
 
 
 def _printable(text: str) -> str:
-    """Without the control characters with which a tag could command the terminal, or any that it cannot show."""
-    kept = "".join(letter for letter in text if letter >= " " and not "\x7f" <= letter <= "\x9f")
-    return kept.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
+    """Without characters that the terminal cannot show."""
+    return text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)

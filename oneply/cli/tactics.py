@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import oneply
-from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, report
+from oneply.cli.output import Json, PlayerSpec, plain, print_json, print_table, report, say
 from oneply.core import defaults
 from oneply.core.wording import percent
 from oneply.eval.position_text import read_move, read_position
@@ -33,7 +33,7 @@ def explain(
     if json:
         print_json({"fen": board.fen(), "uci": chosen.uci(), "san": board.san(chosen), "tactics": tactics})
     else:
-        print(f"{board.san(chosen)} fits{':' if tactics else ' none of the rules.'}", *tactics, sep="\n  ")
+        say(f"{board.san(chosen)} fits{':' if tactics else ' none of the rules.'}", *tactics, sep="\n  ")
 
 
 def measure(
@@ -98,7 +98,7 @@ def learn(
         print_json(result)
         return
     for rule in result.rules:
-        print(f"% {rule.english}\n% For example {rule.example_move} in {rule.example_fen}\n{rule.logic}\n")
+        say(f"% {rule.english}\n% For example {rule.example_move} in {rule.example_fen}\n{rule.logic}\n")
     _print_scores([*(rule.held_out for rule in result.rules), result.together])
     report(plain(result), as_json=False, hide=["rules", "together"])
 

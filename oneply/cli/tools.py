@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from oneply.bench.catalogue import BenchName, run_benchmarks
-from oneply.cli.output import Json, print_json, report
+from oneply.cli.output import Json, print_json, report, say
 from oneply.engines.install import install_stockfish
 from oneply.storage.places import sha256_of
 
@@ -30,17 +30,17 @@ def demo(
     if json:
         print_json(result)
         return
-    print(
+    say(
         f"\nLabelled {result.positions:,} positions of {result.games:,} {'real' if games else 'generated'} games, "
         f"and trained {result.parameters:,} parameters on them for {result.steps:,} steps."
     )
     if result.puzzles:
-        print(
+        say(
             f"The model solved {result.puzzle_accuracy:.0%} of {result.puzzles} generated puzzles; "
             f"random moves solved {result.random_puzzle_accuracy:.0%}."
         )
-    print(f"It scored {result.score_against_random:.0%} in {result.match_games} games against random moves.")
-    print(f"\nTry next:\n  {shlex.join([sys.argv[0], 'analyse', 'e4 e5 Qh5 Nc6 Bc4 Nf6', '--player', result.model])}")
+    say(f"It scored {result.score_against_random:.0%} in {result.match_games} games against random moves.")
+    say(f"\nTry next:\n  {shlex.join([sys.argv[0], 'analyse', 'e4 e5 Qh5 Nc6 Bc4 Nf6', '--player', result.model])}")
 
 
 def bench(
@@ -66,7 +66,7 @@ def bench(
         print_json(results)
         return
     for title, figures in results.items():
-        print(f"\n{title}")
+        say(f"\n{title}")
         report(figures, as_json=False)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oneply
-from oneply.cli.output import Json, plain, print_json, print_table, report
+from oneply.cli.output import Json, plain, print_json, print_table, report, say
 from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.wording import percent
@@ -13,6 +13,7 @@ from oneply.data_gen.job import LabelPreset
 from oneply.train.config import parse_overrides, read_overrides, resolve_config
 
 Overrides = Annotated[list[str] | None, Parameter(name="--set")]
+Exclude = Annotated[list[str] | None, Parameter(help="Test positions, which are never trained on. May be repeated.")]
 
 
 def training_settings(config: str | None, overrides: list[str] | None, **recipe: float | None) -> dict[str, object]:
@@ -31,6 +32,7 @@ def train(
     config: str | None = None,
     overrides: Overrides = None,
     init_from: str | None = None,
+    exclude: Exclude = None,
     distributed: bool = False,
     dry_run: bool = False,
     json: Json = False,
@@ -63,7 +65,7 @@ def train(
     if not out:
         raise OneplyError("Name the run's folder with --out.")
     result = oneply.train_model(
-        data, out, preset=preset, settings=settings, init_from=init_from, distributed=distributed
+        data, out, preset=preset, settings=settings, init_from=init_from, exclude=exclude or (), distributed=distributed
     )
     import jax
 
@@ -81,7 +83,7 @@ def distil(
     init_from: str | None = None,
     round_minutes: float = defaults.DISTIL_ROUND_MINUTES,
     labels: LabelPreset = defaults.DISTIL_LABELS,
-    exclude: list[str] | None = None,
+    exclude: Exclude = None,
     syzygy: str | None = None,
     overrides: Overrides = None,
     stockfish: str | None = None,
@@ -97,7 +99,6 @@ def distil(
         init_from: Start from this model, and not from random weights.
         round_minutes: About how long a round takes.
         labels: The search that Stockfish makes.
-        exclude: A file of test positions, which are never trained on. May be repeated.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         overrides: One setting, such as recipe.batch_size=256. May be repeated.
         stockfish: The program to label with.
@@ -130,7 +131,7 @@ def distil(
         for each in result.rounds
     ]
     print_table(["Round", "Minutes", "Labelled", "Trained on", "Regret", "Puzzle moves"], rows)
-    print(f"\nThe model is {result.model}.")
+    say(f"\nThe model is {result.model}.")
 
 
 def selfplay(
@@ -144,6 +145,7 @@ def selfplay(
     starts: str | None = None,
     preset: str = defaults.SELFPLAY_PRESET,
     init_from: str | None = None,
+    exclude: Exclude = None,
     seed: int = 0,
     json: Json = False,
 ) -> None:
@@ -171,6 +173,7 @@ def selfplay(
         starts=starts,
         preset=preset,
         init_from=init_from,
+        exclude=exclude or (),
         seed=seed,
     )
     if json:
@@ -186,4 +189,4 @@ def selfplay(
         for each in result.generations
     ]
     print_table(["Generation", "Elo", "Against generation 0", "Likelihood of superiority"], rows)
-    print(f"\nThe last model is {result.generations[-1].model}, and the plot {result.plot}.")
+    say(f"\nThe last model is {result.generations[-1].model}, and the plot {result.plot}.")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from oneply.core.errors import OneplyError
+from oneply.core.wording import harmless
 
 
 def uci(*, player: str = "default") -> None:
@@ -39,7 +40,7 @@ def main() -> None:
     try:
         uci()
     except OneplyError as error:
-        print(f"oneply: {error}", file=sys.stderr)
+        print(harmless(f"oneply: {error}"), file=sys.stderr)
         sys.exit(2)
     except (KeyboardInterrupt, BrokenPipeError):
         os._exit(0)

@@ -6,7 +6,16 @@ import logging
 import os
 from collections.abc import Iterable
 
+from oneply.core.wording import harmless
+
+
+def _made_harmless(record: logging.LogRecord) -> bool:
+    record.msg, record.args = harmless(record.getMessage()), ()
+    return True
+
+
 log = logging.getLogger("oneply")
+log.addFilter(_made_harmless)
 
 
 class OneplyError(Exception):

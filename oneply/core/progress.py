@@ -4,11 +4,21 @@ import contextlib
 import datetime
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import rich.console
 import rich.progress
+import rich.text
 
-console = rich.console.Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+from oneply.core.wording import harmless
+
+
+class _Console(rich.console.Console):
+    def render_str(self, text: str, **options: Any) -> rich.text.Text:
+        return super().render_str(harmless(text), **options)
+
+
+console = _Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -50,4 +60,4 @@ def progress(title: str, total: float | None, *, done: float = 0) -> Iterator[Ba
     )
     display = rich.progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
     with display if console.is_terminal else contextlib.nullcontext():
-        yield Bar(title, total, done, display)
+        yield Bar(harmless(title), total, done, display)

@@ -8,6 +8,7 @@ import msgspec
 from oneply.core.errors import OneplyError, unknown
 
 S = TypeVar("S", bound=msgspec.Struct)
+T = TypeVar("T")
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,12 +35,12 @@ def decode_stored(content: bytes | str, kind: type[S], *, version: int, where: o
                 f"{where} has format version {record['format_version']}, and this oneply reads up to {version}. "
                 "Upgrade oneply."
             )
-    except (msgspec.DecodeError, KeyError, TypeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError, TypeError) as error:
         raise OneplyError(f"{where} is damaged or was not written by oneply ({error}).") from None
     return convert_stored(record, kind, where=where)
 
 
-def convert_stored(record: object, kind: type[S], *, where: object) -> S:
+def convert_stored(record: object, kind: type[T], *, where: object) -> T:
     """Settings that were added since the record was stored take their defaults."""
     try:
         return msgspec.convert(record, kind)

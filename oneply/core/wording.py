@@ -1,6 +1,18 @@
 """Figures as they read in tables and messages."""
 
+import re
 from collections.abc import Mapping
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\udc80-\udc9f]")  # The last are bytes that were not UTF-8.
+
+
+def harmless(text: str) -> str:
+    r"""With control characters spelt out, so that text from a file cannot command the terminal.
+
+    >>> print(harmless("\x1b[31mred"))
+    \x1b[31mred
+    """
+    return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
 
 
 def percent(share: float | None) -> str:

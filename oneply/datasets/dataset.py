@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Protocol, Self
 
@@ -13,6 +14,7 @@ from oneply.core.progress import progress
 from oneply.core.settings import decode_stored, encode_stored
 from oneply.datasets.bag import BagFile, Target, bag_paths, is_bag
 from oneply.datasets.batches import Batch, padded_batch
+from oneply.datasets.exclusions import Exclusion
 from oneply.datasets.positions import Positions, in_blocks
 from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
 from oneply.storage.places import Location, Place, exists, locate, open_stored, writing
@@ -52,6 +54,7 @@ class Manifest(msgspec.Struct, frozen=True):
     failed_positions: list[str]
     shards: list[ShardEntry]
     kind: Kind = "action_values"
+    excluded: list[Exclusion] = []
 
 
 class Part(Protocol):
@@ -116,6 +119,14 @@ class Data:
     def blocks(self, split: Split | None = None) -> Iterator[Positions]:
         for part in self.parts(split):
             yield from (part.read(start, start + _READ_POSITIONS) for start in range(0, len(part), _READ_POSITIONS))
+
+    def fingerprint(self) -> str:
+        """Names the data by its content, wherever it lies."""
+        if self.manifest:
+            content = " ".join(entry.sha256 for entry in self.manifest.shards).encode()
+        else:
+            content = np.array(list(map(len, self.parts())), "<i8").tobytes() + next(self.blocks()).boards.tobytes()
+        return hashlib.sha256(content).hexdigest()[:16]
 
     def batches(
         self, size: int, *, split: Split | None = None, seed: int | None = None, worker: tuple[int, int] = (0, 1)

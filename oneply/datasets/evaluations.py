@@ -36,7 +36,7 @@ def read_evaluation(text: str) -> tuple[chess.Board, dict[chess.Move, int]]:
     try:
         line = msgspec.json.decode(text, type=_Line)
         board = parse_fen(line.fen)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         raise UnusableGameError("bad line") from None
     except Chess960Error:
         raise UnusableGameError("variant") from None

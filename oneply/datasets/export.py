@@ -1,23 +1,25 @@
 """Writing labelled data as CSV, as Parquet or as ChessBench `.bag` files, in bounded memory."""
 
-import csv
-import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sized
+from typing import TypeVar
 
 import numpy as np
 
 from oneply.board.tokens import ACTIONS, decode_fen
-from oneply.board.values import to_bins, win_probability
+from oneply.board.values import win_probability
 from oneply.core.errors import OneplyError
-from oneply.core.progress import progress
+from oneply.core.progress import Bar, progress
 from oneply.datasets.bag import BagFile, BagRecord, bag_paths, is_bag, write_bag
 from oneply.datasets.dataset import SPLITS, Data, Split, open_data
 from oneply.datasets.shards import BLOCK_POSITIONS
+from oneply.datasets.tables import write_table
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, locate, writing
 
 _ROW_GROUP = 131_072  # Of a .bag's records. A dataset's block has about as many action values.
+
+T = TypeVar("T", bound=Sized)
 
 
 def export_data(location: Location, to: Location, *, split: Split | None = None) -> int:
@@ -49,25 +51,23 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
         raise OneplyError(f"{to} names no shards. Put at least 1 after the @.")
     # A shard appears only when it is whole, so an interrupted set continues after those that are there.
     require_new(paths[-1])
-    if to.lower().endswith(".parquet"):
-        _export_parquet(data, split, total, to)
+    if not is_bag(to):
+        _export_table(data, split, total, to)
         return total
     records = _records(data, split, total)
     for index, path in enumerate(paths):
         share = itertools.islice(records, total * (index + 1) // len(paths) - total * index // len(paths))
         if locate(path).exists():
             _require_same(BagFile(path), share)
-        elif is_bag(path):
-            with writing(path) as file:
-                write_bag(file, share)
         else:
-            with writing(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
-                csv.writer(text).writerows(itertools.chain([("fen", "move", "win_probability", "bin")], _rows(share)))
+            with writing(path, replace=False) as file:
+                write_bag(file, share)
     next(records, None)  # Ends the progress bar.
     return total
 
 
-def _export_parquet(data: Data, split: Split | None, total: int, to: str) -> None:
+def _export_table(data: Data, split: Split | None, total: int, to: str) -> None:
+    """CSV has the same columns as Parquet."""
     from oneply.datasets import parquet  # PyArrow takes a third of a second to import.
 
     if data.manifest:
@@ -76,10 +76,21 @@ def _export_parquet(data: Data, split: Split | None, total: int, to: str) -> Non
     else:
         bags = map(BagFile, bag_paths(data.location))
         tables = (parquet.table_of_records(block) for bag in bags for block in _bag_blocks(bag, _ROW_GROUP))
-    with progress("Exporting", total) as bar, writing(to) as file, parquet.open_writer(file) as writer:
-        for table in tables:
-            writer.write_table(table)
-            bar.advance(len(table))
+    with progress("Exporting", total) as bar:
+        tables = _counted(tables, bar)
+        if to.lower().endswith(".csv"):
+            rows = (zip(*table.to_pydict().values(), strict=True) for table in tables)
+            write_table(to, parquet.SCHEMA.names, itertools.chain.from_iterable(rows))
+            return
+        with writing(to, replace=False) as file, parquet.open_writer(file) as writer:
+            for table in tables:
+                writer.write_table(table)
+
+
+def _counted(tables: Iterator[T], bar: Bar) -> Generator[T, None, None]:
+    for table in tables:
+        yield table
+        bar.advance(len(table))
 
 
 def _require_same(bag: BagFile, records: Iterator[BagRecord]) -> None:
@@ -109,10 +120,3 @@ def _record_blocks(data: Data, split: Split | None) -> Iterator[list[BagRecord]]
         fens = np.repeat(np.array([decode_fen(board) for board in block.boards], object), block.counts)
         moves = [ACTIONS[action] for action in block.actions.tolist()]
         yield list(map(BagRecord, fens, moves, win_probability(block.scores).tolist()))
-
-
-def _rows(records: Iterator[BagRecord]) -> Iterator[tuple[object, ...]]:
-    while block := list(itertools.islice(records, BLOCK_POSITIONS)):
-        bins = to_bins(np.array([record.win_probability or 0 for record in block])).tolist()
-        for record, value_bin in zip(block, bins, strict=True):
-            yield *record, None if record.win_probability is None else value_bin

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import IO, NamedTuple
 
 from oneply.core.errors import OneplyError
-from oneply.datasets.tables import SURPLUS, column_key, has_columns, read_table, require_distinct
+from oneply.datasets.tables import SURPLUS, NoHeaderError, column_key, has_columns, read_table, require_distinct
 from oneply.storage.files import content_suffix, open_binary, read_lines
 from oneply.storage.places import Location, open_stored
 
@@ -75,7 +75,7 @@ def _column_names(names: list[str], where: str) -> list[str | None]:
     keys = list(map(column_key, names))
     require_distinct(keys, [*_REQUIRED, *_OPTIONAL], where)
     if not set(_REQUIRED) <= set(keys):
-        raise OneplyError(f"{where} lacks the columns {', '.join(_REQUIRED)}. Is it the right file?")
+        raise NoHeaderError(f"{where} lacks the columns {', '.join(_REQUIRED)}. Is it the right file?")
     return list(map(dict(zip(keys, names, strict=True)).get, (*_REQUIRED, *_OPTIONAL)))
 
 

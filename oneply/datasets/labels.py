@@ -12,12 +12,13 @@ import numpy as np
 
 from oneply.board.fen import PLAIN_DASHES, Chess960Error, parse_fen
 from oneply.board.pgn import UnusableGameError, plain_san
-from oneply.board.tokens import ACTION_IDS, Snapshot, encode_snapshots, snapshot
+from oneply.board.tokens import ACTION_IDS, Snapshot, encode_snapshots, identity_hashes, snapshot
 from oneply.board.values import UNKNOWN_MATE_DISTANCE, centipawn_score, mate_score, to_scores, win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.core.wording import list_reasons
 from oneply.datasets.dataset import SPLITS, Split
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.label_rows import LabelRow, is_parquet, read_label_rows
 from oneply.datasets.positions import Positions
 from oneply.storage.places import Location
@@ -56,20 +57,33 @@ def read_labels(location: Location, bad_rows: BadRows) -> Iterator[Labels]:
 
 
 def load_test_labels(location: Location) -> tuple[Positions, dict[str, int]]:
-    """The rows marked `test`, or all rows if none is, joined by FEN in the file's order; and the bad rows by reason."""
-    bad_rows, kept, size, has_test = BadRows(), list[Positions](), 0, False
+    """The rows marked `test`, or else the unmarked ones, joined by FEN in the file's order; and the others by reason.
+
+    A position that any row marks `train` is left out.
+    """
+    bad_rows, sizes, trained = BadRows(), Counter[Split | None](), list[np.ndarray]()
+    kept: dict[Split | None, list[Positions]] = {"test": [], None: []}
     with progress("Reading labels", None) as bar:
         for positions, split in read_labels(location, bad_rows):
-            if split == "test" and not has_test:
-                kept, size, has_test = [], 0, True
-            if (split == "test" or not has_test) and size <= MAX_ACTION_VALUES:
-                kept.append(positions)
-                size += len(positions.actions)
+            sizes[split] += len(positions.actions)
+            if split == "train":
+                trained.append(identity_hashes(positions.boards))
+            elif sizes[split] <= MAX_ACTION_VALUES:
+                kept[split].append(positions)
             bar.advance(len(positions.actions))
-    if size > MAX_ACTION_VALUES:
+    wanted: Split | None = "test" if sizes["test"] else None
+    if sizes[wanted] > MAX_ACTION_VALUES:
         raise OneplyError(f"{location} has over {MAX_ACTION_VALUES:,} labels. Regroup it with `oneply generate` first.")
-    positions = Positions.concatenate(kept).joined()
-    counts = +(bad_rows.counts + Counter({"repeated move": size - len(positions.actions)}))
+    rows = Positions.concatenate(kept[wanted])
+    rows = rows.take(np.flatnonzero(~Exclusions().including(trained).holds(rows.boards)))
+    if not len(rows):
+        raise OneplyError(f"Every position of {location} is marked `train`. Score a player on test positions.")
+    positions = rows.joined()
+    left_out = {
+        "repeated move": len(rows.actions) - len(positions.actions),
+        "not for testing": sizes.total() - len(rows.actions),
+    }
+    counts = +(bad_rows.counts + Counter(left_out))
     if counts:
         first = f" The first is {name_first(location, bad_rows)}." if bad_rows.first else ""
         log.warning("Rows skipped in %s (%s).%s", location, list_reasons(counts), first)

@@ -18,6 +18,10 @@ Row = dict[str, str]
 SURPLUS = "+"  # The key of whatever a row holds beyond the header's last column.
 
 
+class NoHeaderError(OneplyError):
+    pass
+
+
 def read_table(
     lines: Iterable[str],
     where: str,
@@ -66,7 +70,7 @@ def _find_header(
             fens = [column for column, cell in enumerate(cells) if _PLACEMENT.match(cell)]
             if implied and fens and len(cells) > 1 and (shift := fens[0] - implied.index("fen")) >= 0:
                 return index, separator, [""] * shift + list(implied)
-    raise OneplyError(f"{where} has no header with the columns {', '.join(required)}. Is it the right file?")
+    raise NoHeaderError(f"{where} has no header with the columns {', '.join(required)}. Is it the right file?")
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -89,8 +93,8 @@ def _warning_if_cut_off(lines: Iterable[str], where: str) -> Iterator[str]:
 
 
 def write_table(to: Location, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """As CSV, with 1 and 0 for true and false."""
-    with writing(to) as file, io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
+    """A new CSV file, with 1 and 0 for true and false."""
+    with writing(to, replace=False) as file, io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
         writer = csv.writer(text)
         writer.writerow(header)
         writer.writerows(map(_written, row) for row in rows)

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from oneply.board.endgames import conversion_hashes
 from oneply.board.syzygy import Tablebase
@@ -18,11 +17,11 @@ from oneply.core.errors import OneplyError, UnfinishedError, require_positive, u
 from oneply.core.progress import console
 from oneply.core.settings import convert_stored, encode_stored
 from oneply.core.wording import percent
-from oneply.data_gen.exclusions import excluded_hashes, fingerprint
+from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.job import LABEL_PRESETS, LabelPreset
 from oneply.data_gen.sources import find_sources
+from oneply.datasets.exclusions import Exclusions, require_still_excluded
 from oneply.datasets.positions import Positions
-from oneply.datasets.puzzle_file import puzzle_location
 from oneply.distil.history import KEY, History, Round, history_of
 from oneply.distil.labelling import label_round, labelled_so_far
 from oneply.distil.lessons import Kind
@@ -40,9 +39,9 @@ from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.files import appendable
-from oneply.storage.places import Location, Locations, Place, locate, names_of, remove, writing
+from oneply.storage.places import Location, Locations, Place, locate, remove, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
-from oneply.train.loop import run_training
+from oneply.train.loop import Request, run_training
 from oneply.train.start import FINE_TUNING_RATE, grown_to
 
 MODEL = "model.oneply"
@@ -112,8 +111,11 @@ def distil_model(
     teacher = Teacher(LABEL_PRESETS[labels], stockfish, str(syzygy) if syzygy else None, usable_cores())
     with contextlib.closing(teacher), claim_folder(folder) as claim:
         model, history, config = _starting_point(claim, preset, init_from, settings or {})
-        tests = excluded_hashes(list(map(puzzle_location, names_of(exclude))))
-        _keep_to_exclusions(folder / _WORK, fingerprint(tests))
+        tests = read_exclusions(exclude)
+        require_still_excluded(
+            model.provenance, tests.records, folder / MODEL if (folder / MODEL).exists() else init_from
+        )
+        _keep_to_exclusions(folder / _WORK, tests.fingerprint)
         held_out = {
             kind: teacher.label(lessons)[0]
             for kind, lessons in held_out_lessons(
@@ -121,8 +123,7 @@ def distil_model(
             ).items()
             if lessons
         }
-        excluded = [tests, conversion_hashes()]
-        excluded += [identity_hashes(each.boards) for each in held_out.values()]
+        excluded = tests.including([conversion_hashes(), *(identity_hashes(each.boards) for each in held_out.values())])
         history.read = labelled_so_far(_home(folder, len(history.rounds) + 1) / "labels").read or history.read
         course = _Course(
             folder,
@@ -130,7 +131,7 @@ def distil_model(
             history,
             Syllabus(sources, history.read, tables),
             teacher,
-            np.sort(np.concatenate(excluded)),
+            excluded,
             held_out,
         )
         rounds_left = 2
@@ -194,16 +195,16 @@ class _Course:
     history: History
     syllabus: Syllabus
     teacher: Teacher
-    excluded: np.ndarray
+    excluded: Exclusions
     held_out: dict[Kind, Positions]
 
     def run_round(self, model: Model, seconds: float, *, is_last: bool) -> Model:
         number = len(self.history.rounds) + 1
         home = _home(self.folder, number)
         labelling, student = seconds * self._labelling_share, _player(model, self.config.hardware.dtype or "float32")
-        labelled = label_round(home / "labels", self.syllabus, self.teacher, student, self.excluded, labelling)
+        labelled = label_round(home / "labels", self.syllabus, self.teacher, student, self.excluded.hashes, labelling)
         config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
-        trained = run_training([home / "labels"], home / "run", config, model)
+        trained = run_training([home / "labels"], home / "run", config, model, Request(exclusions=self.excluded))
         if not trained.finished:
             raise UnfinishedError
         better = load_model(home / "run", averaged=bool(config.recipe.average_decay) and not config.recipe.decay_share)

@@ -55,6 +55,7 @@ def fetch_games(name: str, to: Location, *, max_games: int | None = None, speeds
             partial.unlink()
     if not count:
         raise OneplyError(f"{name} has no rated games{' at those speeds' if speeds else ''}. Check the name.")
+    require_new(path)  # One may have appeared meanwhile.
     partial.replace(path)
     return count
 

@@ -16,7 +16,9 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError, log, require_positive
 from oneply.core.progress import progress
 from oneply.core.settings import Settings
+from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
+from oneply.datasets.exclusions import PROVENANCE_KEY, Exclusions, require_still_excluded
 from oneply.datasets.game_files import no_usable_games
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
@@ -33,7 +35,7 @@ from oneply.storage.claims import claim_work
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Locations, Place, remove
 from oneply.train.config import RECIPES, Saving, TrainConfig, require_checkpoint_path
-from oneply.train.loop import run_training
+from oneply.train.loop import Request, run_training
 
 ENOUGH_GAMES = 1000
 FEWEST_GAMES = 10
@@ -80,6 +82,7 @@ def personalise(
     base: Location = "human",
     steps: int | None = None,
     judge: AnyPlayer = defaults.PERSONAL_JUDGE,
+    exclude: Locations = (),
 ) -> Personalisation:
     """Fine-tunes the human model on one person, and tests it on their latest games. Calling it again continues.
 
@@ -90,6 +93,7 @@ def personalise(
         base: The rated model to start from.
         steps: Of 128 moves each. By default one pass over the games, up to 600 steps.
         judge: The player, or spec, that finds the person's mistakes.
+        exclude: Test positions, which are never trained on.
 
     Returns:
         The gain in move matching over `base`, and the mistakes that the new model expects.
@@ -105,6 +109,8 @@ def personalise(
     require_checkpoint_path(to)
     if not (start := model_of(base)).config.rated:
         raise OneplyError(f"{base} is not a model of people's moves. Leave out --base, or train --preset human.")
+    exclusions = read_exclusions(exclude)
+    require_still_excluded(start.provenance, exclusions.records, base)
     with playing(judge) as judging:  # One without values fails now, not later.
         judge_move(judging, chess.Board(), chess.Move.from_uci("e2e4"))
 
@@ -121,10 +127,11 @@ def personalise(
     skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
 
     with claim_work(f"{to}.work", "personalise", _Asked(stored_name, len(own), start.sha256, steps)) as work:
-        steps = fine_tune(work, earlier, start, base, steps)
+        steps = fine_tune(work, earlier, start, base, steps, exclusions)
         rating = recent_rating(earlier)
         personal = load_model(work / "run")
         provenance = {"person": stored_name, "rating": rating, "games": len(earlier), "base": start.sha256}
+        provenance |= {PROVENANCE_KEY: msgspec.to_builtins(exclusions.records)} if exclusions.records else {}
         with playing(judge) as judging:
             result = _assess(start, personal, later, judging)
         save_model(Model(personal.config, personal.weights, provenance), to)
@@ -165,7 +172,14 @@ def _require_enough(name: str, games: int, skipped: Counter[str]) -> None:
         log.warning("%s has %d usable games. About %d are needed for a clear gain.", name, games, ENOUGH_GAMES)
 
 
-def fine_tune(work: Place, games: Sequence[_Moves], start: Model, base: Location, steps: int | None) -> int:
+def fine_tune(
+    work: Place,
+    games: Sequence[_Moves],
+    start: Model,
+    base: Location,
+    steps: int | None,
+    exclusions: Exclusions = Exclusions(),
+) -> int:
     if not (work / "data" / MANIFEST).exists():
         repeats = min(-(-_REPERTOIRE_GAMES // len(games)), _MOST_REPEATS)
         openings = [game.positions.take(np.flatnonzero(game.plies < _REPERTOIRE_PLIES)) for game in games]
@@ -183,7 +197,7 @@ def fine_tune(work: Place, games: Sequence[_Moves], start: Model, base: Location
         decay_share=0.9,
     )
     config = TrainConfig(start.config, recipe, saving=Saving(every_minutes=1, keep=1))
-    if not run_training([work / "data"], work / "run", config, base).finished:
+    if not run_training([work / "data"], work / "run", config, base, Request(exclusions=exclusions)).finished:
         raise UnfinishedError
     return steps
 

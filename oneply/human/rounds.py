@@ -13,7 +13,9 @@ from oneply.board.pgn import UnusableGameError, count_unplayed
 from oneply.core.errors import OneplyError, UnfinishedError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import convert_stored
+from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import add_shard, finish_dataset
+from oneply.datasets.exclusions import require_still_excluded
 from oneply.datasets.game_files import no_usable_games, read_games
 from oneply.datasets.positions import Positions
 from oneply.human.census import Census, take_census
@@ -26,7 +28,7 @@ from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, remove
 from oneply.train.config import TrainConfig, require_checkpoint_path, resolve_config
-from oneply.train.loop import run_training
+from oneply.train.loop import Request, run_training
 
 _MODEL, _WORK, _KEY = "model.oneply", "work", "people"
 _SIDES_A_ROUND = 12_000  # About 400,000 moves.
@@ -69,6 +71,7 @@ def train_human(
     *,
     epochs: float = 1,
     init_from: Location = "default",
+    exclude: Locations = (),
     settings: Mapping[str, Any] | None = None,
 ) -> HumanTraining:
     """Trains a model of people's moves, with accounts and rating bands balanced. Calling it again continues.
@@ -78,6 +81,7 @@ def train_human(
         out: A local folder. `model.oneply` in it is replaced after each round, and is all that continuing needs.
         epochs: The passes over the games to reach, counting those that the model has had.
         init_from: The model to start from.
+        exclude: Test positions, which are never trained on.
         settings: Overrides of the recipe, such as `{"recipe.batch_size": 512}`.
 
     Returns:
@@ -91,6 +95,10 @@ def train_human(
     with claim_folder(folder) as claim:
         census = take_census(games)
         model, record = _starting_point(claim, init_from, census)
+        exclusions = read_exclusions(exclude)
+        require_still_excluded(
+            model.provenance, exclusions.records, folder / _MODEL if (folder / _MODEL).exists() else init_from
+        )
         network = {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
         config = resolve_config("human", None, network | _SETTINGS | dict(settings or {}))
         longest = min(_SIDES_A_ROUND / census.weights.sum(), 1)
@@ -100,7 +108,7 @@ def train_human(
             home, skipped = folder / _WORK / f"epochs-{record.epochs:.6f}-{until:.6f}", Counter(record.skipped)
             moves = _write_moves(games, census.due(record.epochs, until), home / "moves", skipped)
             planned = _planned(config, moves, record.moves, is_last=until == epochs)
-            trained = run_training([home / "moves"], home / "run", planned, model)
+            trained = run_training([home / "moves"], home / "run", planned, model, Request(exclusions=exclusions))
             if not trained.finished:
                 raise UnfinishedError
             record.epochs, record.skipped = until, dict(skipped)

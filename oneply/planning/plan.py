@@ -75,7 +75,7 @@ def _compiled(workload: Workload, kind: Accelerator, hlo: Location | None) -> tu
     step = compile_step(stepper)
     seconds, text = time.process_time() - started, step.as_text() or ""
     if hlo:
-        with writing(hlo) as file:
+        with writing(hlo, replace=False) as file:
             file.write(text.encode())
     cost = Program(text).cost(kind, devices, workload.width_shares())
     return workload.given(peak_bytes(step), cost), {"kernels": round(cost.kernels), "compile_cpu_seconds": seconds}

@@ -15,7 +15,9 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import Settings, parse_settings
+from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
+from oneply.datasets.exclusions import Exclusions, require_still_excluded
 from oneply.eval.elo import EloReport, rate_games
 from oneply.eval.openings import load_openings
 from oneply.eval.plots import new_figure, save_figure
@@ -31,9 +33,9 @@ from oneply.play.spec import model_of
 from oneply.selfplay.games import play_itself
 from oneply.storage.claims import claim_work
 from oneply.storage.files import appendable
-from oneply.storage.places import Location, Place, locate, writing
+from oneply.storage.places import Location, Locations, Place, locate, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
-from oneply.train.loop import run_training
+from oneply.train.loop import Request, run_training
 
 _MODEL, _MATCH = "model.oneply", "match.pgn"
 _GAMES_A_SHARD = 32  # Played together, and all that a kill can lose.
@@ -78,6 +80,7 @@ def self_play(
     starts: Location | None = None,
     preset: str = defaults.SELFPLAY_PRESET,
     init_from: Location | None = None,
+    exclude: Locations = (),
     seed: int = 0,
 ) -> SelfPlayResult:
     """Trains a model on its own games, as AlphaZero does. Calling it again continues, to more generations if asked.
@@ -92,6 +95,7 @@ def self_play(
         starts: A FEN, EPD or PGN file of starting positions, in place of the usual one.
         preset: The network of generation 0, whose weights are random.
         init_from: A model to be generation 0 instead.
+        exclude: Test positions, which are never trained on.
         seed: For the first weights and the games.
 
     Returns:
@@ -110,6 +114,8 @@ def self_play(
     if init_from in SHIPPED and (kept := folder / "generation-0" / _MODEL).exists():
         init_from = kept  # A shipped model changes between releases.
     first = model_of(init_from) if init_from else Model(config.model, initial_weights(config.model, seed))
+    exclusions = read_exclusions(exclude)
+    require_still_excluded(first.provenance, exclusions.records, init_from)
     rate = config.recipe.learning_rate * (_DISTILLED_RATE if init_from else 0.5)
     recipe = msgspec.structs.replace(config.recipe, from_visits=True, learning_rate=rate, warmup_steps=10)
     TrainConfig(first.config, recipe)  # Refuses a model that cannot learn this way, before any game is played.
@@ -125,8 +131,15 @@ def self_play(
         for number in range(1, generations + 1):
             home, parent = homes[number], homes[number - 1] / _MODEL
             if not (home / _MODEL).exists():
-                _play(home / "games", SearchPlayer("", load_model(parent), options), boards, games, number)
-                _learn(homes[max(number - window + 1, 1) : number + 1], parent, TrainConfig(first.config, recipe))
+                player = SearchPlayer("", load_model(parent), options)
+                require_still_excluded(player.model.provenance, exclusions.records, parent)
+                _play(home / "games", player, boards, games, number)
+                _learn(
+                    homes[max(number - window + 1, 1) : number + 1],
+                    parent,
+                    TrainConfig(first.config, recipe),
+                    exclusions,
+                )
             rivals = [_player(homes[each]) for each in dict.fromkeys([number, number - 1, 0])]
             play_from(book, rivals, home / _MATCH, games=match_games, gauntlet=True, seed=seed + number)
             rated = _rate(folder, homes[: number + 1])
@@ -150,11 +163,13 @@ def _play(folder: Place, player: SearchPlayer, boards: Sequence[chess.Board], ga
     finish_dataset(folder, list(names.values()), "self_play", games)
 
 
-def _learn(window: Sequence[Place], parent: Place, config: TrainConfig) -> None:
+def _learn(window: Sequence[Place], parent: Place, config: TrainConfig, exclusions: Exclusions) -> None:
     home, recipe = window[-1], config.recipe
     steps = -(-_EPOCHS * open_data(home / "games").count() // recipe.batch_size)
     config = TrainConfig(config.model, msgspec.structs.replace(recipe, steps=steps), saving=Saving(keep=1))
-    if not run_training([each / "games" for each in window], home / "run", config, parent).finished:
+    if not run_training(
+        [each / "games" for each in window], home / "run", config, parent, Request(exclusions=exclusions)
+    ).finished:
         raise UnfinishedError
     save_model(load_model(home / "run"), home / _MODEL)
 
@@ -185,4 +200,4 @@ def _plot(generations: Sequence[Generation], to: Place) -> None:
     axes.set(xlabel="Generation", ylabel="Elo above generation 0, with 95% interval")
     axes.locator_params("x", integer=True)
     axes.grid(alpha=0.3)
-    save_figure(figure, to)
+    save_figure(figure, to, replace=True)

@@ -8,17 +8,18 @@ from collections.abc import Callable, Iterator, Sequence
 import jax
 import numpy as np
 
-from oneply.board.tokens import ALPHABET, SQUARES, Boards, identity_hashes
+from oneply.board.tokens import ALPHABET, SQUARES, Boards
 from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
 from oneply.datasets.dataset import open_data
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import Shard
 from oneply.model.model import Model
 from oneply.model.network import Weights
 from oneply.speedrun.lookahead import CANDIDATES, Labels, Lookahead
 from oneply.storage.places import Place
-from oneply.train.examples import Batch, make_batch, mirrored
+from oneply.train.examples import Batch, make_batch, mirrored_safely
 from oneply.train.step import Stepper
 
 _WIDEST = 48  # Of Stockfish's moves. Where there are more, the best stays and the others are drawn.
@@ -69,10 +70,13 @@ class LookaheadFeed:
 
     widths = (_WIDEST, CANDIDATES)
 
-    def __init__(self, stock: Stock, excluded: np.ndarray, teacher: Model | None) -> None:
-        self._stock, self._excluded, self._teacher = stock, set(excluded.tolist()), teacher
+    def __init__(self, stock: Stock, teacher: Model | None) -> None:
+        self._stock, self._teacher = stock, teacher
 
-    def batches(self, stepper: Stepper, step: int, state: Callable[[], tuple[Weights, float]]) -> Iterator[Batch]:
+    def batches(
+        self, stepper: Stepper, step: int, state: Callable[[], tuple[Weights, float]], exclusions: Exclusions
+    ) -> Iterator[Batch]:
+        self._exclusions = exclusions
         model, size = stepper.model, stepper.recipe.batch_size
         if size % (3 * stepper.devices.count) or model.one_move_an_example or not model.policy:
             raise OneplyError(
@@ -117,8 +121,9 @@ class LookaheadFeed:
     def _labelled(self, count: int) -> Batch:
         positions = self._stock.draw(count, self._rng)
         if self._stepper.recipe.mirror:
-            positions = mirrored(positions, self._rng.random(count) < 0.5)
-        batch = jax.tree.map(lambda rows: rows[0], make_batch(positions, np.ones(count), self._stepper.model, 1))
+            positions = mirrored_safely(positions, self._rng.random(count) < 0.5, self._exclusions)
+        importance = ~self._exclusions.holds(positions.boards)
+        batch = jax.tree.map(lambda rows: rows[0], make_batch(positions, importance, self._stepper.model, 1))
         wide = np.flatnonzero(batch.counts > _WIDEST)
         keys = self._rng.random(batch.values[wide].shape) + ~batch.real[wide]
         keys[np.arange(len(wide)), batch.values[wide].argmax(axis=1)] = -1
@@ -129,7 +134,7 @@ class LookaheadFeed:
         )
 
     def _as_batch(self, labels: Labels) -> Batch:
-        is_test = np.array([each in self._excluded for each in identity_hashes(labels.boards).tolist()])
+        is_test = self._exclusions.holds(labels.boards)
         padding = ((0, 0), (0, _WIDEST - CANDIDATES))
         return Batch(
             labels.boards,

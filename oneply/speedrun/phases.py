@@ -11,22 +11,25 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from oneply.board.endgames import conversion_hashes
+from oneply.board.syzygy import Tablebase
 from oneply.core import defaults
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.progress import console
-from oneply.core.settings import Settings, encode_stored
-from oneply.data_gen.exclusions import excluded_hashes, fingerprint
+from oneply.core.settings import Settings, encode_stored, require_unchanged
+from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.sources import find_sources
 from oneply.datasets.dataset import open_data
-from oneply.datasets.puzzle_file import puzzle_location
+from oneply.datasets.exclusions import Exclusions, require_still_excluded
+from oneply.play.spec import model_of
 from oneply.speedrun.labelling import Labelling
 from oneply.storage.claims import claim_work
 from oneply.storage.places import Place, writing
-from oneply.train.config import parse_overrides, require_checkpoint_path, resolve_config
+from oneply.train.config import parse_overrides, preset_named, require_checkpoint_path, resolve_config
 
 SHARES = {"label": 0.35, "train": 0.45, "evaluate": 0.2}  # Of the minutes, when all three run.
 _LOOKAHEAD_SHARES = {"label": 0.03, "train": 0.87, "evaluate": 0.1}  # Labelling then goes on beside training.
@@ -69,15 +72,19 @@ class Speedrun:
         deadline = time.time() + 60 * minutes
         resolve_config(self.preset or defaults.PRESET, settings=parse_overrides(self.overrides))  # Typos fail now.
         sources, shares = find_sources(self.inputs), _LOOKAHEAD_SHARES if self.lookahead else SHARES
-        for each in self.labelled:
-            open_data(each)
-        excluded = excluded_hashes(list(map(puzzle_location, [self.test_puzzles, *self.exclude])))
-        asked = _Asked([(posixpath.basename(each.location), each.size) for each in sources], fingerprint(excluded))
+        excluded = read_exclusions([self.test_puzzles, *self.exclude])
+        flags = self._flags(excluded)
+        asked = _Asked([(posixpath.basename(each.location), each.size) for each in sources], excluded.fingerprint)
         with claim_work(self.out, "speedrun", asked):
             # Which games a worker reads depends on their number, so that stays as it began.
             workers = self._kept("label", "workers", usable_cores())
-            excluded = np.concatenate([excluded, conversion_hashes()])
-            labelling = Labelling(sources, self.out / "data", excluded, workers, self.syzygy)
+            labelling = Labelling(
+                sources, self.out / "data", excluded.including([conversion_hashes()]).hashes, workers, self.syzygy
+            )
+            for phase in phases:
+                if "seconds" in (finished := self._report().get(phase, {})):
+                    stored = finished.get("flags", flags[phase])  # Older releases did not keep them.
+                    require_unchanged(stored, flags[phase], where=self.out)
             due = [phase for phase in SHARES if phase in phases and "seconds" not in self._report().get(phase, {})]
             for index, phase in enumerate(due):
                 if earlier := [
@@ -95,8 +102,22 @@ class Speedrun:
                     self._train(labelling, seconds, deadline)  # A slow start takes its time from evaluation.
                 else:
                     self._evaluate(deadline)
-                self._note(phase, seconds=time.time() - started)
+                self._note(phase, flags=flags[phase], seconds=time.time() - started)
             return self._report()
+
+    def _flags(self, excluded: Exclusions) -> dict[str, dict[str, object]]:
+        """What each phase's result depends on, besides the inputs. Data and models are known by their content."""
+        return {
+            "label": {"syzygy": Tablebase(self.syzygy).endings if self.syzygy else None},
+            "train": {
+                "preset": self.preset and preset_named(self.preset),
+                "set": parse_overrides(self.overrides),
+                "lookahead": self.lookahead,
+                "labelled": [open_data(each).fingerprint() for each in self.labelled],
+                "init_from": self.init_from and _checked_start(self.init_from, excluded),
+            },
+            "evaluate": {"games": self.games, "puzzles": self.puzzles},
+        }
 
     def _train(self, labelling: Labelling, seconds: float, deadline: float) -> None:
         minutes = self._kept("train", "minutes", max(_STEPS_SHARE * seconds, seconds - _SECONDS_TO_START) / 60)
@@ -111,21 +132,20 @@ class Speedrun:
         settings = [f"recipe.minutes={minutes}", *_SHORT_RUN.get(preset, ()), *(_LOOKAHEAD if self.lookahead else ())]
         arguments = [*self.labelled, labelling.folder, f"--preset={preset}", f"--out={run}"]
         arguments += [f"--set={each}" for each in (*settings, *self.overrides)]
+        arguments += [f"--exclude={each}" for each in (self.test_puzzles, *self.exclude)]
         arguments += [f"--init-from={self.init_from}"] if self.init_from else []
         if self.lookahead:
-            with writing(excluded := self.out / "excluded.npy") as file:
-                np.save(file, labelling.excluded)
             with labelling.going_on(deadline):
-                program = ["-m", "oneply.cli.lookahead_training", f"--excluded={excluded}"]
+                program = ["-m", "oneply.cli.lookahead_training"]
                 result = json.loads(_python(*program, *arguments, deadline=deadline))
             self._note("train", labelled_positions=labelling.train_positions())
         else:
             result = _oneply("train", *arguments, deadline=deadline)
         if not model.exists():
             _oneply("export", run, "--to", model, "--half", deadline=deadline)
-        rows = [
-            row for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines()) if "utilisation" in row
-        ]
+        from oneply.train.training_log import read_rows
+
+        rows = [row for row in read_rows(run) if "utilisation" in row]
         rates = {
             name: float(np.median([row[name] for row in rows])) if rows else None
             for name in ("utilisation", "action_values_per_second")
@@ -151,7 +171,12 @@ class Speedrun:
                 self._note("evaluate", **{name: _oneply(*command, deadline=deadline)})
 
     def _report(self) -> dict[str, Any]:
-        return json.loads((self.out / _REPORT).read_bytes()) if (self.out / _REPORT).exists() else {}
+        if not (path := self.out / _REPORT).exists():
+            return {}
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=dict[str, dict[str, Any]])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise OneplyError(f"{path} is cut off or damaged ({error}). Copy it again, or write elsewhere.") from None
 
     def _note(self, phase: str, **figures: object) -> None:
         report = self._report()
@@ -162,6 +187,20 @@ class Speedrun:
         """`value`, unless an earlier attempt had one."""
         self._note(phase, **{name: (value := self._report().get(phase, {}).get(name, value))})
         return value
+
+
+def _checked_start(source: str, excluded: Exclusions) -> str:
+    """The hash of its weights, or the name of a shipped model. One that training would refuse is refused now."""
+    import jax  # Here, since every labelling worker imports this module.
+
+    from oneply.model.loading import SHIPPED
+
+    jax.config.update(
+        "jax_platforms", "cpu"
+    )  # For this process alone, which must leave the accelerator to its children.
+    model = model_of(source)
+    require_still_excluded(model.provenance, excluded.records, source)
+    return source if source in SHIPPED else model.sha256
 
 
 def _oneply(*arguments: object, deadline: float) -> Any:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from oneply.core.errors import OneplyError, log
-from oneply.storage.places import Location, exists, is_local, locate, open_stored
+from oneply.storage.places import Location, already_there, exists, is_local, locate, open_stored
 from oneply.storage.web import WebFile, is_url
 
 if sys.version_info >= (3, 14):
@@ -100,7 +100,7 @@ def read_pgn_lines(location: Location) -> Iterator[str]:
 def require_new(location: Location) -> None:
     """Call it before the work, so that none is done for a file that cannot be written."""
     if exists(location):
-        raise OneplyError(f"{location} exists, and oneply overwrites nothing. Remove it, or choose another name.")
+        raise already_there(location)
     if is_local(location):
         try:
             tempfile.TemporaryFile(dir=next(folder for folder in locate(location).parents if folder.exists())).close()
@@ -108,6 +108,13 @@ def require_new(location: Location) -> None:
             raise OneplyError(
                 f"Cannot write {location}: {error.strerror}. Check the path and its permissions."
             ) from None
+
+
+def require_apart(*outputs: Location | None) -> None:
+    """For the outputs of one command."""
+    named = [str(locate(each).resolve() if is_local(each) else each) for each in outputs if each]
+    if len(set(named)) < len(named):
+        raise OneplyError(f"Two outputs are both named {max(named, key=named.count)}. Give each a name of its own.")
 
 
 def appendable(location: Location, flag: str) -> Path:

@@ -25,6 +25,7 @@ _STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws")}  # The library for eac
 READ_AHEAD = 4096  # Enough for a zip member's header. The libraries' own default is megabytes.
 _STREAM_BLOCK = 8 << 20
 _REQUESTS_AT_ONCE = 32
+_DESCRIPTORS = "/proc/self/fd"
 
 _store_options: dict[str, Mapping[str, Any]] = {}
 
@@ -79,6 +80,18 @@ def exists(location: Location) -> bool:
         return locate(location).exists()
     with _store_of(location) as (store, path):
         return store.exists(path)
+
+
+def marker_exists(location: Location) -> bool:
+    """For an empty file that is looked for often. A store's `exists` lists objects, at ten times a read's price."""
+    if is_local(location):
+        return exists(location)
+    try:
+        with _store_of(location) as (store, path):
+            store.cat_file(path)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def open_stored(location: Location, *, stream: bool = False) -> IO[bytes]:
@@ -151,16 +164,43 @@ def remove(location: Location) -> None:
         path.unlink(missing_ok=True)
 
 
+def already_there(location: Location) -> OneplyError:
+    return OneplyError(f"{location} exists, and oneply overwrites nothing. Remove it, or choose another name.")
+
+
 @contextlib.contextmanager
-def writing(location: Location, *, draft: Location | None = None) -> Iterator[IO[bytes]]:
-    """A file that appears at `location` only once it is complete. On a disk its name starts as `draft`'s till then."""
+def _named_when_whole(path: Path) -> Iterator[IO[bytes]]:
+    """On most Linux file systems the file has no name while it is written, so a kill leaves nothing behind."""
+    try:
+        os.stat(_DESCRIPTORS)
+        descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    except (AttributeError, OSError):
+        with path.open("wb") as file:
+            yield file
+        return
+    try:
+        with open(descriptor, "wb", closefd=False) as file:
+            yield file
+        os.link(f"{_DESCRIPTORS}/{descriptor}", path, src_dir_fd=descriptor)  # With that, Python follows the link.
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def writing(location: Location, *, draft: Location | None = None, replace: bool = True) -> Iterator[IO[bytes]]:
+    """A file that appears at `location` only once it is complete. Any temporary name on a disk starts as `draft`'s.
+
+    Without `replace`, a file that is there by then is kept, and the new one refused.
+    """
     local = is_local(location)
     start = locate(draft or location) if local else Path(tempfile.gettempdir(), "oneply-upload")
     temporary = Path(f"{start}.{uuid.uuid4().hex[:12]}.tmp")
     temporary.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with temporary.open("wb") as file:
+        with _named_when_whole(temporary) as file:
             yield file
+        if not replace and exists(location):
+            raise already_there(location)
         if local:
             (place := locate(location)).parent.mkdir(parents=True, exist_ok=True)
             temporary.replace(place)

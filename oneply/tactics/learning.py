@@ -91,7 +91,7 @@ def learn_tactics(
     ):
         result = _learn(*_positions(source, teacher, positions, max_games), max_rules, length, coverage)
     if to:
-        with writing(to) as file:
+        with writing(to, replace=False) as file:
             file.write("\n".join(f"% {rule.english}\n{rule.logic}\n" for rule in result.rules).encode())
     return result
 

@@ -57,6 +57,7 @@ def test_the_page_may_load_nothing_from_elsewhere_and_a_request_has_a_limit(url,
     assert http.get(url).headers["Content-Security-Policy"].startswith("default-src 'self';")
     assert http.post(f"{url}/api/read", data=b" " * (MOST_REQUEST_BYTES + 1)).status_code == 413
     assert http.post(f"{url}/api/read", data=b'{"text": "\xff"}').status_code == 400
+    assert http.post(f"{url}/api/read", data=b'{"a":' * 100_000).status_code == 400
 
 
 @pytest.mark.parametrize(

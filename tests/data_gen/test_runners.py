@@ -4,13 +4,19 @@ import json
 import socket
 
 import pytest
+from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
+from apache_beam.runners.runner import PipelineState
 
 from oneply import OneplyError, Slurm, generate
-from oneply.data_gen.runners.beam import PipelineOptions, pipeline_options
+from oneply.data_gen.extract import Extract
+from oneply.data_gen.folder import Folder
+from oneply.data_gen.runners.beam import PipelineOptions, beam, pipeline_options
 from oneply.data_gen.runners.pipelines import Pipelines, _sized_for
 from oneply.data_gen.runners.runner import Runner
+from oneply.data_gen.runners.task import Task
 
 FLINK, SPARK = "--runner=FlinkRunner", "--runner=SparkRunner"
+FN_API = "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 
 
 def java(folder, version):
@@ -51,9 +57,29 @@ def test_a_pipeline_gets_no_more_workers_than_units(units, expected):
 def test_a_small_job_launches_two_pipelines(games, tmp_path, monkeypatch):
     launched, launch = [], Pipelines._launch
     monkeypatch.setattr(Pipelines, "_launch", lambda *given: launched.append(given[1].stage.title) or launch(*given))
-    options = ["--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner"]
-    assert generate(games, tmp_path, labels="fast", max_games=3, beam_options=options).engine.startswith("Stockfish")
+    assert generate(games, tmp_path, labels="fast", max_games=3, beam_options=[FN_API]).engine.startswith("Stockfish")
     assert launched == ["Extracting positions", "Labelling"]
+
+
+@pytest.mark.parametrize(("state", "launches"), [("CANCELLED", 1), ("DRAINED", 1), ("FAILED", 4)])
+def test_a_job_that_was_cancelled_on_the_cluster_is_not_launched_again(tmp_path, monkeypatch, state, launches):
+    launched, folder = [], Folder(str(tmp_path))
+    stage = Extract(folder, ["a", "b", "c", "d"], None, None)
+
+    class Result:
+        def __init__(self, _):
+            self.state = getattr(PipelineState, state)
+            launched.append(self)
+
+        def wait_until_finish(self):  # As Dataflow's does in every state but DONE.
+            folder.write(stage.unit_name(0), b"")
+            raise DataflowRuntimeException(f"Dataflow pipeline failed. State: {state}", self)
+
+    monkeypatch.setattr(beam.Pipeline, "run", lambda pipeline: Result(pipeline))
+    monkeypatch.setattr("oneply.data_gen.runners.pipelines._SECONDS_TO_MISS_A_WORKER", 0)
+    with pytest.raises(Exception, match="was cancelled" if launches == 1 else "FAILED"):
+        Pipelines([FN_API], "FnApiRunner").run(Task(stage, {}), stage.pending())
+    assert len(launched) == launches
 
 
 @pytest.mark.parametrize(

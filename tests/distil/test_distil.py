@@ -42,6 +42,16 @@ def test_it_continues_from_the_model_file_alone(games, model_file, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_model_file_alone_remembers_what_is_kept_out(games, model_file, tmp_path):
+    tests = write_random_games(tmp_path / "tests.pgn", count=3, plies=24)
+    (tmp_path / "there").mkdir()
+    shutil.copy(distil(games, tmp_path / "here", model_file, exclude=tests).model, tmp_path / "there")
+    with pytest.raises(OneplyError, match=r"without tests\.pgn .* --exclude"):
+        distil(games, tmp_path / "there", model_file)
+    assert len(distil(games, tmp_path / "there", model_file, exclude=tests).rounds) == 2
+
+
+@pytest.mark.slow
 def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
     games, model_file, tmp_path, monkeypatch
 ):

@@ -181,6 +181,24 @@ def test_what_an_onnx_file_cannot_do_is_explained(tmp_path):
             attempt()
 
 
+def test_a_damaged_file_is_refused(tmp_path):
+    save_model(random_model(attention="full"), tmp_path / "whole.onnx")
+    content, rng = (tmp_path / "whole.onnx").read_bytes(), np.random.default_rng(0)
+    for place in rng.integers(len(content) - 100, size=30):
+        (tmp_path / "damaged.onnx").write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        with pytest.raises(OneplyError, match=r"damaged|not ONNX|not one of oneply's"):
+            load_player(tmp_path / "damaged.onnx")
+
+
+def test_a_file_without_a_hash_never_plays_on_nan(tmp_path):
+    graph = onnx.load(ROOT / "tests/formats/model-version-1.onnx")
+    largest = max(graph.graph.initializer, key=lambda each: len(each.raw_data))
+    largest.raw_data = b"\xff" * len(largest.raw_data)
+    onnx.save(graph, tmp_path / "old.onnx")
+    with pytest.raises(OneplyError, match="damaged"):
+        oneply.analyse("e4", tmp_path / "old.onnx")
+
+
 def test_the_first_formats_sample_still_plays():
     sample_file = ROOT / "tests/formats/model-version-1.onnx"
     assert_agree(load_player(random_model(attention="full")), load_player(sample_file), [chess.Board()])

@@ -7,6 +7,7 @@ from oneply import OneplyError, open_data
 from oneply.board.tokens import ACTIONS, decode_fen, identity_hashes
 from oneply.board.values import to_values
 from oneply.datasets.dataset import add_shard
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.speedrun.feed import LookaheadFeed, Stock
 from oneply.train.hardware import make_stepper
@@ -36,12 +37,15 @@ def test_a_batch_has_stockfishs_labels_and_the_networks_but_no_test_position(dat
     known = labels_of(dataset, "train")
     excluded = identity_hashes(next(iter(open_data(dataset).blocks("train"))).boards[::2])
     weights = random_model().weights
-    batches = LookaheadFeed(Stock([dataset], tmp_path), excluded, None).batches(stepper(24), 0, lambda: (weights, 0))
+    batches = LookaheadFeed(Stock([dataset], tmp_path), None).batches(
+        stepper(24), 0, lambda: (weights, 0), Exclusions().including([excluded])
+    )
     hidden = played_on = 0
     for batch in itertools.islice(batches, 70):
         boards = batch.boards[:2].reshape(16, -1)
         is_test = np.isin(identity_hashes(boards), excluded)
         assert not batch.importance[:2].ravel()[is_test].any()
+        assert not batch.importance[2][np.isin(identity_hashes(batch.boards[2]), excluded)].any()
         assert batch.counts[:2].max() == 4
         hidden, played_on = hidden + is_test.sum(), played_on + sum(decode_fen(each) not in known for each in boards)
         for board, actions, values, count in zip(*(rows[2] for rows in batch[:4]), strict=True):
@@ -55,4 +59,4 @@ def test_a_batch_has_stockfishs_labels_and_the_networks_but_no_test_position(dat
 
 def test_a_batch_that_has_no_thirds_is_refused(dataset, tmp_path):
     with pytest.raises(OneplyError, match="multiple of 3"):
-        LookaheadFeed(Stock([dataset], tmp_path), np.empty(0), None).batches(stepper(16), 0, None)
+        LookaheadFeed(Stock([dataset], tmp_path), None).batches(stepper(16), 0, None, Exclusions())

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import subprocess
 import sys
@@ -59,6 +60,29 @@ def test_the_phases_run_one_by_one_and_leave_a_model_and_a_report(games, tmp_pat
     assert (
         finished["evaluate"]["puzzles"]["player"]["weights_sha256"] == load_model(tmp_path / "out/model.oneply").sha256
     )
+    assert finished["evaluate"]["match"]["match"]["players"][1] == "default"
+    for flag, named in (("--games=4", "games was 2, now 4"), ("--set=recipe.seed=1", "seed was None, now 1")):
+        again = subprocess.run([*command, flag, "--minutes=1"], capture_output=True, text=True)
+        assert (again.returncode, again.stdout, named in again.stderr) == (2, "", True)
+    assert json.loads(subprocess.check_output([*command, "--minutes=1"])) == finished
+
+
+@pytest.mark.parametrize("lookahead", [False, True])
+def test_the_test_puzzles_are_excluded_from_all_that_is_trained_on(games, dataset, tmp_path, monkeypatch, lookahead):
+    def stop(*arguments, deadline):
+        assert f"--exclude={games}" in arguments
+        raise UnfinishedError
+
+    monkeypatch.setattr("oneply.speedrun.phases._python", stop)
+    monkeypatch.setattr(Labelling, "run", lambda *_: {})
+    monkeypatch.setattr(Labelling, "going_on", lambda *_: contextlib.nullcontext())
+    work = Speedrun(tmp_path, [games], str(games), preset="tiny", labelled=[str(dataset)], lookahead=lookahead)
+    with pytest.raises(UnfinishedError):
+        work.run(1, ["label", "train"])
+
+    (tmp_path / "report.json").write_bytes((tmp_path / "report.json").read_bytes()[:20])
+    with pytest.raises(OneplyError, match=r"report\.json is cut off"):
+        work.run(1, ["train"])
 
 
 @pytest.mark.slow

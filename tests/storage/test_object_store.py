@@ -1,15 +1,28 @@
 """Against moto's S3 server, on loopback, through the real s3fs."""
 
+import contextlib
+import dataclasses
+import itertools
+import time
+import types
+
 import pytest
+from etils.epath import backend
 from moto.server import ThreadedMotoServer
-from s3fs import S3File
+from s3fs import S3File, S3FileSystem
 
 import oneply
 from oneply.bench.workload import sample_positions
+from oneply.data_gen.extract import Extract
+from oneply.data_gen.folder import Folder
 from oneply.data_gen.runners.runner import Runner
+from oneply.data_gen.runners.task import Task
+from oneply.data_gen.stage import AbandonedError
 from oneply.datasets.game_files import read_games
 from oneply.datasets.shards import Shard, write_shard
-from oneply.storage.places import configure_store, files_matching, locate, open_stored, remove, writing
+from oneply.model.checkpoints import saved_steps
+from oneply.storage.places import configure_store, files_matching, locate, open_stored, remove, store_options, writing
+from oneply.train.training_log import TrainingLog
 from tests.support import labels_of
 
 
@@ -84,3 +97,63 @@ def test_a_missing_bucket_and_a_run_in_s3_are_refused(options, games, dataset):
         oneply.generate(games, "s3://absent/data", labels="fast", beam_options=options)
     with pytest.raises(oneply.OneplyError, match="Orbax cannot save"):
         oneply.train_model(dataset, "s3://bucket/run")
+
+
+@pytest.fixture
+def requests(options, monkeypatch):
+    """The time, kind and name of every request to the store from now on."""
+    made, call = [], S3FileSystem._call_s3
+
+    def noted(store, method, *given, **named):
+        made.append((time.monotonic(), method, named.get("Key")))
+        return call(store, method, *given, **named)
+
+    monkeypatch.setattr(S3FileSystem, "_call_s3", noted)
+    return made
+
+
+def test_a_worker_looks_seldom_for_being_called_off_and_lists_nothing(requests, monkeypatch):
+    stage = Extract(Folder("s3://bucket/data"), [], None, None)
+    with Task(stage, {}).launched() as task:
+        requests.clear()
+        for second in range(60):
+            monkeypatch.setattr("oneply.data_gen.stage.time", types.SimpleNamespace(monotonic=lambda now=second: now))
+            task.stage.stop_if_abandoned()
+        assert [method for _, method, _ in requests] == ["get_object"] * 4
+    with pytest.raises(AbandonedError):
+        dataclasses.replace(task.stage).stop_if_abandoned()
+
+
+def test_workers_that_start_together_write_to_different_names(requests, games, monkeypatch):
+    monkeypatch.setattr(Extract, "needs_engine", True)
+    monkeypatch.setattr(
+        "oneply.data_gen.extract.load_chunk", lambda *_: types.SimpleNamespace(entries=[], bag=None, rows=[])
+    )
+    for unit in range(3):
+        Extract(Folder("s3://bucket/data"), ["a", "b", "c"], None, None).run(unit)
+    written = [key for _, method, key in requests if method == "put_object"]
+    assert len(set(written)) == len(written) == 6
+
+
+def test_a_runs_logs_go_through_our_own_client_at_most_once_a_second_a_name(requests):
+    run = locate("s3://bucket/run")
+    with contextlib.closing(TrainingLog(run, 0, None)) as logs:
+        for step in (1, 2):
+            logs.add(step, {"loss": 1 / step})
+            logs.flush()
+    logs = {key: [at for at, method, each in requests if (method, each) == ("put_object", key)] for *_, key in requests}
+    (events,) = (key for key in logs if key and key.startswith("run/tensorboard/events") and logs[key])
+    assert [len(logs[key]) for key in (events, "run/metrics.jsonl", "run/curves.png")] == [2, 2, 2]
+    assert min(later - earlier for times in logs.values() for earlier, later in itertools.pairwise(times)) >= 1
+    assert locate(f"s3://bucket/{events}").read_bytes().count(b"loss") == 2
+
+
+def test_orbax_forgets_a_checkpoint_that_was_removed(options, monkeypatch):
+    """Its client keeps listings, on any store."""
+    monkeypatch.setattr(backend.fsspec_backend, "_get_filesystem", lambda _: S3FileSystem(**store_options("s3")))
+    for step in (1, 2):
+        put(f"s3://bucket/run/checkpoints/{step}/commit_success.txt")
+    run = locate("s3://bucket/run")
+    assert saved_steps(run) == [1, 2]
+    remove(run / "checkpoints/2")
+    assert saved_steps(run) == [1]
