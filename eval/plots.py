@@ -38,7 +38,7 @@ def draw_accuracy(axes: "Axes", groups: "Mapping[Any, Tally]", name: str, overal
 
 
 def _format(to: Location) -> str:
-    if (suffix := os.path.splitext(to)[1][1:].lower()) not in _FORMATS:
+    if (suffix := os.path.splitext(str(to))[1][1:].lower()) not in _FORMATS:
         raise OneplyError(f"Cannot tell what kind of picture {to} should be. End its name in .png, .svg or .pdf.")
     return suffix
 

@@ -16,7 +16,8 @@ _PLAIN_SCORE_BYTES, _PLAIN_TRANSPOSES = 28, 16
 _BIN_BYTES, _SQUARE_BYTES, _MOVE_BYTES = 40, 14_000, 12_000  # The loss, and the fixed features with their embeddings.
 _THREAT_FACTOR = 3
 _LARGE_KERNELS, _SMALL_KERNELS = 42, 24  # Of a layer.
-_FEATURE_KERNELS, _KERNELS_A_WEIGHT = 170, 4
+_FEATURE_KERNELS, _MUON_KERNELS = 170, 100
+_KERNELS_A_WEIGHT, _EXCHANGE_KERNELS_A_WEIGHT = 4, 2
 _WEIGHT_BYTES, _UPDATE_BYTES = 20, 50  # For each parameter: in every microbatch, and once a step.
 _REMATERIALISING = 1.3
 
@@ -32,11 +33,13 @@ def estimate_cost(config: TrainConfig, sizing: Sizing, kind: Accelerator, device
     ends = max(examples * _bytes_at_the_ends(model, moves) / kind.bandwidth, feature_kernels * LAUNCH_SECONDS)
     weights = max(parameters * _WEIGHT_BYTES / kind.bandwidth, model.layers * _SMALL_KERNELS * LAUNCH_SECONDS)
 
-    update_kernels = _KERNELS_A_WEIGHT * len(weight_shapes(model))
+    uses_muon = config.recipe.optimizer == "muon"
+    kernels_a_weight = _KERNELS_A_WEIGHT + _EXCHANGE_KERNELS_A_WEIGHT * (devices > 1)
+    update_kernels = kernels_a_weight * len(weight_shapes(model)) + _MUON_KERNELS * uses_muon
     sharers = devices if config.hardware.layout == "sharded" else 1
     update = parameters / sharers * _UPDATE_BYTES / kind.bandwidth + update_kernels * LAUNCH_SECONDS
     exchanges = 2  # An all-reduce; or gathering the weights, and summing and scattering their gradients.
-    if config.recipe.optimizer == "muon":
+    if uses_muon:
         update += _muon_flops(model) / devices / kind.flops(4)
         exchanges += 1
 

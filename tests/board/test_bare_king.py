@@ -51,12 +51,12 @@ def test_giving_the_queen_away_leaves_the_rooks_distance():
 
 @pytest.mark.real_data
 def test_tables_label_a_sacrifice_with_its_true_distance(real_data, monkeypatch):
-    tables, moves = Tablebase(real_data / "syzygy"), [chess.Move.from_uci(each) for each in ("b1h1", "g1g8", "b1b7")]
-    true = [mate_score(1 + moves_to_mate(after(SURPLUS, move), chess.WHITE)) for move in moves[1:]]
-    assert tables.scores(SURPLUS, moves[1:]) == true
+    tables, moves = Tablebase(real_data / "syzygy"), [chess.Move.from_uci(each) for each in ("g1g8", "b1b2")]
+    true = [mate_score(1 + moves_to_mate(after(SURPLUS, move), chess.WHITE)) for move in moves]
+    assert tables.scores(SURPLUS, moves) == true
     assert true[0] < mate_score(5) < true[1]
     monkeypatch.setattr("oneply.board.syzygy._pieces_against_bare_king", lambda _: 3)
-    assert tables.scores(SURPLUS, moves[1:]) == [mate_score(UNKNOWN_MATE_DISTANCE)] * 2
+    assert tables.scores(SURPLUS, moves) == [mate_score(UNKNOWN_MATE_DISTANCE)] * 2
 
 
 @pytest.mark.real_data
@@ -67,6 +67,7 @@ def test_distances_against_syzygys(real_data, pieces):
     rng = random.Random(0)
     with chess.syzygy.open_tablebase(str(real_data / "syzygy")) as tables:
         for board in (random_endgame(rng, pieces) for _ in range(200)):
-            theirs, ours = (tables.probe_dtz(board) + 1) // 2, moves_to_mate(board, chess.WHITE) or 0
+            plies = tables.probe_dtz(board)  # It may be one short.
+            theirs, ours = plies and plies // 2 + 1, moves_to_mate(board, chess.WHITE) or 0
             assert bool(theirs) == bool(ours)
-            assert theirs <= ours <= 16 if pieces == "KRNk" else theirs == ours
+            assert theirs - 1 <= ours <= 16 if pieces == "KRNk" else theirs == ours

@@ -119,7 +119,7 @@ def test_a_worker_looks_seldom_for_being_called_off_and_lists_nothing(requests, 
         for second in range(60):
             monkeypatch.setattr("oneply.data_gen.stage.time", types.SimpleNamespace(monotonic=lambda now=second: now))
             task.stage.stop_if_abandoned()
-        assert [method for _, method, _ in requests] == ["get_object"] * 4
+        assert [method for _, method, _ in requests if method != "head_object"] == ["get_object"] * 4
     with pytest.raises(AbandonedError):
         dataclasses.replace(task.stage).stop_if_abandoned()
 

@@ -98,7 +98,7 @@ def test_every_command_refuses_to_drop_a_models_exclusions_before_any_work(comma
     model = random_model(**({"target": "behavioral_cloning", "rated": True} if is_personal else {}))
     model.provenance = {"excluded": [{"name": "secret.csv", "positions": 3, "fingerprint": "0"}]}
     oneply.save_model(model, start := tmp_path / "start.oneply")
-    games, out = write_rated_games(tmp_path / "games.pgn", 12, min), tmp_path / "out"
+    games, out = write_rated_games(tmp_path / "games.pgn", 12, lambda moves: moves[0]), tmp_path / "out"
     arguments = {
         "distil": [games, "--minutes", 1, "--init-from", start, "--out", out],
         "selfplay": ["--init-from", start, "--out", out],
