@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies
 
-from oneply.board.endgames import _solve, exact_scores, random_endgame
+from oneply.board.endgames import exact_scores, lone_piece_distances, random_endgame
 from oneply.board.values import MATE, mate_score, to_values, values_to_scores
 
 
@@ -15,7 +15,7 @@ def best(board):
 
 @pytest.mark.parametrize(("piece", "longest"), [(chess.QUEEN, 10), (chess.ROOK, 16)])
 def test_the_longest_mates_are_the_known_ones(piece, longest):
-    assert np.unique(_solve(piece))[-2] == longest
+    assert np.unique(lone_piece_distances(piece)[0])[-2] == longest
 
 
 @given(strategies.integers(0, 10**6), strategies.sampled_from(["KQk", "KRk"]), strategies.booleans())
