@@ -145,8 +145,18 @@ class Devices:
     def shared_out(self, function: Callable[[Array], Array], stack: Array) -> Array:
         """`function(stack)`, which treats each row alone. Every device takes some of the rows."""
         padded = jnp.pad(stack, [(0, -len(stack) % self.count), *[(0, 0)] * (stack.ndim - 1)])
-        rows = self.for_rows.spec
-        return jax.shard_map(function, mesh=self.mesh, in_specs=rows, out_specs=rows)(padded)[: len(stack)]
+        if self.layout == "sharded" or self.count == 1:
+            rows = self.for_rows.spec
+            return jax.shard_map(function, mesh=self.mesh, in_specs=rows, out_specs=rows)(padded)[: len(stack)]
+
+        # Every device has all the rows already. Left alone, XLA would still send each one back and forth.
+        def own_rows(whole: Array) -> Array:
+            own = whole.reshape(self.count, -1, *whole.shape[1:])[jax.lax.axis_index(_AXIS)]
+            return jax.lax.all_gather(function(own), _AXIS, tiled=True)
+
+        whole = self.replicated.spec
+        shared = jax.shard_map(own_rows, mesh=self.mesh, in_specs=whole, out_specs=whole, check_vma=False)
+        return shared(padded)[: len(stack)]
 
     def put(self, local_rows: Any) -> Any:
         """Makes global arrays of this host's examples."""
