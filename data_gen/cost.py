@@ -8,7 +8,7 @@ from oneply.data_gen.plan import shard_count, unit_size
 from oneply.engines.stockfish import Search
 
 BYTES_A_POSITION = 120
-# Measured on one core with Stockfish 15.1: see docs/measurements.md.
+# Measured on one core with Stockfish 15.1: see docs/data.md.
 _POSITIONS_A_SECOND: dict[LabelPreset, float] = {
     "fast": 952,
     "light": 200,

@@ -77,6 +77,7 @@ _SMALL = _ours(5, 96, 3, 2, squares=32, move_layers=2)
 PRESETS = {
     "tiny": _ours(2, 64, 2, 2, squares=32),
     "small": _SMALL,
+    "base": msgspec.structs.replace(_ours(6, 128, 4, 2, squares=32, move_layers=3), threats=True),  # Of `default`.
     "medium": msgspec.structs.replace(_ours(9, 192, 6, 2, squares=32, move_layers=4), threats=True),
     "human": msgspec.structs.replace(_SMALL, target="behavioral_cloning", rated=True),
     "9M": _paper(8, 256),

@@ -14,7 +14,7 @@ class Drawing(NamedTuple):
     lean: float  # The logit that a move gains for each unit of value.
 
 
-# docs/human-measurements.md says how these were set. Ratings between them are interpolated.
+# docs/human.md says how these were set. Ratings between them are interpolated.
 _BY_RATING = {
     900: Drawing(1.2, 1),
     1100: Drawing(1.2, 4),

@@ -52,7 +52,7 @@ def test_every_released_name_is_still_public():
 
 
 def test_every_public_name_resolves_and_is_documented():
-    page = (ROOT / "docs/python.md").read_text()
+    page = (ROOT / "docs/reference.md").read_text()
     assert [name for name in oneply.__all__ if getattr(oneply, name).__name__ != name or f"`{name}" not in page] == []
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from oneply.core import defaults
 from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.settings import Settings, parse_settings
 from oneply.model.config import PRESETS, Dtype, ModelConfig
@@ -115,6 +116,7 @@ def _ours(steps: int, batch_size: int, learning_rate: float, warmup_steps: int) 
 RECIPES = {
     "tiny": _ours(2000, 64, 1.2e-2, 20),
     "small": _ours(20_000, 128, 5e-3, 50),
+    "base": _ours(20_000, 128, 5e-3, 50),
     "medium": msgspec.structs.replace(
         _ours(15_000, 3072, 3e-3, 100), weight_decay=0.08, average_decay=0.99, ranking_weight=0.3, regret_weight=30
     ),
@@ -123,15 +125,10 @@ RECIPES = {
     "136M": _PAPER,
     "270M": _PAPER,
     # 325,000 steps of 4,096 positions see as many action values as the paper's 10M steps.
-    # The rate is 0.7 / width: see docs/measurements.md.
+    # The rate is 0.7 / width: see docs/training.md.
     "9M-shared": _ours(325_000, 4096, 2.7e-3, 1000),
     "136M-shared": _ours(325_000, 4096, 7e-4, 1000),
     "270M-shared": _ours(325_000, 4096, 7e-4, 1000),
-}
-# What these presets were in the first release. A run that was begun then continues as it was.
-FORMER_PRESETS = {
-    name: {"recipe.learning_rate": rate, "model.move_layers": 1}
-    for name, rate in (("9m-shared", 1e-3), ("136m-shared", 5e-4), ("270m-shared", 5e-4))
 }
 _SECTIONS: dict[str, type[Settings]] = {
     "model": ModelConfig,
@@ -150,25 +147,36 @@ def preset_named(name: str) -> str:
     return names[name.lower()]
 
 
-def resolve_config(
-    preset: str, file: Location | None = None, settings: Mapping[str, Any] | None = None, *, former: bool = False
-) -> TrainConfig:
+def preset_of(network: ModelConfig) -> str:
+    """The preset that has this network, or else the default one."""
+    return next((name for name, each in PRESETS.items() if each == network), defaults.PRESET)
+
+
+def resolve_config(preset: str, file: Location | None = None, settings: Mapping[str, Any] | None = None) -> TrainConfig:
     """A preset, overridden by a TOML file and then by `settings` such as `{"model.width": 128}`."""
     preset = preset_named(preset)
-    sections = msgspec.to_builtins(TrainConfig(PRESETS[preset], RECIPES[preset]))
-    for overrides in (FORMER_PRESETS.get(preset.lower(), {}) if former else {}, read_overrides(file, settings)):
-        if not _LENGTH.isdisjoint(overrides):
-            sections["recipe"] |= {"steps": None, "minutes": None}
-        for name, value in overrides.items():
-            section, _, field = name.partition(".")
-            if field not in sections.get(section, ()):
-                known = [f"{section}.{field}" for section, fields in sections.items() for field in fields]
-                raise unknown("setting", name, known)
-            sections[section][field] = value
+    return overridden(TrainConfig(PRESETS[preset], RECIPES[preset]), read_overrides(file, settings))
+
+
+def overridden(config: TrainConfig, overrides: Mapping[str, Any]) -> TrainConfig:
+    sections = msgspec.to_builtins(config)
+    if not _LENGTH.isdisjoint(overrides):
+        sections["recipe"] |= {"steps": None, "minutes": None}
+    for name, value in overrides.items():
+        section, _, field = name.partition(".")
+        if field not in sections.get(section, ()):
+            known = [f"{section}.{field}" for section, fields in sections.items() for field in fields]
+            raise unknown("setting", name, known)
+        sections[section][field] = value
     parsed: dict[str, Any] = {
         name: parse_settings(sections[name], kind, f"{name} setting") for name, kind in _SECTIONS.items()
     }
     return TrainConfig(**parsed)
+
+
+def settings_of(network: ModelConfig) -> dict[str, Any]:
+    """The overrides that give any preset this network."""
+    return {f"model.{name}": value for name, value in msgspec.to_builtins(network).items()}
 
 
 def parse_overrides(overrides: Iterable[str] | None) -> dict[str, object]:

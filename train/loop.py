@@ -10,7 +10,6 @@ from typing import Any, Protocol
 import jax
 import msgspec
 
-from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 from oneply.data_gen.exclusions import read_exclusions
@@ -21,17 +20,17 @@ from oneply.model.network import Weights, count_parameters
 from oneply.model.own_network import with_network
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
-from oneply.train.config import TrainConfig, preset_named, read_overrides, require_checkpoint_path, resolve_config
+from oneply.train.config import TrainConfig, read_overrides, require_checkpoint_path
 from oneply.train.devices import gather, join_hosts
 from oneply.train.examples import Batch
 from oneply.train.hardware import input_workers, make_stepper
 from oneply.train.losses import OwnLoss
 from oneply.train.optimizer import learning_rate, share_done
 from oneply.train.pipeline import Pipeline
-from oneply.train.run import Origin, Run, RunFile, printable, was_begun_as
+from oneply.train.run import Origin, Run, RunFile, printable
 from oneply.train.signals import noting_signals
 from oneply.train.sources import TrainingData
-from oneply.train.start import starting_point, starting_with
+from oneply.train.start import run_settings, starting_point, starting_with
 from oneply.train.step import Report, Signals, State, Stepper
 from oneply.train.training_log import Callback
 from oneply.train.watcher import Watcher
@@ -76,7 +75,7 @@ def train_model(
     data: Locations,
     out: Location,
     *,
-    preset: str = defaults.PRESET,
+    preset: str | None = None,
     config: Location | None = None,
     settings: Mapping[str, Any] | None = None,
     init_from: Location | Model | None = None,
@@ -91,7 +90,7 @@ def train_model(
     Args:
         data: Datasets, or ChessBench `.bag` files or shard sets.
         out: The run's folder.
-        preset: The network and its recipe, such as `small` or `9M`.
+        preset: The network and its recipe, such as `9M`. By default that of `init_from`, or else `small`.
         config: A TOML file that overrides the preset.
         settings: Overrides of both, by dotted name.
         init_from: A model whose weights to start from.
@@ -108,14 +107,12 @@ def train_model(
         oneply.train_model("data/fast", "runs/tiny", preset="tiny", settings={"recipe.steps": 500})
     """
     chosen = read_overrides(config, settings)
-    resolved = resolve_config(preset, settings=chosen)
-    if (former := resolve_config(preset, settings=chosen, former=True)) != resolved and was_begun_as(out, former):
-        resolved = former
     if distributed:
         join_hosts()
+    preset, resolved = run_settings(preset, chosen, init_from, out)
     if network:
         resolved = msgspec.structs.replace(resolved, model=with_network(resolved.model, network))
-    request = Request(preset_named(preset), chosen, loss, callback, exclusions=read_exclusions(exclude))
+    request = Request(preset, chosen, loss, callback, exclusions=read_exclusions(exclude))
     return run_training(names_of(data), out, resolved, init_from, request)
 
 

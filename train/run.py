@@ -26,7 +26,7 @@ from oneply.model.checkpoints import (
 from oneply.model.config import ModelConfig
 from oneply.storage.claims import Claim
 from oneply.storage.places import Location, exists, locate, remove
-from oneply.train.config import Hardware, Recipe, TrainConfig
+from oneply.train.config import Hardware, Recipe
 from oneply.train.devices import wait_for_hosts
 from oneply.train.step import State
 
@@ -74,11 +74,6 @@ class RunFile(msgspec.Struct):
 def stored_run(out: Location) -> RunFile | None:
     path = locate(out) / RUN_FILE
     return decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path) if exists(path) else None
-
-
-def was_begun_as(out: Location, config: TrainConfig) -> bool:
-    stored = stored_run(out)
-    return stored is not None and (stored.model, stored.recipe) == (config.model, config.recipe)
 
 
 def _require_same_exclusions(stored: RunFile, wanted: RunFile, where: Location) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -36,6 +37,12 @@ def read_rows(run: Place) -> list[dict]:
     if lost := sum(map(bool, map(bytes.strip, lines))) - len(rows):
         log.warning("%s is cut off or damaged. Going on without %d of its lines.", path, lost)
     return rows
+
+
+def median_rates(run: Place) -> dict[str, float | None]:
+    rows = [row for row in read_rows(run) if "utilisation" in row]
+    names = ("utilisation", "action_values_per_second")
+    return {name: statistics.median(row[name] for row in rows) if rows else None for name in names}
 
 
 class TrainingLog:

@@ -19,10 +19,11 @@ BenchName = Literal[
     "board",
     "onnx",
     "precision",
+    "distil",
 ]
 
-_ONLY_BY_NAME = ("convert", "scale", "board", "onnx", "precision")
-_OF_A_PLAYER = ("move", "search", "convert", "board", "onnx")
+_ONLY_BY_NAME = ("convert", "scale", "board", "onnx", "precision", "distil")
+_OF_A_PLAYER = ("move", "search", "convert", "board", "onnx", "distil")
 
 
 def run_benchmarks(

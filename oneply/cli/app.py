@@ -18,7 +18,7 @@ from oneply.cli import (
     tactics,
     tools,
     train,
-    uci,
+    uci_command,
 )
 from oneply.core.errors import OneplyError
 
@@ -52,7 +52,7 @@ def _app() -> cyclopts.App:
         *(tools.demo, plan.plan, data.generate, datasets, train.train, compare.compare, train.distil, export.export),
         *(serve.serve, analyse.analyse, review.review),
         *(evaluate.puzzles, evaluate.suite, evaluate.metrics, games.tournament, games.ladder, games.elo),
-        *(people, train.selfplay, rules, uci.uci, tools.bench, stockfish),
+        *(people, train.selfplay, rules, uci_command.uci, tools.bench, stockfish),
     )
     for place, command in enumerate(commands):
         app.command(command)

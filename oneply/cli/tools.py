@@ -55,10 +55,10 @@ def bench(
     """Measure speed on this machine. Close other programs first.
 
     Args:
-        name: One benchmark. By default all but `convert` and `scale`, which can take an hour, `board`, `onnx`
-            and `precision`.
+        name: One benchmark. By default all but `convert` and `scale`, which can take an hour, `board`, `onnx`,
+            `precision` and `distil`.
         reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file. For `scale`: games.
-        player: For `move`, `search`, `convert`, `board` and `onnx`. By default the shipped model.
+        player: For `move`, `search`, `convert`, `board`, `onnx` and `distil`. By default the shipped model.
         puzzles: For `generate`: a puzzle CSV, which each label preset then tries to solve.
     """
     results = run_benchmarks(name, reference, player, puzzles)

@@ -23,7 +23,7 @@ def training_settings(config: str | None, overrides: list[str] | None, **recipe:
 
 def train(
     *data: str,
-    preset: str = defaults.PRESET,
+    preset: str | None = None,
     out: str | None = None,
     steps: int | None = None,
     minutes: float | None = None,
@@ -41,7 +41,8 @@ def train(
 
     Args:
         data: Datasets, or ChessBench .bag files or shard sets.
-        preset: tiny, small, medium, human, 9M, 136M, 270M, 9M-shared, 136M-shared or 270M-shared.
+        preset: tiny, small, base, medium, human, 9M, 136M, 270M, 9M-shared, 136M-shared or 270M-shared.
+            By default that of --init-from, or else small.
         out: The run's folder. The same command continues it.
         steps: Train for this many steps.
         minutes: Train for this long instead.
@@ -54,11 +55,12 @@ def train(
         dry_run: Print the run's size and cost, and allocate nothing.
     """
     settings = training_settings(config, overrides, steps=steps, minutes=minutes, batch_size=batch_size, seed=seed)
-    resolved = resolve_config(preset, settings=settings)
+    resolve_config(preset or defaults.PRESET, settings=settings)  # A typo fails before JAX is imported.
     if dry_run:
         from oneply.planning.training import estimate_run
-        from oneply.train.start import starting_point, starting_with
+        from oneply.train.start import run_settings, starting_point, starting_with
 
+        _, resolved = run_settings(preset, settings, init_from, out)
         resolved = starting_with(starting_point(init_from, resolved.model, out, settings), resolved, out, settings)
         report(plain(estimate_run(data, resolved)) | {"settings": plain(resolved)}, json, hide=["settings"])
         return
@@ -87,6 +89,9 @@ def distil(
     syzygy: str | None = None,
     overrides: Overrides = None,
     stockfish: str | None = None,
+    workers: int | None = None,
+    labelled: list[str] | None = None,
+    label_only: bool = False,
     json: Json = False,
 ) -> None:
     """Improve a model in rounds: choose fresh positions, label them, train, and score.
@@ -102,6 +107,9 @@ def distil(
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         overrides: One setting, such as recipe.batch_size=256. May be repeated.
         stockfish: The program to label with.
+        workers: The processes that label. By default one for each core.
+        labelled: A dataset that one round trains on as well. May be repeated.
+        label_only: Spend all the time on the next round's labels. The next call trains on them.
     """
     result = oneply.distil_model(
         inputs,
@@ -115,9 +123,15 @@ def distil(
         syzygy=syzygy,
         settings=parse_overrides(overrides),
         stockfish=stockfish,
+        workers=workers,
+        labelled=labelled or (),
+        label_only=label_only,
     )
     if json:
         print_json(result)
+        return
+    if label_only:
+        say(f"The labels are in {result.labels}. To train on them, repeat the command without --label-only.")
         return
     rows = [
         (

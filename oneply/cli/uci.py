@@ -1,37 +1,14 @@
-"""`uci`, and the `oneply-uci` program. It imports little, as a host is waiting for the handshake."""
+"""The `oneply-uci` program. Only with arguments does it pay for importing the command line."""
 
 import os
 import sys
-from collections.abc import Iterator
 
+from oneply.cli.uci_command import uci
 from oneply.core.errors import OneplyError
 from oneply.core.wording import harmless
 
 
-def uci(*, player: str = "default") -> None:
-    """Be a UCI engine on stdin and stdout.
-
-    Args:
-        player: The model to start with, as NAME[:key=value,...].
-    """
-    from oneply.play.uci.protocol import serve
-
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several engines can share a GPU.
-    # The host gets a stdout of its own, and whatever a library prints goes to stderr.
-    with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, errors="replace") as host:
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        serve(_commands(), lambda line: print(line, file=host), player)
-    os._exit(0)  # Python would wait for a model that is still loading, and the host for Python.
-
-
-def _commands() -> Iterator[str]:
-    # Not `sys.stdin`, which Python cannot close at exit while a thread waits on it.
-    with open(os.dup(sys.stdin.fileno()), "rb") as stdin:
-        yield from (line.decode(errors="replace") for line in stdin)
-
-
 def main() -> None:
-    """The `oneply-uci` program. Only with arguments does it pay for importing the command line."""
     if len(sys.argv) > 1:
         from oneply.cli import main as command_line
 

@@ -6,12 +6,15 @@ from oneply.board.values import to_bins, win_probability
 from oneply.datasets.bag import Target
 from oneply.datasets.positions import Positions, pad_rows
 
-Batch = dict[str, np.ndarray]
+PaddedArrays = dict[str, np.ndarray]
 
 
-def padded_batch(positions: Positions, target: Target) -> Batch:
+def padded_batch(positions: Positions, target: Target) -> PaddedArrays:
     """Tokens are int32, because PyTorch would take uint8 indices for a mask."""
-    by_move: Batch = {"actions": positions.actions.astype(np.int32), "mask": np.ones(len(positions.actions), bool)}
+    by_move: PaddedArrays = {
+        "actions": positions.actions.astype(np.int32),
+        "mask": np.ones(len(positions.actions), bool),
+    }
     if target == "behavioral_cloning":
         by_move["played"] = positions.scores > 0
     else:

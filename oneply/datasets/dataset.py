@@ -13,7 +13,7 @@ from oneply.core.errors import OneplyError, require_positive, unknown
 from oneply.core.progress import progress
 from oneply.core.settings import decode_stored, encode_stored
 from oneply.datasets.bag import BagFile, Target, bag_paths, is_bag
-from oneply.datasets.batches import Batch, padded_batch
+from oneply.datasets.batches import PaddedArrays, padded_batch
 from oneply.datasets.exclusions import Exclusion
 from oneply.datasets.positions import Positions, in_blocks
 from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
@@ -130,7 +130,7 @@ class Data:
 
     def batches(
         self, size: int, *, split: Split | None = None, seed: int | None = None, worker: tuple[int, int] = (0, 1)
-    ) -> Iterator[Batch]:
+    ) -> Iterator[PaddedArrays]:
         """One pass over the positions, as dictionaries of NumPy arrays. Only the last batch may be shorter.
 
         Args:

@@ -31,7 +31,7 @@ _THOUSANDS = re.compile(r"(?<=\d)[.,'\u2019\s](?=\d{3}([.,]0{1,2})?$)")  # Centi
 _ROUNDING = 0.0051  # A spreadsheet may have rounded a probability to two places.
 
 
-class Labels(NamedTuple):
+class ImportedPositions(NamedTuple):
     """Adjacent rows of one position are joined. It may come again, here or later: see `Positions.regrouped`."""
 
     positions: Positions
@@ -48,7 +48,7 @@ class BadRows:
         self.first = self.first or f"{row.number} ({error.detail})"
 
 
-def read_labels(location: Location, bad_rows: BadRows) -> Iterator[Labels]:
+def read_labels(location: Location, bad_rows: BadRows) -> Iterator[ImportedPositions]:
     """Streams a CSV or Parquet file, in its order."""
     require_labels(location)
     rows = read_label_rows(location)
@@ -107,7 +107,7 @@ def name_first(location: Location, bad_rows: BadRows) -> str:
     return f"{'row' if is_parquet(location) else 'line'} {bad_rows.first}"
 
 
-def parse_labels(rows: Iterable[LabelRow], bad_rows: BadRows) -> list[Labels]:
+def parse_labels(rows: Iterable[LabelRow], bad_rows: BadRows) -> list[ImportedPositions]:
     """One entry for each split that the usable rows name."""
     found: dict[Split | None, list[tuple[Snapshot, dict[int, int]]]] = {}
     for (fen, split), group in itertools.groupby(rows, lambda row: (row.fen, row.split.lower())):
@@ -122,7 +122,7 @@ def parse_labels(rows: Iterable[LabelRow], bad_rows: BadRows) -> list[Labels]:
                 bad_rows.add(row, error)
         if position and scores:
             found.setdefault(position.split, []).append((snapshot(position.board), scores))
-    return [Labels(_packed(positions), split) for split, positions in found.items()]
+    return [ImportedPositions(_packed(positions), split) for split, positions in found.items()]
 
 
 def _packed(positions: list[tuple[Snapshot, dict[int, int]]]) -> Positions:

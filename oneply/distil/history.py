@@ -9,7 +9,7 @@ from oneply.model.model import Model
 KEY = "distil"
 
 
-class Round(msgspec.Struct, frozen=True):
+class RoundRecord(msgspec.Struct, frozen=True):
     round: int
     engine: str
     positions: dict[str, int]  # Newly labelled, by where they came from.
@@ -20,12 +20,13 @@ class Round(msgspec.Struct, frozen=True):
     loss: float
     regret: float | None  # On positions of held-out games.
     puzzle_moves: float | None  # The share of held-out puzzles' moves that it finds.
+    training: dict[str, float | bool | None] = {}  # The report of `train`, with its median speed and utilisation.
 
 
 class History(msgspec.Struct):
-    rounds: list[Round] = []
+    rounds: list[RoundRecord] = []
     read: Bookmarks = {}
-    started_from: str | None = None  # The hash of the weights that `--init-from` last named.
+    datasets: list[str] = []  # The fingerprints of the `--labelled` ones that it has been trained on.
     was_trained: bool = False  # Before its first round.
 
 

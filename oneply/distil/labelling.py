@@ -1,67 +1,154 @@
-"""A round's new dataset. It grows a shard at a time, and each shard notes how far the inputs had been read."""
+"""A round's new dataset. Workers choose and label positions, while this process reads the inputs and writes shards.
 
+Each shard notes how far the inputs had been read, so labelling can continue with any number of workers.
+"""
+
+import dataclasses
 import time
 from collections import Counter
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
-from oneply.core.progress import progress
+from oneply.board.tokens import Boards
+from oneply.core.progress import Bar, progress
+from oneply.data_gen.job import Source
+from oneply.data_gen.sources import Entry
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset
+from oneply.datasets.exclusions import Exclusions
+from oneply.datasets.positions import Positions
 from oneply.datasets.shards import Shard
-from oneply.distil.inputs import Bookmarks
-from oneply.distil.syllabus import Syllabus
-from oneply.distil.teacher import Teacher
-from oneply.play.player import Player
+from oneply.distil.inputs import Bookmarks, Reader
+from oneply.distil.processes import serve_workers
+from oneply.distil.samples import Kind
+from oneply.distil.teacher import TeacherSettings
+from oneply.distil.worker import Student, Worker
+from oneply.model.config import Dtype
+from oneply.model.model import Model
+from oneply.model.runtime import on_cpu
+from oneply.model.scorer import Prediction
 from oneply.storage.places import Place
 
 _SHARD_SECONDS = 30  # All that a kill can lose.
-_FIRST_SHARD = 64  # Lessons. It times the machine for the next.
 
 
-class Labelled(msgspec.Struct):
+class LabellingRecord(msgspec.Struct):
     """The round so far."""
 
     shards: list[str] = []
     positions: dict[str, int] = {}
     skipped: dict[str, int] = {}
     seconds: float = 0
-    read: Bookmarks | None = None
+    read: Bookmarks = {}
 
 
-def labelled_so_far(folder: Place) -> Labelled:
+def labelled_so_far(folder: Place) -> LabellingRecord | None:
     if not (names := sorted(folder.glob("*.shard"))):
-        return Labelled()
+        return None
     with names[-1].open("rb") as file:
-        return msgspec.convert(Shard(file, str(names[-1])).summary.notes, Labelled)
+        return msgspec.convert(Shard(file, str(names[-1])).summary.notes, LabellingRecord)
 
 
-def label_round(
-    folder: Place, syllabus: Syllabus, teacher: Teacher, student: Player, excluded: np.ndarray, seconds: float
-) -> Labelled:
-    """Labels until the round has spent `seconds` on it, and has at least one shard."""
-    done = labelled_so_far(folder)
-    if (folder / MANIFEST).exists():
-        return done
-    count = _FIRST_SHARD
-    syllabus.begin_round(student, f"{student.describe()['weights_sha256']} {len(done.shards)}")
-    with progress("Labelling, second", seconds, done=done.seconds) as bar:
-        while done.seconds < seconds or not done.shards:
-            started = time.monotonic()
-            positions, counts = teacher.teach(student, syllabus.choose(count), excluded)
-            elapsed = time.monotonic() - started
-            done = Labelled(
-                [*done.shards, f"{len(done.shards):06}.shard"],
-                dict(Counter(done.positions) + counts),
-                dict(Counter(done.skipped) + syllabus.skipped),
-                done.seconds + elapsed,
-                syllabus.bookmarks,
-            )
-            syllabus.skipped.clear()
-            add_shard(
-                folder, done.shards[-1], positions, np.random.default_rng(len(done.shards)), msgspec.to_builtins(done)
-            )
-            count = max(round(count * min(_SHARD_SECONDS, seconds - done.seconds) / elapsed), _FIRST_SHARD)
-            bar.update(done.seconds, f"{sum(done.positions.values()):,} positions")
-    finish_dataset(folder, done.shards, "action_values", 0, teacher.engine)
-    return done
+class _Inputs:
+    """They stay open between rounds, since finding a bookmark means reading up to it."""
+
+    def __init__(self, files: dict[Kind, list[Source]], read: Bookmarks) -> None:
+        self.read, self.skipped = read, Counter[str]()
+        self.entries = {kind: iter(Reader(each, read, self.skipped)) for kind, each in files.items()}
+
+
+@dataclasses.dataclass
+class Labelling:
+    inputs: dict[Kind, list[Source]]
+    teacher: TeacherSettings
+    exclusions: Exclusions
+    workers: int
+    dtype: Dtype = "float32"
+    _opened: _Inputs | None = None
+
+    def run(self, folder: Place, model: Model | None, read: Bookmarks, seconds: float) -> LabellingRecord:
+        """Reads on from `read` until the round has had `seconds`, counting earlier calls, and has some labels."""
+        record = labelled_so_far(folder) or LabellingRecord(read=read)
+        if (folder / MANIFEST).exists():
+            return record
+        if record.seconds < seconds or not record.shards:
+            student = None
+            if model:
+                weights = {name: np.asarray(each) for name, each in model.weights.items()} if on_cpu() else None
+                student = Student(model.config, self.dtype, weights)
+            seed = f"{model and model.sha256} {len(record.shards)}"
+            jobs = [
+                Worker(list(self.inputs), self.teacher, student, self.exclusions, f"{seed} {number}")
+                for number in range(self.workers)
+            ]
+            if not self._opened or self._opened.read is not record.read:
+                self._opened = _Inputs(self.inputs, record.read)
+            with progress("Labelling, second", seconds, done=record.seconds) as bar:
+                driver = _Driver(self._opened, folder, model, record, seconds, bar)
+                try:
+                    serve_workers(jobs, driver)
+                finally:
+                    driver.write_shard()
+        finish_dataset(folder, record.shards, "action_values", 0, self.teacher.engine)
+        return record
+
+
+class _Driver:
+    """Answers the workers' calls, and keeps `record` up to date."""
+
+    def __init__(
+        self,
+        inputs: _Inputs,
+        folder: Place,
+        student: Model | None,
+        record: LabellingRecord,
+        seconds: float,
+        bar: Bar,
+    ) -> None:
+        self._folder, self._student, self._record, self._seconds, self._bar = folder, student, record, seconds, bar
+        self._inputs, self._positions = inputs, Counter(record.positions)
+        self._unwritten: list[Positions] = []
+        self._started: float | None = None
+
+    def begin(self) -> None:
+        """The round's time runs from when the first worker is ready."""
+        if self._started is None:
+            self._started = time.monotonic() - self._record.seconds
+
+    def next_entry(self, kind: Kind) -> tuple[Entry, int]:
+        return next(self._inputs.entries[kind])
+
+    def predict(self, boards: Boards, actions: Sequence[np.ndarray], dtype: Dtype) -> list[Prediction]:
+        assert self._student
+        return self._student.launch(boards, actions, None, dtype, distributions=True)()
+
+    def student_property(self, name: str) -> object:
+        return getattr(self._student, name)
+
+    def deliver(self, positions: Positions, counts: Counter[str], skipped: Counter[str]) -> bool:
+        """Returns whether the worker should go on."""
+        self._unwritten.append(positions)
+        self._positions.update(counts)
+        self._inputs.skipped.update(skipped)
+        elapsed = self._elapsed()
+        self._bar.update(elapsed, f"{self._positions.total():,} positions")
+        if elapsed >= self._record.seconds + _SHARD_SECONDS:
+            self.write_shard()
+        return elapsed < self._seconds or not self._positions
+
+    def write_shard(self) -> None:
+        positions, self._unwritten = Positions.concatenate(self._unwritten), []
+        if not len(positions):
+            return
+        record, number = self._record, len(self._record.shards)
+        record.shards.append(f"{number:06}.shard")
+        record.positions, record.seconds = dict(self._positions), self._elapsed()
+        record.skipped = dict(Counter(record.skipped) + self._inputs.skipped)
+        self._inputs.skipped.clear()
+        shuffle = np.random.default_rng(number)
+        add_shard(self._folder, record.shards[-1], positions, shuffle, msgspec.to_builtins(record))
+
+    def _elapsed(self) -> float:
+        assert self._started is not None
+        return time.monotonic() - self._started

@@ -1,9 +1,9 @@
-"""The loop of rounds. Its folder holds `model.oneply`, and under `work` the labels and the run of the latest round."""
+"""`distil`. Its folder holds `model.oneply`, and under `work` the labels and the run of the latest round."""
 
-import contextlib
 import dataclasses
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -13,39 +13,35 @@ from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import identity_hashes
 from oneply.core import defaults
 from oneply.core.cores import usable_cores
-from oneply.core.errors import OneplyError, UnfinishedError, require_positive, unknown
+from oneply.core.errors import OneplyError, require_positive, unknown
 from oneply.core.progress import console
-from oneply.core.settings import convert_stored, encode_stored
 from oneply.core.wording import percent
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.job import LABEL_PRESETS, LabelPreset
+from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.sources import find_sources
-from oneply.datasets.exclusions import Exclusions, require_still_excluded
-from oneply.datasets.positions import Positions
-from oneply.distil.history import KEY, History, Round, history_of
-from oneply.distil.labelling import label_round, labelled_so_far
-from oneply.distil.lessons import Kind
-from oneply.distil.syllabus import Syllabus, held_out_lessons
-from oneply.distil.teacher import Teacher
+from oneply.datasets.dataset import MANIFEST, Data, open_data
+from oneply.distil.held_out import label_held_out
+from oneply.distil.history import KEY, History, RoundRecord, history_of
+from oneply.distil.labelling import Labelling
+from oneply.distil.sampler import usable_inputs
+from oneply.distil.teacher import TeacherSettings
 from oneply.eval.metrics import measure
-from oneply.model.config import Dtype
 from oneply.model.growth import grown
-from oneply.model.loading import load_model
 from oneply.model.model import Model
-from oneply.model.model_file import write_model_file
 from oneply.model.network import initial_weights
 from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
-from oneply.play.spec import model_of
-from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.files import appendable
-from oneply.storage.places import Location, Locations, Place, locate, remove, writing
-from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
-from oneply.train.loop import Request, run_training
-from oneply.train.start import FINE_TUNING_RATE, grown_to
+from oneply.storage.places import Location, Locations, Place, locate, names_of, writing
+from oneply.train.config import TrainConfig, overridden, preset_of, resolve_config, settings_of
+from oneply.train.loop import TrainResult
+from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
+from oneply.train.start import FINE_TUNING_RATE, fitted_to
+from oneply.train.training_log import median_rates
 
-MODEL = "model.oneply"
-_WORK = "work"
+_WORK = "work/round-"  # What the path of all work in progress starts with.
+_MOST_WORKERS = 4096
 _MOST_EPOCHS = 2  # Four overfit.
 _CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
 _MIXED_LABELLING_SHARE = 0.78  # The same, where mixed precision makes training faster.
@@ -56,14 +52,18 @@ _RECIPE = {
     "recipe.decay_share": 0,
     "recipe.ranking_weight": 0.3,
     "recipe.regret_weight": 50,
+    "saving.every_minutes": 2,
+    "saving.keep": 2,
 }
 _HELD_OUT_A_MINUTE, _MOST_HELD_OUT = 60, 1500
 
 
 @dataclasses.dataclass(frozen=True)
 class DistilResult:
-    rounds: list[Round]  # All that the model has had, in this call or before.
-    model: str
+    rounds: list[RoundRecord]  # All that the model has had, in this call or before.
+    model: str  # There is no such file before the first round has been trained.
+    labels: str  # The dataset of the latest round's labels.
+    held_out: str  # The dataset on which the rounds are scored.
 
 
 def distil_model(
@@ -79,6 +79,9 @@ def distil_model(
     syzygy: Location | None = None,
     settings: Mapping[str, Any] | None = None,
     stockfish: str | None = None,
+    workers: int | None = None,
+    labelled: Locations = (),
+    label_only: bool = False,
 ) -> DistilResult:
     """Improves a model for `minutes`, in rounds of labelling and training. Calling it again adds more rounds.
 
@@ -94,6 +97,9 @@ def distil_model(
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         settings: Overrides of the preset, such as `{"recipe.batch_size": 256}`.
         stockfish: The program to label with.
+        workers: The processes that label. By default one for each core.
+        labelled: Datasets that one round trains on as well.
+        label_only: Whether to spend all the time on the next round's labels, and leave training to a later call.
 
     Returns:
         Every round so far with its held-out scores, and the model file's path.
@@ -103,156 +109,164 @@ def distil_model(
         print(result.rounds[-1].regret)
     """
     require_positive(minutes=minutes, round_minutes=round_minutes)
+    require_positive(_MOST_WORKERS, workers=workers)
     if labels not in LABEL_PRESETS:
         raise unknown("label preset", labels, LABEL_PRESETS)
-    deadline, folder = time.monotonic() + 60 * minutes, locate(appendable(out, "--out"))
-    require_checkpoint_path(folder)
-    sources, tables = find_sources(inputs), Tablebase(str(syzygy)).endings if syzygy else []
-    teacher = Teacher(LABEL_PRESETS[labels], stockfish, str(syzygy) if syzygy else None, usable_cores())
-    with contextlib.closing(teacher), claim_folder(folder) as claim:
-        model, history, config = _starting_point(claim, preset, init_from, settings or {})
-        tests = read_exclusions(exclude)
-        require_still_excluded(
-            model.provenance, tests.records, folder / MODEL if (folder / MODEL).exists() else init_from
+    folder = locate(appendable(out, "--out"))
+    schedule = _Schedule(time.monotonic() + 60 * minutes, 60 * min(minutes, round_minutes), label_only)
+    tables = Tablebase(str(syzygy)).endings if syzygy else []
+    teacher = TeacherSettings(
+        LABEL_PRESETS[labels], engine_name(stockfish), stockfish, str(syzygy) if syzygy else None, tables
+    )
+    exclusions = read_exclusions(exclude)
+    labelling = Labelling(usable_inputs(find_sources(inputs)), teacher, exclusions, workers or usable_cores())
+    datasets = [open_data(name) for name in names_of(labelled)]
+    for data in datasets:
+        data.require_action_values("`distil`")
+
+    method = _Distillation(folder, labelling, datasets, schedule, preset, settings or {})
+    run_rounds(ModelFolder(folder, KEY, _WORK, init_from), method, exclusions)
+    held_out = _work(folder, "held-out")
+    return DistilResult(method.history.rounds, str(folder / MODEL), str(method.home / "labels"), str(held_out))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Schedule:
+    deadline: float
+    round_seconds: float
+    label_only: bool
+
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
+
+    def rounds_left(self) -> int:
+        return max(round(self.seconds_left() / self.round_seconds), 1)
+
+
+@dataclasses.dataclass
+class _Distillation:
+    folder: Place
+    labelling: Labelling
+    datasets: Sequence[Data]
+    schedule: _Schedule
+    preset: str | None
+    settings: Mapping[str, Any]
+    is_finished: bool = False
+
+    def start(self, model: Model | None) -> Model:
+        self.history = history_of(model, self.folder / MODEL) if model else History()
+        if model and not self.history.rounds:
+            self.history.was_trained = True
+        self._config = _training_config(model, self.history.was_trained, self.preset, self.settings)
+        network, seed = self._config.model, self._config.recipe.seed
+        model = grown(model, network) if model else Model(network, initial_weights(network, seed))
+        self._inherited = model.provenance
+
+        labelling = self.labelling
+        _keep_to_exclusions(self.folder, labelling.exclusions.fingerprint)
+        count = min(round(_HELD_OUT_A_MINUTE * self.schedule.round_seconds / 60), _MOST_HELD_OUT)
+        self._held_out = label_held_out(
+            labelling.inputs, count, labelling.teacher, labelling.workers, _work(self.folder, "held-out")
         )
-        _keep_to_exclusions(folder / _WORK, tests.fingerprint)
-        held_out = {
-            kind: teacher.label(lessons)[0]
-            for kind, lessons in held_out_lessons(
-                sources, min(round(_HELD_OUT_A_MINUTE * min(minutes, round_minutes)), _MOST_HELD_OUT)
-            ).items()
-            if lessons
+        unseen = [conversion_hashes(), *(identity_hashes(each.boards) for each in self._held_out.values())]
+        self.labelling = dataclasses.replace(
+            labelling, exclusions=labelling.exclusions.including(unseen), dtype=self._config.hardware.dtype or "float32"
+        )
+        return model
+
+    def next_round(self, model: Model) -> Round | None:
+        if self.is_finished:
+            return None
+        history, schedule = self.history, self.schedule
+        number, rounds_left = len(history.rounds) + 1, schedule.rounds_left()
+        seconds = schedule.seconds_left() / rounds_left
+        self.home = _work(self.folder, number)
+        labels = self.home / "labels"
+        was_labelled = (labels / MANIFEST).exists()
+
+        labelling_seconds = schedule.seconds_left() if schedule.label_only else seconds * self._labelling_share()
+        student = model if history.rounds or history.was_trained else None  # Random weights have no useful favourites.
+        self._labelled = self.labelling.run(labels, student, history.read, labelling_seconds)
+        if schedule.label_only:
+            return None
+
+        unread = [data for data in self.datasets if data.fingerprint() not in history.datasets]
+        history.datasets += [data.fingerprint() for data in unread]
+        positions = sum(self._labelled.positions.values()) + sum(data.count("train") for data in unread)
+        training_seconds = seconds - labelling_seconds
+        if was_labelled or unread:  # There may be far more than one round would have labelled.
+            training_seconds = max(training_seconds, schedule.seconds_left())
+
+        recipe = self._config.recipe
+        self.is_finished = rounds_left == 1
+        planned = {
+            "recipe.steps": min(math.ceil(_MOST_EPOCHS * positions / recipe.batch_size), 2**31 - 1),
+            "recipe.minutes": max(training_seconds, 1) / 60,
+            "recipe.seed": (recipe.seed + number) % 2**31,
+            "recipe.decay_share": 1.0 if self.is_finished else recipe.decay_share,
         }
-        excluded = tests.including([conversion_hashes(), *(identity_hashes(each.boards) for each in held_out.values())])
-        history.read = labelled_so_far(_home(folder, len(history.rounds) + 1) / "labels").read or history.read
-        course = _Course(
-            folder,
-            config,
-            history,
-            Syllabus(sources, history.read, tables),
-            teacher,
-            excluded,
-            held_out,
+        return Round(
+            [labels, *(data.location for data in unread)],
+            overridden(self._config, planned),
+            self.home / "run",
+            self.folder / MODEL,
+            self.labelling.exclusions,
+            spent=[self.home / "run", _work(self.folder, number - 1)],
         )
-        rounds_left = 2
-        while rounds_left > 1:
-            seconds = max(deadline - time.monotonic(), 0)
-            rounds_left = max(round(seconds / 60 / round_minutes), 1)
-            model = course.run_round(model, seconds / rounds_left, is_last=rounds_left == 1)
-    return DistilResult(history.rounds, str(folder / MODEL))
+
+    def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
+        player = NetworkPlayer("student", trained, NetworkOptions(rules="paper"))
+        scores = {kind: measure(player, [positions]) for kind, positions in self._held_out.items()}
+        record = RoundRecord(
+            round=len(self.history.rounds) + 1,
+            engine=self.labelling.teacher.engine,
+            positions=self._labelled.positions,
+            skipped=self._labelled.skipped,
+            samples=result.step * self._config.recipe.batch_size,
+            minutes=(self._labelled.seconds + result.seconds) / 60,
+            parameters=result.parameters,
+            loss=result.loss,
+            regret=scores["games"].regret if "games" in scores else None,
+            puzzle_moves=scores["puzzles"].action_accuracy if "puzzles" in scores else None,
+            training=dataclasses.asdict(result) | median_rates(self.home / "run"),
+        )
+        self.history.rounds.append(record)
+        self.history.read = self._labelled.read
+        self.is_finished |= not self.schedule.seconds_left()
+        regret = "-" if record.regret is None else f"{record.regret:.4f}"
+        console.print(f"Round {record.round}, held out: regret {regret}, puzzle moves {percent(record.puzzle_moves)}")
+        return self._inherited | trained.provenance | {KEY: msgspec.to_builtins(self.history)}
+
+    def _labelling_share(self) -> float:
+        if not on_cpu():
+            return _ACCELERATOR_LABELLING_SHARE
+        return _MIXED_LABELLING_SHARE if self._config.hardware.dtype == "mixed" else _CPU_LABELLING_SHARE
 
 
-def _starting_point(
-    claim: Claim, preset: str | None, init_from: Location | None, settings: Mapping[str, Any]
-) -> tuple[Model, History, TrainConfig]:
-    folder = claim.folder
-    model = named = model_of(init_from) if init_from else None
-    if (folder / MODEL).exists():
-        model = load_model(folder / MODEL)
-        if KEY not in model.provenance:
-            raise occupied(folder)
-        if named and named.sha256 not in (model.sha256, history_of(model, folder / MODEL).started_from):
-            raise OneplyError(f"{folder} was not started from {init_from}. Leave out --init-from, or write elsewhere.")
-    else:
-        claim.require_unused(MODEL, f"{_WORK}/round-")
-    history = history_of(model, folder / MODEL) if model else History()
-    if named and not (folder / MODEL).exists():
-        history.started_from = named.sha256
-    if model and not history.rounds:
-        history.was_trained = True
-    own = dict(_RECIPE)
+def _training_config(
+    model: Model | None, was_trained: bool, preset: str | None, settings: Mapping[str, Any]
+) -> TrainConfig:
+    own: dict[str, Any] = dict(_RECIPE)
     if model and not preset:
-        own |= {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
-    if history.was_trained:
-        own["recipe.learning_rate"] = FINE_TUNING_RATE * resolve_config(preset or defaults.PRESET).recipe.learning_rate
-    config = resolve_config(preset or defaults.PRESET, None, own | dict(settings))
+        own |= settings_of(model.config)
+    preset = preset or (preset_of(model.config) if model else defaults.PRESET)
+    if was_trained:
+        own["recipe.learning_rate"] = FINE_TUNING_RATE * resolve_config(preset).recipe.learning_rate
+    config = resolve_config(preset, None, own | dict(settings))
     if config.model.target != "action_value":
         raise OneplyError("`distil` teaches action values, which this model does not predict. Choose another.")
-    if model is None:
-        return Model(config.model, initial_weights(config.model, config.recipe.seed)), history, config
-    config = msgspec.structs.replace(config, model=grown_to(model.config, config.model, settings))
-    return grown(model, config.model), history, config
+    return msgspec.structs.replace(config, model=fitted_to(model.config, config.model, settings)) if model else config
 
 
-def _keep_to_exclusions(work: Place, wanted: str) -> None:
-    path = work / "round-exclusions"
-    if path.exists() and path.read_text() != wanted and any(work.glob("*/labels")):
+def _keep_to_exclusions(folder: Place, wanted: str) -> None:
+    path = _work(folder, "exclusions")
+    if path.exists() and path.read_text() != wanted and any(path.parent.glob("*/labels")):
         raise OneplyError(
-            f"The labels in {work} were made with other --exclude files. Name those, or remove that folder."
+            f"The labels in {path.parent} were made with other --exclude files. Name those, or remove that folder."
         )
     with writing(path) as file:
         file.write(wanted.encode())
 
 
-def _home(folder: Place, number: int) -> Place:
-    return folder / _WORK / f"round-{number}"
-
-
-@dataclasses.dataclass(frozen=True)
-class _Course:
-    folder: Place
-    config: TrainConfig
-    history: History
-    syllabus: Syllabus
-    teacher: Teacher
-    excluded: Exclusions
-    held_out: dict[Kind, Positions]
-
-    def run_round(self, model: Model, seconds: float, *, is_last: bool) -> Model:
-        number = len(self.history.rounds) + 1
-        home = _home(self.folder, number)
-        labelling, student = seconds * self._labelling_share, _player(model, self.config.hardware.dtype or "float32")
-        labelled = label_round(home / "labels", self.syllabus, self.teacher, student, self.excluded.hashes, labelling)
-        config = self._planned(home, number, sum(labelled.positions.values()), seconds - labelling, is_last)
-        trained = run_training([home / "labels"], home / "run", config, model, Request(exclusions=self.excluded))
-        if not trained.finished:
-            raise UnfinishedError
-        better = load_model(home / "run", averaged=bool(config.recipe.average_decay) and not config.recipe.decay_share)
-        scores = {kind: measure(_player(better), [positions]) for kind, positions in self.held_out.items()}
-        self.history.rounds.append(
-            done := Round(
-                round=number,
-                engine=self.teacher.engine,
-                positions=labelled.positions,
-                skipped=labelled.skipped,
-                samples=trained.step * config.recipe.batch_size,
-                minutes=(labelled.seconds + trained.seconds) / 60,
-                parameters=trained.parameters,
-                loss=trained.loss,
-                regret=scores["games"].regret if "games" in scores else None,
-                puzzle_moves=scores["puzzles"].action_accuracy if "puzzles" in scores else None,
-            )
-        )
-        better.provenance = model.provenance | better.provenance | {KEY: msgspec.to_builtins(self.history)}
-        write_model_file(better, self.folder / MODEL)
-        for spent in (home / "run", _home(self.folder, number - 1)):
-            remove(spent)
-        regret = "-" if done.regret is None else f"{done.regret:.4f}"
-        console.print(f"Round {number}, held out: regret {regret}, puzzle moves {percent(done.puzzle_moves)}")
-        return better
-
-    @property
-    def _labelling_share(self) -> float:
-        if not on_cpu():
-            return _ACCELERATOR_LABELLING_SHARE
-        return _MIXED_LABELLING_SHARE if self.config.hardware.dtype == "mixed" else _CPU_LABELLING_SHARE
-
-    def _planned(self, home: Place, number: int, positions: int, seconds: float, is_last: bool) -> TrainConfig:
-        """Stored, because an interrupted run can only be continued with the recipe that it began with."""
-        if not (path := home / "recipe.json").exists():
-            recipe = self.config.recipe
-            planned = msgspec.structs.replace(
-                recipe,
-                steps=-(-_MOST_EPOCHS * positions // recipe.batch_size),
-                minutes=max(seconds, 1) / 60,
-                seed=(recipe.seed + number) % 2**31,
-                decay_share=1.0 if is_last else recipe.decay_share,
-            )
-            with writing(path) as file:
-                file.write(encode_stored(planned))
-        recipe = convert_stored(msgspec.json.decode(path.read_bytes()), Recipe, where=path)
-        return msgspec.structs.replace(self.config, recipe=recipe, saving=Saving(every_minutes=2, keep=2))
-
-
-def _player(model: Model, dtype: Dtype = "float32") -> NetworkPlayer:
-    return NetworkPlayer("student", model, NetworkOptions(rules="paper", dtype=dtype))
+def _work(folder: Place, name: int | str) -> Place:
+    return folder / f"{_WORK}{name}"

@@ -1,127 +1,121 @@
-"""Labelling lessons on every core, with a deep search for the moves that the student would play."""
+"""Labelling samples, with a deep search for the moves that the student would play."""
 
-import concurrent.futures
 import dataclasses
 import itertools
-import queue
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import chess
 import numpy as np
 
 from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, decode_fen, encode_boards, encode_moves, identity_hashes
 from oneply.board.values import MAX_CENTIPAWNS, win_probability
-from oneply.data_gen.labeller import BATCH, Advice, Labeller, engine_name
+from oneply.data_gen.labeller import BATCH, Advice, Labeller
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
-from oneply.distil.lessons import Kind, Lesson, favourites
+from oneply.distil.samples import Kind, Sample, favourites
 from oneply.engines.stockfish import Search
 from oneply.play.player import Player
 
-_AT_ONCE = 32  # Lessons that a worker takes.
+_REMEMBERED_BATCHES = 64  # A position is labelled once in so many. For ever, a small input would leave only endgames.
 _SEARCHED, _SEARCHED_BESIDE_SOLUTION = 5, 3  # Of the student's favourites.
 _TAUGHT_MOVES, _TEACHERS_MOVES = 16, 4  # A training step is a quarter cheaper than with every move.
 _NEAR_MISSES_APART = 3
 _BLUNDER = 0.1  # Of win probability.
 _SOLUTION_LEAD = 200  # Centipawns. Lichess accepts a puzzle only if its solution is far ahead of every other move.
 
-Labels = tuple[Positions, list[int]]  # With each position's place among the lessons, as the engine may fail on some.
+
+@dataclasses.dataclass(frozen=True)
+class TeacherSettings:
+    search: Search
+    engine: str  # Its name.
+    stockfish: str | None = None
+    syzygy: str | None = None
+    tables: Sequence[str] = ()  # The endings in `syzygy`.
+
+
+class LabelledSamples(NamedTuple):
+    positions: Positions
+    samples: list[Sample]  # One for each position. The engine may have failed on others.
 
 
 class Teacher:
-    def __init__(self, search: Search, stockfish: str | None, syzygy: str | None, workers: int) -> None:
-        self.engine, self.workers = engine_name(stockfish), workers
-        self._idle = queue.SimpleQueue[Labeller]()
-        for _ in range(workers):
-            self._idle.put(Labeller(stockfish, search, self.engine, syzygy=syzygy))
-        self._pool = concurrent.futures.ThreadPoolExecutor(workers)
+    def __init__(self, settings: TeacherSettings) -> None:
+        self._labeller = Labeller(settings.stockfish, settings.search, settings.engine, syzygy=settings.syzygy)
 
     def teach(
-        self, student: Player, lessons: Iterable[Lesson], excluded: np.ndarray
-    ) -> tuple[Positions, Counter[Kind]]:
-        """Labels `lessons` and what follows from them, except the positions whose hashes are `excluded`.
+        self, student: Player | None, samples: Iterator[Sample], exclusions: Exclusions
+    ) -> Iterator[tuple[Positions, Counter[Kind]]]:
+        """Labels `samples` and what follows from them, a batch at a time.
 
-        `excluded` must be sorted. The student looks at the next lessons while the engines search.
+        Without a student, Stockfish chooses the moves for its deep search, and every move is kept.
         """
-        parts, counts, seen = [], Counter[Kind](), set[int]()
-        coming, following = iter(lessons), list[Lesson]()
-        running = deque[tuple[list[Lesson], concurrent.futures.Future[Labels]]]()
-        while (taken := [*following, *itertools.islice(coming, max(_AT_ONCE - len(following), 0))]) or running:
-            following = []
-            if fresh := _new(taken, excluded, seen):
-                fresh = _with_favourites(student, fresh)
-                running.append((fresh, self._pool.submit(self._label_batch, fresh)))
-            if len(running) > self.workers or not taken:
-                batch, future = running.popleft()
-                labelled, kept = future.result()
-                taught = [batch[index] for index in kept]
-                parts.append(_moves_to_teach(labelled, taught, np.random.default_rng(len(seen))))
-                counts.update(lesson.kind for lesson in taught)
-                following = [
-                    each
-                    for row, lesson in enumerate(taught)
-                    for each in _follow_ups(lesson, labelled.between(row, row + 1), row)
-                    if any(each.board.legal_moves) and not each.board.is_insufficient_material()
-                ]
-        return Positions.concatenate(parts), counts
+        seen, following = set[int](), list[Sample]()
+        for number in itertools.count():
+            taken = [*following, *itertools.islice(samples, BATCH - len(following))]
+            if not taken:
+                return
+            if number % _REMEMBERED_BATCHES == 0:
+                seen.clear()
+            fresh = _unseen(taken, exclusions, seen)
+            positions, labelled = self.label(_with_favourites(student, fresh) if student else fresh)
+            following = [
+                each
+                for row, sample in enumerate(labelled)
+                for each in _follow_ups(sample, positions.between(row, row + 1), row)
+                if any(each.board.legal_moves) and not each.board.is_insufficient_material()
+            ]
+            if student:
+                positions = _moves_to_teach(positions, labelled, np.random.default_rng(number))
+            yield positions, Counter(sample.kind for sample in labelled)
 
-    def label(self, lessons: Sequence[Lesson]) -> Labels:
-        """Every move of each lesson, and nothing that follows."""
-        size = min(BATCH, len(lessons) // self.workers + 1)
-        starts = range(0, len(lessons), size)
-        results = list(self._pool.map(self._label_batch, (lessons[start : start + size] for start in starts)))
-        kept = [start + index for start, (_, indices) in zip(starts, results, strict=True) for index in indices]
-        return Positions.concatenate([part for part, _ in results]), kept
-
-    def _label_batch(self, lessons: Sequence[Lesson]) -> Labels:
-        boards = encode_boards(lesson.board for lesson in lessons)
-        fens = list(map(decode_fen, boards))
-        advice = {fen: Advice(_shortlist(lesson)) for fen, lesson in zip(fens, lessons, strict=True) if lesson.liked}
-        labeller = self._idle.get()
-        try:
-            labelled, failed = labeller.label(boards, advice=advice)
-        finally:
-            self._idle.put(labeller)
-        kept = [index for index, fen in enumerate(fens) if fen not in failed]
-        for row, lesson in enumerate(lessons[index] for index in kept):
-            if lesson.kind == "puzzles" and lesson.played:
-                moves = labelled.moves_of(row)
-                correct = _put_ahead if lesson.is_solution else _put_behind
-                correct(labelled.scores[moves], labelled.actions[moves] == ACTION_IDS[lesson.played.uci()])
-        return labelled, kept
+    def label(self, samples: Sequence[Sample]) -> LabelledSamples:
+        """Every move of each sample, and nothing that follows."""
+        boards = encode_boards(sample.board for sample in samples)
+        with_fens = list(zip(samples, map(decode_fen, boards), strict=True))
+        advice = {fen: Advice(_shortlist(sample)) for sample, fen in with_fens if sample.liked}
+        positions, failed = self._labeller.label(boards, advice=advice)
+        labelled = [sample for sample, fen in with_fens if fen not in failed]
+        for row, sample in enumerate(labelled):
+            if sample.kind == "puzzles" and sample.played:
+                moves = positions.moves_of(row)
+                correct = _put_ahead if sample.is_solution else _put_behind
+                correct(positions.scores[moves], positions.actions[moves] == ACTION_IDS[sample.played.uci()])
+        return LabelledSamples(positions, labelled)
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        while not self._idle.empty():
-            self._idle.get().close()
+        self._labeller.close()
 
 
-def _new(lessons: Sequence[Lesson], excluded: np.ndarray, seen: set[int]) -> list[Lesson]:
-    hashes = identity_hashes(encode_boards(lesson.board for lesson in lessons))
-    fresh, are_excluded = {}, excluded.searchsorted(hashes) < excluded.searchsorted(hashes, "right")
-    for lesson, key, is_excluded in zip(lessons, hashes.tolist(), are_excluded, strict=True):
+def _unseen(samples: Sequence[Sample], exclusions: Exclusions, seen: set[int]) -> list[Sample]:
+    boards = encode_boards(sample.board for sample in samples)
+    fresh = []
+    for sample, key, is_excluded in zip(
+        samples, identity_hashes(boards).tolist(), exclusions.holds(boards), strict=True
+    ):
         if not is_excluded and key not in seen:
-            fresh[key] = lesson
-    seen.update(fresh)
-    return list(fresh.values())
+            fresh.append(sample)
+            seen.add(key)
+    return fresh
 
 
-def _with_favourites(student: Player, lessons: Sequence[Lesson]) -> list[Lesson]:
-    seen = iter(student.evaluate([each.board for each in lessons if not each.liked]))
-    return [each if each.liked else dataclasses.replace(each, liked=favourites(next(seen))) for each in lessons]
+def _with_favourites(student: Player, samples: Sequence[Sample]) -> list[Sample]:
+    seen = iter(student.evaluate([each.board for each in samples if not each.liked]))
+    return [each if each.liked else dataclasses.replace(each, liked=favourites(next(seen))) for each in samples]
 
 
-def _shortlist(lesson: Lesson) -> list[str]:
-    count = _SEARCHED_BESIDE_SOLUTION if lesson.is_solution else _SEARCHED
-    return [move.uci() for move in (*lesson.liked[:count], lesson.played) if move]
+def _shortlist(sample: Sample) -> list[str]:
+    count = _SEARCHED_BESIDE_SOLUTION if sample.is_solution else _SEARCHED
+    return [move.uci() for move in (*sample.liked[:count], sample.played) if move]
 
 
-def _moves_to_teach(labelled: Positions, lessons: Sequence[Lesson], rng: np.random.Generator) -> Positions:
+def _moves_to_teach(labelled: Positions, samples: Sequence[Sample], rng: np.random.Generator) -> Positions:
     """The student's favourites, the move played, the teacher's best, and others at random."""
     is_taught = np.zeros(len(labelled.actions), bool)
-    for row, lesson in enumerate(lessons):
+    for row, sample in enumerate(samples):
         moves = labelled.moves_of(row)
-        named = encode_moves(move for move in (*lesson.liked, lesson.played) if move)
+        named = encode_moves(move for move in (*sample.liked, sample.played) if move)
         priority = rng.random(labelled.counts[row]) + (labelled.actions[moves, None] == named).any(axis=1)
         priority[np.argsort(-labelled.scores[moves])[:_TEACHERS_MOVES]] += 1
         is_taught[moves][np.argsort(-priority)[:_TAUGHT_MOVES]] = True
@@ -141,26 +135,24 @@ def _put_behind(scores: np.ndarray, is_mistake: np.ndarray) -> None:
         scores[is_mistake] = np.minimum(scores[is_mistake], max(best - _SOLUTION_LEAD, -MAX_CENTIPAWNS))
 
 
-def _follow_ups(lesson: Lesson, labels: Positions, number: int) -> Iterator[Lesson]:
+def _follow_ups(sample: Sample, labels: Positions, number: int) -> Iterator[Sample]:
     def after(move: chess.Move) -> chess.Board:
-        board = lesson.board.copy(stack=False)
+        board = sample.board.copy(stack=False)
         board.push(move)
         return board
 
     chances, best = win_probability(labels.scores), ACTION_MOVES[labels.actions[labels.scores.argmax()]]
-    chosen = lesson.liked[0]
-    if lesson.plies_to_follow:
+    if sample.plies_to_follow:
         if labels.scores.max():  # A drawn ending has no progress to show.
-            yield Lesson(lesson.kind, after(best), plies_to_follow=lesson.plies_to_follow - 1)
-    elif lesson.punishment:
+            yield Sample(sample.kind, after(best), plies_to_follow=sample.plies_to_follow - 1)
+    elif sample.punishment:
         if (
             number % _NEAR_MISSES_APART == 0
-            and best != lesson.played
-            and (board := after(best)).is_legal(lesson.punishment)
+            and best != sample.played
+            and (board := after(best)).is_legal(sample.punishment)
         ):
-            yield Lesson("near misses", board, lesson.punishment)
-    elif (
-        lesson.kind in ("games", "own games")
-        and chances.max() - chances[labels.actions == ACTION_IDS[chosen.uci()]][0] > _BLUNDER
-    ):
-        yield Lesson("refutations", after(chosen))
+            yield Sample("near misses", board, sample.punishment)
+    elif sample.liked and sample.kind in ("games", "own games"):
+        chosen = sample.liked[0]
+        if chances.max() - chances[labels.actions == ACTION_IDS[chosen.uci()]][0] > _BLUNDER:
+            yield Sample("refutations", after(chosen))

@@ -2,9 +2,11 @@
 
 import dataclasses
 import itertools
+import math
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import chess
 import msgspec
@@ -13,12 +15,12 @@ import numpy as np
 from oneply.board.context import CLOCK, RATING, RATINGS
 from oneply.board.pgn import UnusableGameError, count_unplayed
 from oneply.core import defaults
-from oneply.core.errors import OneplyError, UnfinishedError, log, require_positive
+from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.core.settings import Settings
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
-from oneply.datasets.exclusions import PROVENANCE_KEY, Exclusions, require_still_excluded
+from oneply.datasets.exclusions import PROVENANCE_KEY, Exclusions
 from oneply.datasets.game_files import no_usable_games
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
@@ -30,15 +32,16 @@ from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
 from oneply.play.player import Player
-from oneply.play.spec import AnyPlayer, model_of, playing
-from oneply.storage.claims import claim_work
+from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.files import require_new
-from oneply.storage.places import Location, Locations, Place, remove
+from oneply.storage.places import Location, Locations, Place, locate, remove
 from oneply.train.config import RECIPES, Saving, TrainConfig, require_checkpoint_path
-from oneply.train.loop import Request, run_training
+from oneply.train.loop import TrainResult
+from oneply.train.rounds import MODEL, Round, SettingsFolder, first_model, run_rounds
 
 ENOUGH_GAMES = 1000
 FEWEST_GAMES = 10
+_BASE = "base.oneply"
 _BATCH, _LEARNING_RATE, _MOST_STEPS = 128, 1.5e-3, 600
 _FEW_STEPS, _PARTS = 150, 4  # A shorter run would have too few updates, so it makes each step in parts.
 # A repertoire is learned by heart, whereas a second pass over the later moves overfits.
@@ -107,10 +110,10 @@ def personalise(
     name, own = own_games(load_games(games), name, skipped)
     stored_name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")  # Stored JSON is UTF-8.
     require_checkpoint_path(to)
-    if not (start := model_of(base)).config.rated:
+    work, exclusions = locate(f"{to}.work"), read_exclusions(exclude)
+    start = first_model(base, work / _BASE, exclusions)
+    if not start.config.rated:
         raise OneplyError(f"{base} is not a model of people's moves. Leave out --base, or train --preset human.")
-    exclusions = read_exclusions(exclude)
-    require_still_excluded(start.provenance, exclusions.records, base)
     with playing(judge) as judging:  # One without values fails now, not later.
         judge_move(judging, chess.Board(), chess.Move.from_uci("e2e4"))
 
@@ -126,17 +129,15 @@ def personalise(
     )
     skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
 
-    with claim_work(f"{to}.work", "personalise", _Asked(stored_name, len(own), start.sha256, steps)) as work:
-        steps = fine_tune(work, earlier, start, base, steps, exclusions)
-        rating = recent_rating(earlier)
-        personal = load_model(work / "run")
-        provenance = {"person": stored_name, "rating": rating, "games": len(earlier), "base": start.sha256}
-        provenance |= {PROVENANCE_KEY: msgspec.to_builtins(exclusions.records)} if exclusions.records else {}
-        with playing(judge) as judging:
-            result = _assess(start, personal, later, judging)
-        save_model(Model(personal.config, personal.weights, provenance), to)
-        remove(work)
-    return Personalisation(name, rating, len(earlier), len(later), steps, *result, dict(+skipped))
+    asked = _Asked(stored_name, len(own), start.sha256, steps)
+    method = FineTuning(work, stored_name, earlier, steps, exclusions)
+    run_rounds(SettingsFolder(work, "personalise", asked, start, work / _BASE), method, exclusions)
+    personal = load_model(work / MODEL)
+    with playing(judge) as judging:
+        gains = _assess(start, personal, later, judging)
+    save_model(personal, to)
+    remove(work)
+    return Personalisation(name, recent_rating(earlier), len(earlier), len(later), method.steps, *gains, dict(+skipped))
 
 
 def usable_games(games: Iterable[OwnGame], skipped: Counter[str], unplayed: Counter[str]) -> Iterator[_Moves]:
@@ -172,34 +173,52 @@ def _require_enough(name: str, games: int, skipped: Counter[str]) -> None:
         log.warning("%s has %d usable games. About %d are needed for a clear gain.", name, games, ENOUGH_GAMES)
 
 
-def fine_tune(
-    work: Place,
-    games: Sequence[_Moves],
-    start: Model,
-    base: Location,
-    steps: int | None,
-    exclusions: Exclusions = Exclusions(),
-) -> int:
-    if not (work / "data" / MANIFEST).exists():
-        repeats = min(-(-_REPERTOIRE_GAMES // len(games)), _MOST_REPEATS)
-        openings = [game.positions.take(np.flatnonzero(game.plies < _REPERTOIRE_PLIES)) for game in games]
-        moves = Positions.concatenate([game.positions for game in games] + openings * (repeats - 1))
-        add_shard(work / "data", "moves.shard", moves, np.random.default_rng(0))
-        finish_dataset(work / "data", ["moves.shard"], "human_moves", len(games))
-    steps = steps or min(-(-open_data(work / "data").count() // _BATCH), _MOST_STEPS)
-    parts = _PARTS if steps < _FEW_STEPS else 1
-    recipe = msgspec.structs.replace(
-        RECIPES["human"],
-        steps=steps * parts,
-        batch_size=_BATCH // parts,
-        learning_rate=_LEARNING_RATE / parts**0.5,
-        warmup_steps=20 // parts,
-        decay_share=0.9,
-    )
-    config = TrainConfig(start.config, recipe, saving=Saving(every_minutes=1, keep=1))
-    if not run_training([work / "data"], work / "run", config, base, Request(exclusions=exclusions)).finished:
-        raise UnfinishedError
-    return steps
+@dataclasses.dataclass
+class FineTuning:
+    """A single round."""
+
+    work: Place
+    person: str
+    games: Sequence[_Moves]  # The latest first.
+    asked_steps: int | None
+    exclusions: Exclusions
+    steps: int = 0  # Once they are known.
+
+    def start(self, model: Model | None) -> Model:
+        assert model
+        self._base = model.sha256
+        return model
+
+    def next_round(self, model: Model) -> Round | None:
+        if self.steps:
+            return None
+        data = self.work / "data"
+        if not (data / MANIFEST).exists():
+            self._write_moves(data)
+        self.steps = self.asked_steps or min(math.ceil(open_data(data).count() / _BATCH), _MOST_STEPS)
+        parts = _PARTS if self.steps < _FEW_STEPS else 1
+        recipe = msgspec.structs.replace(
+            RECIPES["human"],
+            steps=self.steps * parts,
+            batch_size=_BATCH // parts,
+            learning_rate=_LEARNING_RATE / parts**0.5,
+            warmup_steps=20 // parts,
+            decay_share=0.9,
+        )
+        config = TrainConfig(model.config, recipe, saving=Saving(every_minutes=1, keep=1))
+        return Round([data], config, self.work / "run", self.work / MODEL, self.exclusions)
+
+    def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
+        rating, excluded = recent_rating(self.games), msgspec.to_builtins(self.exclusions.records)
+        provenance = {"person": self.person, "rating": rating, "games": len(self.games), "base": self._base}
+        return provenance | ({PROVENANCE_KEY: excluded} if excluded else {})
+
+    def _write_moves(self, data: Place) -> None:
+        repeats = min(math.ceil(_REPERTOIRE_GAMES / len(self.games)), _MOST_REPEATS)
+        openings = [game.positions.take(np.flatnonzero(game.plies < _REPERTOIRE_PLIES)) for game in self.games]
+        moves = Positions.concatenate([game.positions for game in self.games] + openings * (repeats - 1))
+        add_shard(data, "moves.shard", moves, np.random.default_rng(0))
+        finish_dataset(data, ["moves.shard"], "human_moves", len(self.games))
 
 
 def recent_rating(latest_first: Sequence[_Moves]) -> int:

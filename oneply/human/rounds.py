@@ -10,27 +10,24 @@ import msgspec
 import numpy as np
 
 from oneply.board.pgn import UnusableGameError, count_unplayed
-from oneply.core.errors import OneplyError, UnfinishedError, require_positive
+from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import convert_stored
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import add_shard, finish_dataset
-from oneply.datasets.exclusions import require_still_excluded
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.game_files import no_usable_games, read_games
 from oneply.datasets.positions import Positions
-from oneply.human.census import Census, take_census
 from oneply.human.moves import read_human_game
-from oneply.model.loading import SHIPPED, load_model
+from oneply.human.sampling import sampling_weights
 from oneply.model.model import Model
-from oneply.model.model_file import write_model_file
-from oneply.play.spec import model_of
-from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.files import appendable
-from oneply.storage.places import Location, Locations, Place, locate, remove
-from oneply.train.config import TrainConfig, require_checkpoint_path, resolve_config
-from oneply.train.loop import Request, run_training
+from oneply.storage.places import Location, Locations, Place, locate
+from oneply.train.config import TrainConfig, resolve_config, settings_of
+from oneply.train.loop import TrainResult
+from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
 
-_MODEL, _WORK, _KEY = "model.oneply", "work", "people"
+_WORK, _KEY = "work", "people"
 _SIDES_A_ROUND = 12_000  # About 400,000 moves.
 _SETTINGS = {
     "model.target": "behavioral_cloning",
@@ -48,8 +45,7 @@ _SETTINGS = {
 class _Record(msgspec.Struct):
     """What the model file remembers."""
 
-    games: str = ""  # The fingerprint of their census.
-    started_from: str = ""
+    games: str = ""  # Their fingerprint.
     epochs: float = 0
     moves: int = 0
     minutes: float = 0
@@ -91,57 +87,59 @@ def train_human(
         print(oneply.train_human("games.pgn", "people", epochs=2).model)
     """
     require_positive(epochs=epochs)
-    require_checkpoint_path(folder := locate(appendable(out, "--out")))
-    with claim_folder(folder) as claim:
-        census = take_census(games)
-        model, record = _starting_point(claim, init_from, census)
-        exclusions = read_exclusions(exclude)
-        require_still_excluded(
-            model.provenance, exclusions.records, folder / _MODEL if (folder / _MODEL).exists() else init_from
-        )
-        network = {f"model.{name}": value for name, value in msgspec.to_builtins(model.config).items()}
-        config = resolve_config("human", None, network | _SETTINGS | dict(settings or {}))
-        longest = min(_SIDES_A_ROUND / census.weights.sum(), 1)
-        while record.epochs < epochs:
-            rounds_left = math.ceil((epochs - record.epochs) / longest - 1e-6)
-            until = epochs if rounds_left <= 1 else record.epochs + (epochs - record.epochs) / rounds_left
-            home, skipped = folder / _WORK / f"epochs-{record.epochs:.6f}-{until:.6f}", Counter(record.skipped)
-            moves = _write_moves(games, census.due(record.epochs, until), home / "moves", skipped)
-            planned = _planned(config, moves, record.moves, is_last=until == epochs)
-            trained = run_training([home / "moves"], home / "run", planned, model, Request(exclusions=exclusions))
-            if not trained.finished:
-                raise UnfinishedError
-            record.epochs, record.skipped = until, dict(skipped)
-            record.moves += moves
-            record.minutes += trained.seconds / 60
-            model = load_model(home / "run", averaged=bool(planned.recipe.average_decay) and until < epochs)
-            model.provenance = model.provenance | {_KEY: msgspec.to_builtins(record)}
-            write_model_file(model, folder / _MODEL)
-            remove(folder / _WORK)
-            console.print(f"Epoch {until:.2f} of {epochs:g}: {record.moves:,} moves, loss {trained.loss:.3f}")
-        if not (folder / _MODEL).exists():
-            raise OneplyError(f"{init_from} has had {record.epochs:g} epochs of these games already. Ask for more.")
-    return HumanTraining(record.epochs, record.moves, record.minutes, record.skipped, str(folder / _MODEL))
+    folder = locate(appendable(out, "--out"))
+    exclusions = read_exclusions(exclude)
+    method = _Imitation(games, folder, epochs, exclusions, settings or {})
+    run_rounds(ModelFolder(folder, _KEY, f"{_WORK}/epochs-", init_from), method, exclusions)
+    record = method.record
+    if not (folder / MODEL).exists():
+        raise OneplyError(f"{init_from} has had {record.epochs:g} epochs of these games already. Ask for more.")
+    return HumanTraining(record.epochs, record.moves, record.minutes, record.skipped, str(folder / MODEL))
 
 
-def _starting_point(claim: Claim, init_from: Location, census: Census) -> tuple[Model, _Record]:
-    if not (path := claim.folder / _MODEL).exists():
-        claim.require_unused(_MODEL, f"{_WORK}/epochs-")
-        model = model_of(init_from)
-        record = convert_stored(model.provenance.get(_KEY, {}), _Record, where=init_from)
-        if record.games != census.fingerprint:
-            record = _Record(census.fingerprint, skipped=census.skipped)
-        record.started_from = model.sha256
-        return model, record
-    if _KEY not in (model := load_model(path)).provenance:
-        raise occupied(claim.folder)
-    record = convert_stored(model.provenance[_KEY], _Record, where=path)
-    if record.games != census.fingerprint:
-        raise OneplyError(f"{path} was trained on other games. Name it with --init-from, and choose another --out.")
-    # A shipped model changes between releases, and is no longer needed.
-    if init_from not in SHIPPED and model_of(init_from).sha256 not in (model.sha256, record.started_from):
-        raise OneplyError(f"{path} was not started from {init_from}. Leave out --init-from, or write elsewhere.")
-    return model, record
+@dataclasses.dataclass
+class _Imitation:
+    games: Locations
+    folder: Place
+    epochs: float
+    exclusions: Exclusions
+    settings: Mapping[str, Any]
+
+    def start(self, model: Model | None) -> Model:
+        assert model
+        path = self.folder / MODEL
+        self._sampling = sampling_weights(self.games)
+        self.record = convert_stored(model.provenance.get(_KEY, {}), _Record, where=path)
+        if self.record.games != self._sampling.fingerprint:
+            if path.exists():
+                raise OneplyError(
+                    f"{path} was trained on other games. Name it with --init-from, and choose another --out."
+                )
+            self.record = _Record(self._sampling.fingerprint, skipped=self._sampling.skipped)
+        self._config = resolve_config("human", None, settings_of(model.config) | _SETTINGS | dict(self.settings))
+        return model
+
+    def next_round(self, model: Model) -> Round | None:
+        before = self.record
+        if before.epochs >= self.epochs:
+            return None
+        epochs_left = self.epochs - before.epochs
+        longest_round = min(_SIDES_A_ROUND / self._sampling.weights.sum(), 1)
+        rounds_left = math.ceil(epochs_left / longest_round - 1e-6)
+        until = self.epochs if rounds_left <= 1 else before.epochs + epochs_left / rounds_left
+
+        home = self.folder / _WORK / f"epochs-{before.epochs:.6f}-{until:.6f}"
+        skipped = Counter(before.skipped)
+        moves = _write_moves(self.games, self._sampling.due(before.epochs, until), home / "moves", skipped)
+        self.record = _Record(before.games, until, before.moves + moves, before.minutes, dict(skipped))
+        config = _planned(self._config, moves, before.moves, is_last=until == self.epochs)
+        return Round([home / "moves"], config, home / "run", self.folder / MODEL, self.exclusions, [home.parent])
+
+    def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
+        record = self.record
+        record.minutes += result.seconds / 60
+        console.print(f"Epoch {record.epochs:.2f} of {self.epochs:g}: {record.moves:,} moves, loss {result.loss:.3f}")
+        return trained.provenance | {_KEY: msgspec.to_builtins(record)}
 
 
 def _write_moves(games: Locations, due: np.ndarray, folder: Place, skipped: Counter[str]) -> int:

@@ -5,39 +5,39 @@ Each generation's folder has its `games` (a dataset), the `run` that learned fro
 
 import dataclasses
 import hashlib
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import chess
 import msgspec
 import numpy as np
 
 from oneply.core import defaults
-from oneply.core.errors import OneplyError, UnfinishedError, require_positive
+from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import Settings, parse_settings
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
-from oneply.datasets.exclusions import Exclusions, require_still_excluded
+from oneply.datasets.exclusions import Exclusions
 from oneply.eval.elo import EloReport, rate_games
 from oneply.eval.openings import load_openings
 from oneply.eval.plots import new_figure, save_figure
 from oneply.eval.statistics import difference
 from oneply.eval.tournament import MAX_GAMES, play_from
-from oneply.model.loading import SHIPPED, load_model
+from oneply.model.loading import load_model
 from oneply.model.model import Model
-from oneply.model.model_file import save_model
 from oneply.model.network import initial_weights
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.search_player import SearchPlayer
-from oneply.play.spec import model_of
 from oneply.selfplay.games import play_itself
-from oneply.storage.claims import claim_work
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, writing
-from oneply.train.config import Recipe, Saving, TrainConfig, require_checkpoint_path, resolve_config
-from oneply.train.loop import Request, run_training
+from oneply.train.config import Recipe, Saving, TrainConfig, overridden, resolve_config
+from oneply.train.loop import TrainResult
+from oneply.train.rounds import MODEL, Round, SettingsFolder, first_model, run_rounds
 
-_MODEL, _MATCH = "model.oneply", "match.pgn"
+_MATCH, _PLOT = "match.pgn", "elo.png"
 _GAMES_A_SHARD = 32  # Played together, and all that a kill can lose.
 _EPOCHS = 4  # How often a position is trained on, over the generations for which it stays in the window.
 _DISTILLED_RATE = 0.05  # Of the preset's learning rate, so as not to undo what a model already knows.
@@ -106,46 +106,78 @@ def self_play(
     """
     require_positive(MAX_GAMES, generations=generations, games=games, window=window, match_games=match_games)
     folder = locate(appendable(out, "--out"))
-    require_checkpoint_path(folder)
     if search < 2:
         raise OneplyError("Self-play learns from a search, so --search must be at least 2.")
     options = parse_settings({"search": search, "seed": seed}, NetworkOptions, "option")
     config = resolve_config(preset, settings={"recipe.seed": seed})
-    if init_from in SHIPPED and (kept := folder / "generation-0" / _MODEL).exists():
-        init_from = kept  # A shipped model changes between releases.
-    first = model_of(init_from) if init_from else Model(config.model, initial_weights(config.model, seed))
     exclusions = read_exclusions(exclude)
-    require_still_excluded(first.provenance, exclusions.records, init_from)
+    homes = [folder / f"generation-{number}" for number in range(generations + 1)]
+    if init_from:
+        first = first_model(init_from, homes[0] / MODEL, exclusions)
+    else:
+        first = Model(config.model, initial_weights(config.model, seed))
     rate = config.recipe.learning_rate * (_DISTILLED_RATE if init_from else 0.5)
     recipe = msgspec.structs.replace(config.recipe, from_visits=True, learning_rate=rate, warmup_steps=10)
-    TrainConfig(first.config, recipe)  # Refuses a model that cannot learn this way, before any game is played.
+    config = TrainConfig(first.config, recipe, saving=Saving(keep=1))  # Refuses a model that cannot learn this way.
     book = load_openings(starts)
     boards = book if starts else [chess.Board()]
     # Play without search repeats itself, so each start is played once with each colour and no more.
     match_games = min(match_games, 2 * len(book))
     starts_hash = hashlib.sha256(" ".join(board.fen() for board in boards).encode()).hexdigest()[:16]
-    with claim_work(folder, "selfplay", _Asked(games, search, window, match_games, starts_hash, first.sha256, recipe)):
-        homes = [folder / f"generation-{number}" for number in range(generations + 1)]
-        if not (homes[0] / _MODEL).exists():
-            save_model(first, homes[0] / _MODEL)
-        for number in range(1, generations + 1):
-            home, parent = homes[number], homes[number - 1] / _MODEL
-            if not (home / _MODEL).exists():
-                player = SearchPlayer("", load_model(parent), options)
-                require_still_excluded(player.model.provenance, exclusions.records, parent)
-                _play(home / "games", player, boards, games, number)
-                _learn(
-                    homes[max(number - window + 1, 1) : number + 1],
-                    parent,
-                    TrainConfig(first.config, recipe),
-                    exclusions,
-                )
-            rivals = [_player(homes[each]) for each in dict.fromkeys([number, number - 1, 0])]
-            play_from(book, rivals, home / _MATCH, games=match_games, gauntlet=True, seed=seed + number)
-            rated = _rate(folder, homes[: number + 1])
-            _plot(rated, folder / "elo.png")
-            console.print(f"Generation {number}: {rated[-1].elo:+z.0f} ± {rated[-1].margin:.0f} Elo")
-    return SelfPlayResult(rated, str(folder / "elo.png"))
+    asked = _Asked(games, search, window, match_games, starts_hash, first.sha256, recipe)
+    latest = max((number for number, home in enumerate(homes) if (home / MODEL).exists()), default=0)
+    method = _SelfPlay(homes, latest, asked, config, options, boards, book, exclusions)
+    run_rounds(SettingsFolder(folder, "selfplay", asked, first, homes[latest] / MODEL), method, exclusions)
+    return SelfPlayResult(method.rated, str(folder / _PLOT))
+
+
+@dataclasses.dataclass
+class _SelfPlay:
+    homes: Sequence[Place]  # Of each generation.
+    number: int  # The generation in hand.
+    asked: _Asked
+    config: TrainConfig
+    options: NetworkOptions
+    starts: Sequence[chess.Board]
+    match_openings: list[chess.Board]
+    exclusions: Exclusions
+
+    def start(self, model: Model | None) -> Model:
+        assert model
+        if self.number:
+            self._rate(model)
+        return model
+
+    def next_round(self, model: Model) -> Round | None:
+        if self.number + 1 == len(self.homes):
+            return None
+        self.number += 1
+        home = self.homes[self.number]
+        _play(home / "games", SearchPlayer("", model, self.options), self.starts, self.asked.games, self.number)
+        window = self.homes[1 : self.number + 1][-self.asked.window :]
+        steps = math.ceil(_EPOCHS * open_data(home / "games").count() / self.config.recipe.batch_size)
+        config = overridden(self.config, {"recipe.steps": steps})
+        return Round([each / "games" for each in window], config, home / "run", home / MODEL, self.exclusions)
+
+    def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
+        self._rate(trained)
+        return trained.provenance
+
+    def _rate(self, model: Model) -> None:
+        """Plays whatever is left of its matches against its parent and generation 0."""
+        homes = self.homes[: self.number + 1]
+        home, folder = homes[-1], homes[-1].parent
+        rivals = {each.name: load_model(each / MODEL) for each in (homes[-2], homes[0])}
+        players = [NetworkPlayer(name, each, NetworkOptions()) for name, each in ({home.name: model} | rivals).items()]
+        seed = self.options.seed + self.number
+        play_from(self.match_openings, players, home / _MATCH, games=self.asked.match_games, gauntlet=True, seed=seed)
+
+        with writing(folder / "matches.pgn") as file:
+            file.writelines((each / _MATCH).read_bytes() for each in homes[1:])
+        report = rate_games(folder / "matches.pgn", anchor=(homes[0].name, 0))
+        self.rated = [_generation(report, number, each, homes[0].name) for number, each in enumerate(homes)]
+        _plot(self.rated, folder / _PLOT)
+        console.print(f"Generation {self.number}: {self.rated[-1].elo:+z.0f} ± {self.rated[-1].margin:.0f} Elo")
 
 
 def _play(folder: Place, player: SearchPlayer, boards: Sequence[chess.Board], games: int, number: int) -> None:
@@ -163,33 +195,11 @@ def _play(folder: Place, player: SearchPlayer, boards: Sequence[chess.Board], ga
     finish_dataset(folder, list(names.values()), "self_play", games)
 
 
-def _learn(window: Sequence[Place], parent: Place, config: TrainConfig, exclusions: Exclusions) -> None:
-    home, recipe = window[-1], config.recipe
-    steps = -(-_EPOCHS * open_data(home / "games").count() // recipe.batch_size)
-    config = TrainConfig(config.model, msgspec.structs.replace(recipe, steps=steps), saving=Saving(keep=1))
-    if not run_training(
-        [each / "games" for each in window], home / "run", config, parent, Request(exclusions=exclusions)
-    ).finished:
-        raise UnfinishedError
-    save_model(load_model(home / "run"), home / _MODEL)
-
-
-def _player(home: Place) -> NetworkPlayer:
-    return NetworkPlayer(home.name, load_model(home / _MODEL), NetworkOptions())
-
-
-def _rate(folder: Place, homes: Sequence[Place]) -> list[Generation]:
-    with writing(folder / "matches.pgn") as file:
-        file.writelines((home / _MATCH).read_bytes() for home in homes[1:])
-    report = rate_games(folder / "matches.pgn", anchor=(homes[0].name, 0))
-    return [_generation(report, number, home, homes[0].name) for number, home in enumerate(homes)]
-
-
 def _generation(report: EloReport, number: int, home: Place, first: str) -> Generation:
     rating = next(rating for rating in report.ratings if rating.name == home.name)
     counts = report.cross_table[home.name].get(first)
     superiority = difference(counts[::-1]).likelihood_of_superiority if counts else None
-    return Generation(number, rating.elo, rating.plus, counts, superiority, str(home / _MODEL))
+    return Generation(number, rating.elo, rating.plus, counts, superiority, str(home / MODEL))
 
 
 def _plot(generations: Sequence[Generation], to: Place) -> None:

@@ -63,6 +63,17 @@ class Claim:
                 file.write(encode_stored(settings))
         return afresh
 
+    def keep_to_work(self, work: str, settings: Settings) -> None:
+        """As `keep_to`, for work that has no settings file of its own."""
+        path = self.folder / _SETTINGS
+        if not exists(path):
+            self.keep_to(_SETTINGS, _Work(FORMAT_VERSION, work, msgspec.to_builtins(settings)))
+            return
+        stored = decode_stored(path.read_bytes(), _Work, version=FORMAT_VERSION, where=path)
+        if stored.work != work:
+            raise occupied(self.folder)
+        require_unchanged(convert_stored(stored.settings, type(settings), where=path), settings, where=self.folder)
+
 
 @contextlib.contextmanager
 def claim_folder(out: Location, *, is_writer: bool = True) -> Iterator[Claim]:
@@ -80,16 +91,8 @@ def claim_folder(out: Location, *, is_writer: bool = True) -> Iterator[Claim]:
 
 @contextlib.contextmanager
 def claim_work(out: Location, work: str, settings: Settings) -> Iterator[Place]:
-    """Claims a folder for work that has no settings file of its own."""
     with claim_folder(out) as claim:
-        wanted = _Work(FORMAT_VERSION, work, msgspec.to_builtins(settings))
-        if exists(path := claim.folder / _SETTINGS):
-            stored = decode_stored(path.read_bytes(), _Work, version=FORMAT_VERSION, where=path)
-            if stored.work != work:
-                raise occupied(claim.folder)
-            require_unchanged(convert_stored(stored.settings, type(settings), where=path), settings, where=claim.folder)
-        else:
-            claim.keep_to(_SETTINGS, wanted)
+        claim.keep_to_work(work, settings)
         yield claim.folder
 
 

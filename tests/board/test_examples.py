@@ -38,6 +38,6 @@ def test_other_numbers_are_refused(tokens, cause):
 
 
 def test_the_documented_alphabet_and_move_order_are_the_real_ones():
-    page = (Path(__file__).parents[2] / "docs/formats.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference.md").read_text()
     exec(re.search(r"## Tokens.*?```python\n(.*?)```", page, re.DOTALL)[1], names := {})
     assert (names["ALPHABET"], tuple(names["ACTIONS"])) == (ALPHABET, ACTIONS)

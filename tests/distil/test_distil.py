@@ -1,17 +1,27 @@
 import itertools
+import os
+import random
 import shutil
+import signal
 from collections import Counter
 
+import chess
 import pytest
 
-from oneply import OneplyError, UnfinishedError, distil_model, load_model, load_player
+from oneply import OneplyError, UnfinishedError, distil_model, load_model, open_data
+from oneply.data_gen.job import LABEL_PRESETS
+from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.sources import find_sources
-from oneply.distil import rounds
+from oneply.datasets.exclusions import Exclusions
+from oneply.distil import labelling
 from oneply.distil.history import history_of
 from oneply.distil.inputs import Reader
-from oneply.distil.lessons import lessons_in
-from oneply.distil.syllabus import Syllabus, held_out_lessons
-from oneply.distil.teacher import Teacher
+from oneply.distil.labelling import Labelling, labelled_so_far
+from oneply.distil.processes import serve_workers
+from oneply.distil.sampler import held_out_samples, mixed_samples, usable_inputs
+from oneply.distil.samples import samples_in
+from oneply.distil.teacher import TeacherSettings
+from oneply.train import rounds
 from tests.support import labels_of, write_random_games
 
 SMALL_STEPS = {"recipe.batch_size": 16, "recipe.warmup_steps": 2}
@@ -64,7 +74,7 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
     labelled = labels_of(tmp_path / "work/round-1/labels")
     with pytest.raises(OneplyError, match="other --exclude files"):
         distil(games, tmp_path, model_file)
-    monkeypatch.setattr(Teacher, "teach", stop)
+    monkeypatch.setattr(labelling, "serve_workers", stop)
     (done,) = distil(games, tmp_path, model_file, exclude=games).rounds
     assert sum(done.positions.values()) == len(labelled) > 0
     assert "games" not in done.positions
@@ -72,10 +82,10 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
 
 @pytest.mark.parametrize(("dtype", "share"), [("float32", 0.68), ("mixed", 0.78)])
 def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch, dtype, share):
-    def stop(folder, syllabus, teacher, student, excluded, seconds):
-        raise TimeoutError(seconds, student.options.dtype)
+    def stop(self, folder, student, read, seconds):
+        raise TimeoutError(seconds, self.dtype)
 
-    monkeypatch.setattr(rounds, "label_round", stop)
+    monkeypatch.setattr(Labelling, "run", stop)
     with pytest.raises(TimeoutError) as stopped:
         distil_model(
             games, tmp_path, minutes=50, round_minutes=50, init_from=model_file, settings={"hardware.dtype": dtype}
@@ -113,32 +123,94 @@ def test_of_two_files_with_one_start_the_longer_is_read(tmp_path, caplog):
 
 def test_input_with_nothing_usable_is_named(tmp_path):
     (tmp_path / "bad.pgn").write_text("1. e4 e4 1-0\n")
-    syllabus = Syllabus(find_sources(tmp_path), {}, [])
-    syllabus.begin_round(None, "")
     with pytest.raises(OneplyError, match=r"bad\.pgn \(illegal move"):
-        list(syllabus.choose(100))
+        usable_inputs(find_sources(tmp_path))
+
+
+def sampled(path, count):
+    inputs = {kind: iter(Reader(files, {}, Counter())) for kind, files in usable_inputs(find_sources(path)).items()}
+    return list(itertools.islice(mixed_samples(inputs, [], None, random.Random(0), Counter()), count))
 
 
 def test_held_out_games_are_scored_and_never_taught(tmp_path):
-    sources = find_sources(write_random_games(tmp_path / "games.pgn", 150, 30))
-    held_out = {each.board.epd() for each in held_out_lessons(sources, 1000)["games"]}
-    taught = itertools.islice(Syllabus(sources, {}, [])._streams["games"], 150 * 30)
+    games = write_random_games(tmp_path / "games.pgn", 150, 30)
+    held_out = {each.board.epd() for each in held_out_samples(find_sources(games), 1000)}
     assert held_out
-    assert held_out.isdisjoint(each.board.epd() for each in taught)
+    assert held_out.isdisjoint(each.board.epd() for each in sampled(games, 150 * 30))
 
 
 def test_seven_passes_take_every_position_of_a_game_once(games):
     (game, _), *_ = itertools.islice(Reader(find_sources(games), {}, Counter()), 1)
-    assert sorted(each.board.ply() for passes in range(7) for each in lessons_in(game, passes, Counter())[0]) == list(
+    assert sorted(each.board.ply() for passes in range(7) for each in samples_in(game, passes, Counter())[0]) == list(
         range(24)
     )
 
 
-def test_a_puzzle_gives_its_mistake_and_one_move_of_its_solution(model_file, tmp_path):
+def test_a_puzzle_gives_its_mistake_and_one_move_of_its_solution(tmp_path):
     (tmp_path / "puzzles.csv").write_text("FEN,Moves\nr3k3/p7/8/3N4/8/8/7P/4K3 b - - 0 1,a7a6 d5c7 e8d7 c7a8\n")
-    syllabus = Syllabus(find_sources(tmp_path / "puzzles.csv"), {}, [])
-    with load_player(model_file) as student:
-        syllabus.begin_round(student, "")
-        played = [each.played.uci() for each in syllabus.choose(200) if each.kind == "puzzles"]
+    played = [each.played.uci() for each in sampled(tmp_path, 200) if each.kind == "puzzles"]
     assert set(played[::2]) == {"a7a6"}
     assert set(played[1::2]) == {"d5c7", "c7a8"}
+
+
+def fast_labelling(games, workers):
+    teacher = TeacherSettings(LABEL_PRESETS["fast"], engine_name(None))
+    return Labelling(usable_inputs(find_sources(games)), teacher, Exclusions(), workers)
+
+
+def test_interrupted_labelling_keeps_what_was_delivered_and_goes_on_with_other_workers(games, tmp_path, monkeypatch):
+    deliver, delivered = labelling._Driver.deliver, []
+
+    def interrupt_the_third(driver, positions, *counts):
+        if len(delivered) == 2:
+            raise KeyboardInterrupt
+        delivered.append(len(positions))
+        return deliver(driver, positions, *counts)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(labelling._Driver, "deliver", interrupt_the_third)
+        fast_labelling(games, 2).run(tmp_path, None, {}, 600)
+    before = labelled_so_far(tmp_path)
+    assert sum(before.positions.values()) == sum(delivered)
+
+    after = fast_labelling(games, 1).run(tmp_path, None, {}, before.seconds + 0.001)
+    assert sum(after.positions.values()) == open_data(tmp_path).count() > sum(delivered)
+    (earlier,), (later,) = before.read.values(), after.read.values()
+    assert 0 < earlier.entries < later.entries
+    assert "own games" not in after.positions
+    assert all(len(moves) == chess.Board(fen).legal_moves.count() for fen, moves in labels_of(tmp_path).items())
+
+
+@pytest.mark.slow
+def test_a_student_on_the_drivers_accelerator_gives_the_same_labels(games, model_file, tmp_path, monkeypatch):
+    for on_cpu in (True, False):
+        monkeypatch.setattr(labelling, "on_cpu", lambda on_cpu=on_cpu: on_cpu)
+        record = fast_labelling(games, 1).run(tmp_path / str(on_cpu), load_model(model_file), {}, 0)
+        assert record.positions["own games"] > record.positions["games"] > 0
+    assert labels_of(tmp_path / "True") == labels_of(tmp_path / "False")
+
+
+def refuse(call):
+    raise OneplyError("No engine here.")
+
+
+def die(call):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("job", "message"), [(refuse, "No engine here"), (die, "worker was killed")])
+def test_a_workers_failure_is_the_drivers(job, message):
+    with pytest.raises(OneplyError, match=message):
+        serve_workers([job], None)
+
+
+@pytest.mark.slow
+def test_labels_wait_for_the_next_call_and_a_dataset_is_trained_on_once(games, dataset, model_file, tmp_path):
+    waiting = distil(games, tmp_path, model_file, label_only=True, workers=1)
+    count = open_data(waiting.labels).count()
+    assert (waiting.rounds, os.path.exists(waiting.model)) == ([], False)
+    for datasets in (2, 1):
+        result = distil(games, tmp_path, model_file, labelled=dataset, workers=1)
+        assert len(load_model(result.model).provenance["data"]) == datasets
+    assert sum(result.rounds[0].positions.values()) == count

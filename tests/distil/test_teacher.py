@@ -3,24 +3,25 @@ import random
 from collections import Counter
 
 import chess
-import numpy as np
 import pytest
 
 from oneply import load_player
 from oneply.board.tokens import ACTIONS, decode_fen, encode_boards, identity_hashes
 from oneply.board.values import mate_score
 from oneply.data_gen.job import LABEL_PRESETS
+from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.sources import PuzzleRow
-from oneply.distil.lessons import Lesson, lessons_in
-from oneply.distil.teacher import Teacher
+from oneply.datasets.exclusions import Exclusions
+from oneply.datasets.positions import Positions
+from oneply.distil.samples import Sample, samples_in
+from oneply.distil.teacher import Teacher, TeacherSettings
 
-NOTHING = np.empty(0, np.uint64)
 SCHOLARS_MATE = "r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3"
 
 
 @pytest.fixture
 def teacher():
-    with contextlib.closing(Teacher(LABEL_PRESETS["tactical"], None, None, 2)) as made:
+    with contextlib.closing(Teacher(TeacherSettings(LABEL_PRESETS["tactical"], engine_name(None)))) as made:
         yield made
 
 
@@ -30,22 +31,28 @@ def student():
         yield player
 
 
+def teach(teacher, student, samples, excluded=()):
+    exclusions = Exclusions().including([identity_hashes(encode_boards(excluded))])
+    parts, counts = zip(*teacher.teach(student, iter(samples), exclusions), strict=True)
+    return Positions.concatenate(parts), sum(counts, Counter())
+
+
 def scores_of(positions, row=0):
     moves = positions.moves_of(row)
     return dict(zip((ACTIONS[each] for each in positions.actions[moves]), positions.scores[moves], strict=True))
 
 
 def test_a_puzzle_gives_its_mistake_its_solution_and_a_near_miss(teacher, student):
-    lessons, _ = lessons_in(PuzzleRow(SCHOLARS_MATE, "g8f6 c4f7"), 0, Counter())
-    positions, counts = teacher.teach(student, lessons, NOTHING)
+    samples, _ = samples_in(PuzzleRow(SCHOLARS_MATE, "g8f6 c4f7"), 0, Counter())
+    positions, counts = teach(teacher, student, samples)
     assert counts == {"puzzles": 2, "near misses": 1}
     assert scores_of(positions)["g8f6"] < -30_000
-    assert teacher.teach(student, lessons, identity_hashes(encode_boards([lessons[0].board])))[1] == {"puzzles": 1}
+    assert teach(teacher, student, samples, [samples[0].board])[1] == {"puzzles": 1}
 
 
 def test_a_puzzles_mistake_is_put_behind_where_the_search_sees_nothing_wrong(teacher):
     as_puzzle, as_game = (
-        scores_of(teacher.label([Lesson(kind, chess.Board(), chess.Move.from_uci("e2e4"))])[0])
+        scores_of(teacher.label([Sample(kind, chess.Board(), chess.Move.from_uci("e2e4"))])[0])
         for kind in ("puzzles", "games")
     )
     assert max(as_game.values()) - as_game["e2e4"] < 100
@@ -54,30 +61,30 @@ def test_a_puzzles_mistake_is_put_behind_where_the_search_sees_nothing_wrong(tea
 
 def test_a_threat_that_the_students_favourites_ignore_counts_against_the_other_moves(teacher):
     liked = tuple(map(chess.Move.from_uci, ["a7a6", "b7b6", "a8b8", "a7a5", "g8f6"]))
-    lesson = Lesson("games", chess.Board(SCHOLARS_MATE), chess.Move.from_uci("g7g6"), liked=liked)
-    scores = scores_of(teacher.label([lesson])[0])
+    sample = Sample("games", chess.Board(SCHOLARS_MATE), chess.Move.from_uci("g7g6"), liked=liked)
+    scores = scores_of(teacher.label([sample])[0])
     assert scores["a7a6"] == scores["h7h6"] == mate_score(-1)
     assert scores["g7g6"] > -200
 
 
 def test_each_position_is_taught_once_with_the_moves_that_matter(teacher, student):
-    rng, board, lessons = random.Random(0), chess.Board(), {}
-    while len(lessons) < 100:
+    rng, board, samples = random.Random(0), chess.Board(), {}
+    while len(samples) < 100:
         board = chess.Board() if board.is_game_over() else board
         played, *liked = rng.sample(moves := list(board.legal_moves), min(len(moves), 9))
-        lessons[board.epd()] = Lesson("refutations", board.copy(stack=False), played, liked=(*liked, played))
+        samples[board.epd()] = Sample("refutations", board.copy(stack=False), played, liked=(*liked, played))
         board.push(played)
-    positions, counts = teacher.teach(student, 2 * list(lessons.values()), NOTHING)
+    positions, counts = teach(teacher, student, 2 * list(samples.values()))
     assert counts == {"refutations": 100}
     for row, tokens in enumerate(positions.boards):
-        lesson, taught = lessons.pop(chess.Board(decode_fen(tokens)).epd()), scores_of(positions, row)
-        legal = {move.uci() for move in lesson.board.legal_moves}
-        assert {move.uci() for move in lesson.liked} <= taught.keys() <= legal
+        sample, taught = samples.pop(chess.Board(decode_fen(tokens)).epd()), scores_of(positions, row)
+        legal = {move.uci() for move in sample.board.legal_moves}
+        assert {move.uci() for move in sample.liked} <= taught.keys() <= legal
         assert len(taught) == min(len(legal), 16)
 
 
 def test_an_endgame_is_followed_to_the_mate(teacher, student):
-    lesson = Lesson("endgames", chess.Board("8/8/8/3k4/8/8/8/KQ6 w - - 0 1"), plies_to_follow=31)
-    positions, _ = teacher.teach(student, [lesson], NOTHING)
+    sample = Sample("endgames", chess.Board("8/8/8/3k4/8/8/8/KQ6 w - - 0 1"), plies_to_follow=31)
+    positions, _ = teach(teacher, student, [sample])
     assert len(positions) > 5
     assert max(scores_of(positions, len(positions) - 1).values()) == mate_score(1)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from oneply import OneplyError, load_model, match_moves, train_human
-from oneply.human import census, rounds
-from oneply.human.census import take_census
+from oneply.human import rounds, sampling
+from oneply.human.sampling import sampling_weights
 from tests.support import write_rated_games
 
 SETTINGS = {"recipe.batch_size": 32, "recipe.learning_rate": 0.03, "recipe.average_decay": 0.5}
@@ -18,11 +18,11 @@ def tagged(number, white, black, ratings):
 
 
 def test_no_account_or_band_dominates_and_an_accounts_latest_games_are_spared(tmp_path, monkeypatch):
-    monkeypatch.setattr(census, "_ACCOUNT_GAMES", 20)
+    monkeypatch.setattr(sampling, "_ACCOUNT_GAMES", 20)
     games = [tagged(1000 - n, "Ann", f"guest {n}", (1500, 2100)) for n in range(200)]
     games += [tagged(n, "?", "?", (900, 1100)) for n in range(50)] + [tagged(0, "bob", "eve", ("?", 1500))]
     (file := tmp_path / "games.pgn").write_text("".join(games))
-    taken = take_census(file)
+    taken = sampling_weights(file)
     assert taken.skipped == {"no rating": 1, "an account's test games": 40}
     assert not taken.weights[:40].any()
     opponents, ann = taken.weights[:200].sum(axis=0)
@@ -30,13 +30,13 @@ def test_no_account_or_band_dominates_and_an_accounts_latest_games_are_spared(tm
 
     random.Random(0).shuffle(games)
     file.write_text("".join(games))
-    assert take_census(file).fingerprint == taken.fingerprint
+    assert sampling_weights(file).fingerprint == taken.fingerprint
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_however_the_rounds_fall_each_side_is_read_as_often_as_its_weight_says(seed):
     rng = np.random.default_rng(seed)
-    taken = census.Census(rng.choice([0, 0.1, 0.5, 1], (300, 2)), rng.random((300, 2)), {})
+    taken = sampling.SamplingWeights(rng.choice([0, 0.1, 0.5, 1], (300, 2)), rng.random((300, 2)), {})
     ends = np.r_[0, np.cumsum(rng.random(12))]
     times = sum(map(taken.due, ends[:-1], ends[1:]), np.zeros((300, 2)))
     assert np.abs(times - taken.weights * ends[-1]).max() < 1

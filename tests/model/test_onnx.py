@@ -43,7 +43,7 @@ def assert_agree(first, second, positions):
 
 def by_the_documented_example(file, fens):
     """In a process that can import neither JAX nor oneply."""
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/sharing.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"## ONNX.*?```python\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.DOTALL)[1]
     script = (
         f"{WITHOUT_JAX}sys.modules['oneply'], __name__ = None, 'example'\n{example}\n"
         "import json; print(json.dumps([list(score_moves(chess.Board(fen)).values()) for fen in json.load(sys.stdin)]))"

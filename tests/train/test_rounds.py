@@ -45,7 +45,9 @@ def test_work_that_began_from_the_shipped_model_outlives_its_replacement(ability
     for release in (1, 2):
         shipped = random_model(release)
         monkeypatch.setattr(
-            loading, "read_model_file", lambda path, *_, shipped=shipped: shipped if path.stem == "default" else read(path)
+            loading,
+            "read_model_file",
+            lambda path, *_, shipped=shipped: shipped if path.stem == "default" else read(path),
         )
         hashes |= {shipped.sha256, load_model(ability(tmp_path / "out", games, "default", rounds=release)).sha256}
     assert len(hashes) == 4

@@ -14,7 +14,7 @@ from oneply.model.config import PRESETS
 from oneply.model.model import Model
 from oneply.model.network import weight_shapes
 from oneply.train.config import resolve_config
-from oneply.train.start import Start, starting_point, starting_with
+from oneply.train.start import Start, run_settings, starting_point, starting_with
 from tests.support import random_model
 from tests.train.support import SETTINGS, micro_config
 
@@ -27,6 +27,10 @@ def grown_default(monkeypatch):
     model = Model(config, {name: np.zeros(shape, np.float32) for name, shape in weight_shapes(config).items()})
     monkeypatch.setattr(loading, "read_model_file", lambda *_: model)
     return model
+
+
+def test_the_shipped_model_has_a_preset_which_a_run_from_it_takes():
+    assert run_settings(None, {}, "default", None) == ("base", resolve_config("base"))
 
 
 @pytest.mark.parametrize("preset", ["small", "human"])

@@ -9,18 +9,20 @@ import sys
 import time
 import types
 from importlib import metadata
+from pathlib import Path
 
 import chess
+import msgspec
 import numpy as np
 import pytest
 
 from oneply import OneplyError, compare_runs, export_data, load_model, load_player, train_model
-from oneply.core.settings import encode_stored
 from oneply.datasets.bag import BagRecord, write_bag
 from oneply.storage.claims import claim_folder
 from oneply.train import held_out, loop
-from oneply.train.config import resolve_config
-from oneply.train.run import RunFile
+from oneply.train.config import RECIPES, resolve_config
+from oneply.train.run import stored_run
+from oneply.train.start import run_settings
 from tests.support import MATE_IN_ONE
 from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
 
@@ -153,15 +155,20 @@ def test_a_full_disk_is_one_line(dataset, tmp_path, monkeypatch, caplog):
     assert [record for record in caplog.records if record.exc_info] == []
 
 
-def test_a_run_begun_with_a_former_preset_goes_on_with_it(dataset, tmp_path, monkeypatch):
-    former, rates = resolve_config("9M-shared", former=True), []
-    (tmp_path / "run.json").write_bytes(
-        encode_stored(RunFile(1, former.model, former.recipe, [], None, former.hardware))
-    )
-    monkeypatch.setattr(loop, "run_training", lambda *given: rates.append(given[2].recipe.learning_rate))
-    for out in (tmp_path, tmp_path / "new"):
-        train_model(dataset, out, preset="9M-shared")
-    assert rates == [1e-3, 2.7e-3]
+@pytest.mark.parametrize("preset", ["tiny", None])
+def test_a_run_goes_on_with_its_own_settings_when_its_preset_has_changed(run, dataset, monkeypatch, preset):
+    monkeypatch.setitem(RECIPES, "tiny", msgspec.structs.replace(RECIPES["tiny"], weight_decay=0.5))
+    assert train_model(dataset, run, preset=preset).step == 200
+    with pytest.raises(OneplyError, match="other settings"):
+        train_model(dataset, run, preset="small")
+
+
+def test_a_run_that_names_no_preset_is_known_by_its_size():
+    begun = Path(__file__).parents[1] / "formats/version-1/run"
+    stored = stored_run(begun)
+    size = {f"model.{name}": getattr(stored.model, name) for name in ("layers", "width")}
+    assert run_settings("tiny", size, None, begun)[1].recipe == stored.recipe
+    assert run_settings("9M", {}, None, begun)[1].recipe == RECIPES["9M"]
 
 
 def test_a_path_that_orbax_would_lose_is_refused_before_the_first_step(dataset, tmp_path):

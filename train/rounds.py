@@ -1,0 +1,142 @@
+"""The loop of rounds that `distil`, `human train`, `human personalise` and `selfplay` share.
+
+Each of them is a `Method`, which supplies the data for a round and the scores of its result.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import msgspec
+
+from oneply.core.errors import OneplyError, UnfinishedError
+from oneply.core.settings import Settings
+from oneply.datasets.exclusions import Exclusions, require_still_excluded
+from oneply.model.loading import SHIPPED, load_model
+from oneply.model.model import Model
+from oneply.model.model_file import write_model_file
+from oneply.play.spec import model_of
+from oneply.storage.claims import Claim, claim_folder, occupied
+from oneply.storage.places import Location, Place, remove
+from oneply.train.config import TrainConfig, require_checkpoint_path
+from oneply.train.loop import Request, TrainResult, run_training
+from oneply.train.start import begun_run
+
+MODEL = "model.oneply"
+_STARTED_FROM = "started_from"
+
+
+@dataclasses.dataclass(frozen=True)
+class Round:
+    data: Sequence[Location]
+    config: TrainConfig
+    run: Place
+    model: Place  # Where the result goes.
+    exclusions: Exclusions
+    spent: Sequence[Place] = ()  # Removed once the result is there.
+
+
+class Method(Protocol):
+    def start(self, model: Model | None) -> Model:
+        """Takes up the work from `model`, or from nothing, and returns the model to train."""
+
+    def next_round(self, model: Model) -> Round | None:
+        """Makes the data, or finds what an interrupted call made. Returns None when the work is done."""
+
+    def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
+        """Scores the round's model, and returns the provenance for its file."""
+
+
+class Folder(Protocol):
+    @property
+    def place(self) -> Place: ...
+
+    def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
+        """The model to go on from, and its name. Refuses a folder that holds other work."""
+
+    def recorded(self, provenance: dict[str, Any]) -> dict[str, Any]:
+        """`provenance`, with what the folder needs to recognise a model as its own."""
+
+
+def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
+    require_checkpoint_path(folder.place)
+    with claim_folder(folder.place) as claim:
+        start, name = folder.start_or_continue(claim)
+        if start:
+            require_still_excluded(start.provenance, exclusions.records, name)
+        model = method.start(start)
+
+        while planned := method.next_round(model):
+            config = planned.config
+            if begun := begun_run(planned.run):
+                config = msgspec.structs.replace(config, recipe=begun.recipe)
+            result = run_training(planned.data, planned.run, config, model, Request(exclusions=planned.exclusions))
+            if not result.finished:
+                raise UnfinishedError
+
+            # The moving average stands in for a decay of the learning rate.
+            averaged = bool(config.recipe.average_decay) and not config.recipe.decay_share
+            model = load_model(planned.run, averaged=averaged)
+            model.provenance = folder.recorded(method.score(model, result))
+            write_model_file(model, planned.model)
+            for place in planned.spent:
+                remove(place)
+
+
+@dataclasses.dataclass
+class ModelFolder:
+    """Its `model.oneply` is replaced after each round, and is all that continuing needs."""
+
+    place: Place
+    key: str  # Of the method's record in the model's provenance.
+    work_prefix: str  # What the paths of an unfinished round start with.
+    init_from: Location | None
+    _started_from: str | None = None
+
+    def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
+        path = self.place / MODEL
+        if not path.exists():
+            claim.require_unused(MODEL, self.work_prefix)
+            first = model_of(self.init_from) if self.init_from else None
+            self._started_from = first.sha256 if first else None
+            return first, self.init_from
+        model = load_model(path)
+        record = model.provenance.get(self.key)
+        if not isinstance(record, dict):
+            raise occupied(self.place)
+        self._started_from = record.get(_STARTED_FROM)
+        # A shipped model changes between releases, so its name is not checked.
+        named = self.init_from if self.init_from not in SHIPPED else None
+        if named and model_of(named).sha256 not in (model.sha256, self._started_from):
+            raise OneplyError(f"{self.place} was not started from {named}. Leave out --init-from, or write elsewhere.")
+        return model, path
+
+    def recorded(self, provenance: dict[str, Any]) -> dict[str, Any]:
+        return provenance | {self.key: provenance[self.key] | {_STARTED_FROM: self._started_from}}
+
+
+@dataclasses.dataclass(frozen=True)
+class SettingsFolder:
+    """Its `settings.json` says what was asked for, and it keeps a copy of the first model."""
+
+    place: Place
+    work: str
+    settings: Settings
+    first: Model
+    latest: Place  # The model to go on from. In a new folder, this is where the first is kept.
+
+    def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
+        claim.keep_to_work(self.work, self.settings)
+        if not self.latest.exists():
+            write_model_file(self.first, self.latest)
+        return load_model(self.latest), self.latest
+
+    def recorded(self, provenance: dict[str, Any]) -> dict[str, Any]:
+        return provenance
+
+
+def first_model(init_from: Location, kept: Place, exclusions: Exclusions) -> Model:
+    """For a `SettingsFolder`. A shipped model changes between releases, so the copy that was `kept` comes first."""
+    model = model_of(kept if init_from in SHIPPED and kept.exists() else init_from)
+    require_still_excluded(model.provenance, exclusions.records, init_from)
+    return model
