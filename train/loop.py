@@ -37,15 +37,23 @@ from oneply.train.watcher import Watcher
 
 
 class Feed(Protocol):
-    """Batches that depend on the weights, in place of the pipeline's. For one host."""
+    """Fills each batch up with examples that depend on the weights. For one host."""
 
     @property
     def widths(self) -> tuple[int, ...]: ...
 
+    def stored_examples(self, stepper: Stepper) -> int:
+        """How many of a batch come from the data."""
+
     def batches(
-        self, stepper: Stepper, step: int, state: Callable[[], tuple[Weights, float]], exclusions: Exclusions
+        self,
+        stored: Iterator[Batch],
+        stepper: Stepper,
+        step: int,
+        weights: Callable[[], Weights],
+        exclusions: Exclusions,
     ) -> Iterator[Batch]:
-        """`state` gives the weights, averaged if the recipe averages, and the share of the run that is done."""
+        """`weights` gives the latest, averaged if the recipe averages."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,9 +139,12 @@ def run_training(
     require_still_excluded(start.provenance, kept_out, "The model" if isinstance(init_from, Model) else init_from)
     exclusions = sources.to_pass_over(request.exclusions)
     stepper = make_stepper(resolved, request.loss)
-    stepper = dataclasses.replace(stepper, given_widths=request.feed.widths) if request.feed else stepper
+    reading = resolved.recipe
+    if request.feed:
+        stepper = dataclasses.replace(stepper, given_widths=request.feed.widths)
+        reading = msgspec.structs.replace(reading, batch_size=request.feed.stored_examples(stepper))
     pipeline = Pipeline(
-        sources.parts, resolved.model, resolved.recipe, exclusions, host=jax.process_index(), hosts=jax.process_count()
+        sources.parts, resolved.model, reading, exclusions, host=jax.process_index(), hosts=jax.process_count()
     )
     named = printable(init_from) if init_from and not isinstance(init_from, Model) else None
     origin = Origin(request.preset, list(map(printable, data)), named, metadata.version("oneply"))
@@ -186,13 +197,9 @@ class _Loop:
         if self._step and jax.process_index() == 0:
             console.print(f"Continuing from step {self._step:,}.")
         with (
-            contextlib.nullcontext(
-                request.feed.batches(self._stepper, self._step, self._weights_and_share, request.exclusions)
-            )
-            if request.feed
-            else pipeline.batches(
+            pipeline.batches(
                 self._step,
-                self._stepper.microbatches,
+                1 if request.feed else self._stepper.microbatches,
                 remote=data.is_remote,
                 workers=input_workers(self._config.hardware),
             ) as batches,
@@ -200,6 +207,8 @@ class _Loop:
                 self._run.folder, self._config, self._stepper, data, request.callback, self._step, self._seconds
             ) as watcher,
         ):
+            if request.feed:
+                batches = request.feed.batches(batches, self._stepper, self._step, self._weights, request.exclusions)
             take_step = self._stepper.compile()
             self._probe_first()
             with noting_signals() as interrupted:
@@ -228,9 +237,8 @@ class _Loop:
         if model.network:
             Model(model, weights).check_probe(self._recorded_probe, self._run.folder)
 
-    def _weights_and_share(self) -> tuple[Weights, float]:
-        weights = self._state["averaged" if "averaged" in self._state else "weights"]
-        return weights, share_done(self._config.recipe, self._step, self._seconds)
+    def _weights(self) -> Weights:
+        return self._state["averaged" if "averaged" in self._state else "weights"]
 
     def _is_finished(self) -> bool:
         return share_done(self._config.recipe, self._step, self._seconds) >= 1

@@ -19,7 +19,7 @@ from oneply.play.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.places import Location, Place, remove
 from oneply.train.config import TrainConfig, require_checkpoint_path
-from oneply.train.loop import Request, TrainResult, run_training
+from oneply.train.loop import Feed, Request, TrainResult, run_training
 from oneply.train.start import begun_run
 
 MODEL = "model.oneply"
@@ -34,6 +34,7 @@ class Round:
     model: Place  # Where the result goes.
     exclusions: Exclusions
     spent: Sequence[Place] = ()  # Removed once the result is there.
+    feed: Feed | None = None
 
 
 class Method(Protocol):
@@ -70,7 +71,8 @@ def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
             config = planned.config
             if begun := begun_run(planned.run):
                 config = msgspec.structs.replace(config, recipe=begun.recipe)
-            result = run_training(planned.data, planned.run, config, model, Request(exclusions=planned.exclusions))
+            request = Request(feed=planned.feed, exclusions=planned.exclusions)
+            result = run_training(planned.data, planned.run, config, model, request)
             if not result.finished:
                 raise UnfinishedError
 

@@ -92,6 +92,7 @@ def distil(
     workers: int | None = None,
     labelled: list[str] | None = None,
     label_only: bool = False,
+    lookahead: bool = False,
     json: Json = False,
 ) -> None:
     """Improve a model in rounds: choose fresh positions, label them, train, and score.
@@ -110,6 +111,7 @@ def distil(
         workers: The processes that label. By default one for each core.
         labelled: A dataset that one round trains on as well. May be repeated.
         label_only: Spend all the time on the next round's labels. The next call trains on them.
+        lookahead: For a GPU. The model also labels positions itself, by looking two plies ahead.
     """
     result = oneply.distil_model(
         inputs,
@@ -126,6 +128,7 @@ def distil(
         workers=workers,
         labelled=labelled or (),
         label_only=label_only,
+        lookahead=lookahead,
     )
     if json:
         print_json(result)

@@ -24,6 +24,7 @@ from oneply.datasets.dataset import MANIFEST, Data, open_data
 from oneply.distil.held_out import label_held_out
 from oneply.distil.history import KEY, History, RoundRecord, history_of
 from oneply.distil.labelling import Labelling
+from oneply.distil.lookahead.feed import PARTS, LookaheadFeed
 from oneply.distil.sampler import usable_inputs
 from oneply.distil.teacher import TeacherSettings
 from oneply.eval.metrics import measure
@@ -46,6 +47,7 @@ _MOST_EPOCHS = 2  # Four overfit.
 _CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
 _MIXED_LABELLING_SHARE = 0.78  # The same, where mixed precision makes training faster.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
+_CPU_LOOKAHEAD_SHARE, _ACCELERATOR_LOOKAHEAD_SHARE = 0.15, 0.6  # A lookahead makes training far slower.
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
     "recipe.average_decay": 0.997,
@@ -82,6 +84,7 @@ def distil_model(
     workers: int | None = None,
     labelled: Locations = (),
     label_only: bool = False,
+    lookahead: bool = False,
 ) -> DistilResult:
     """Improves a model for `minutes`, in rounds of labelling and training. Calling it again adds more rounds.
 
@@ -100,6 +103,7 @@ def distil_model(
         workers: The processes that label. By default one for each core.
         labelled: Datasets that one round trains on as well.
         label_only: Whether to spend all the time on the next round's labels, and leave training to a later call.
+        lookahead: Whether the model also labels positions itself, by looking two plies ahead. It is for a GPU.
 
     Returns:
         Every round so far with its held-out scores, and the model file's path.
@@ -124,7 +128,7 @@ def distil_model(
     for data in datasets:
         data.require_action_values("`distil`")
 
-    method = _Distillation(folder, labelling, datasets, schedule, preset, settings or {})
+    method = _Distillation(folder, labelling, datasets, schedule, preset, settings or {}, lookahead)
     run_rounds(ModelFolder(folder, KEY, _WORK, init_from), method, exclusions)
     held_out = _work(folder, "held-out")
     return DistilResult(method.history.rounds, str(folder / MODEL), str(method.home / "labels"), str(held_out))
@@ -151,6 +155,7 @@ class _Distillation:
     schedule: _Schedule
     preset: str | None
     settings: Mapping[str, Any]
+    lookahead: bool
     is_finished: bool = False
 
     def start(self, model: Model | None) -> Model:
@@ -159,6 +164,8 @@ class _Distillation:
             self.history.was_trained = True
         self._config = _training_config(model, self.history.was_trained, self.preset, self.settings)
         network, seed = self._config.model, self._config.recipe.seed
+        if self.lookahead and (network.attention != "shared" or not network.policy):
+            raise OneplyError("--lookahead needs the shared form with a policy. Try --preset medium.")
         model = grown(model, network) if model else Model(network, initial_weights(network, seed))
         self._inherited = model.provenance
 
@@ -184,8 +191,10 @@ class _Distillation:
         labels = self.home / "labels"
         was_labelled = (labels / MANIFEST).exists()
 
-        labelling_seconds = schedule.seconds_left() if schedule.label_only else seconds * self._labelling_share()
         student = model if history.rounds or history.was_trained else None  # Random weights have no useful favourites.
+        looks_ahead = self.lookahead and student is not None
+        share = self._labelling_share(looks_ahead)
+        labelling_seconds = schedule.seconds_left() if schedule.label_only else share * seconds
         self._labelled = self.labelling.run(labels, student, history.read, labelling_seconds)
         if schedule.label_only:
             return None
@@ -199,8 +208,11 @@ class _Distillation:
 
         recipe = self._config.recipe
         self.is_finished = rounds_left == 1
+        self._batch_size = recipe.batch_size * (PARTS if looks_ahead and recipe.batch_size % PARTS else 1)
+        from_labels = self._batch_size // (PARTS if looks_ahead else 1)
         planned = {
-            "recipe.steps": min(math.ceil(_MOST_EPOCHS * positions / recipe.batch_size), 2**31 - 1),
+            "recipe.batch_size": self._batch_size,
+            "recipe.steps": min(math.ceil(_MOST_EPOCHS * positions / from_labels), 2**31 - 1),
             "recipe.minutes": max(training_seconds, 1) / 60,
             "recipe.seed": (recipe.seed + number) % 2**31,
             "recipe.decay_share": 1.0 if self.is_finished else recipe.decay_share,
@@ -212,6 +224,7 @@ class _Distillation:
             self.folder / MODEL,
             self.labelling.exclusions,
             spent=[self.home / "run", _work(self.folder, number - 1)],
+            feed=LookaheadFeed() if looks_ahead else None,
         )
 
     def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
@@ -222,7 +235,7 @@ class _Distillation:
             engine=self.labelling.teacher.engine,
             positions=self._labelled.positions,
             skipped=self._labelled.skipped,
-            samples=result.step * self._config.recipe.batch_size,
+            samples=result.step * self._batch_size,
             minutes=(self._labelled.seconds + result.seconds) / 60,
             parameters=result.parameters,
             loss=result.loss,
@@ -237,7 +250,9 @@ class _Distillation:
         console.print(f"Round {record.round}, held out: regret {regret}, puzzle moves {percent(record.puzzle_moves)}")
         return self._inherited | trained.provenance | {KEY: msgspec.to_builtins(self.history)}
 
-    def _labelling_share(self) -> float:
+    def _labelling_share(self, looks_ahead: bool) -> float:
+        if looks_ahead:
+            return _CPU_LOOKAHEAD_SHARE if on_cpu() else _ACCELERATOR_LOOKAHEAD_SHARE
         if not on_cpu():
             return _ACCELERATOR_LABELLING_SHARE
         return _MIXED_LABELLING_SHARE if self._config.hardware.dtype == "mixed" else _CPU_LABELLING_SHARE

@@ -214,3 +214,10 @@ def test_labels_wait_for_the_next_call_and_a_dataset_is_trained_on_once(games, d
         result = distil(games, tmp_path, model_file, labelled=dataset, workers=1)
         assert len(load_model(result.model).provenance["data"]) == datasets
     assert sum(result.rounds[0].positions.values()) == count
+
+
+@pytest.mark.slow
+def test_with_a_lookahead_stockfishs_labels_are_a_third_of_each_batch(games, model_file, tmp_path):
+    model = load_model(distil(games, tmp_path, model_file, lookahead=True, workers=1).model)
+    assert model.provenance["recipe"]["batch_size"] == 3 * SMALL_STEPS["recipe.batch_size"]
+    assert model.sha256 != load_model(model_file).sha256

@@ -4,8 +4,8 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given, strategies
-from dev.sprt_error_rates import error_rates
 
+from dev.sprt_error_rates import error_rates
 from oneply import OneplyError, play_tournament
 from oneply.cli.main import run
 from oneply.eval.sprt import BOUND, Sprt, log_likelihood_ratio

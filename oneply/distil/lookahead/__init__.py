@@ -1,0 +1,1 @@
+"""Further labels from the student itself, made on the device while it trains."""
