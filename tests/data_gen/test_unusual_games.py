@@ -4,7 +4,7 @@ from collections import Counter
 
 from oneply import generate, match_moves, prepare_human_moves
 from oneply.datasets.game_files import read_games
-from oneply.distil.lessons import lessons_in
+from oneply.distil.samples import samples_in
 from oneply.tactics.samples import sample_games
 from tests.support import labels_of
 
@@ -32,4 +32,4 @@ def test_tactics_and_distil_keep_the_moves_before_a_null_move_and_count_the_rest
     (games := tmp_path / "a.pgn").write_text(LESSON)
     sample, skipped = sample_games(games, 10, None, seed=0), Counter()
     assert (sample.positions, sample.skipped) == (3, {"plies after a null move": 2})
-    assert (len(lessons_in(*read_games(games), 0, skipped, stride=1)[0]), skipped) == (3, sample.skipped)
+    assert (len(samples_in(*read_games(games), 0, skipped, stride=1)[0]), skipped) == (3, sample.skipped)
