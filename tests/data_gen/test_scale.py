@@ -21,6 +21,7 @@ from oneply.data_gen.generate import define_job
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sorted_files import write_sorted
 from oneply.data_gen.sources import read_entries
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.storage.files import read_lines, zstd
 from oneply.storage.places import files_under
@@ -153,7 +154,7 @@ def merged(folder, sizes):
         splits = [rows.between(0, size * 9 // 10).regrouped(), rows.between(size * 9 // 10, size).regrouped()]
         write_sorted(folder, f"chunks/{index}", splits, {})
         runs.append(deduplicate.Run([f"chunks/{index}"], size))
-    deduplicate.store_excluded(folder, np.empty(0, np.uint64))
+    deduplicate.store_excluded(folder, Exclusions())
     for stage in (passes := deduplicate.merge_passes(folder, runs)):
         Runner(workers=1).run(stage)
     return folder.summaries(map(stage.unit_name, stage.units)), len(passes)

@@ -151,7 +151,7 @@ def test_refusals(saved, tmp_path, monkeypatch, options, cause):
 def test_an_engine_judges_alone_and_a_tag_cannot_command_the_terminal(saved, capsys):
     assert run(["review", str(saved(f'[White "a\x1b[2Jb"]\n\n{FOOLS}')), "--player", "stockfish:depth=4"]) == 0
     printed = capsys.readouterr().out
-    assert ("a[2Jb" in printed, "2. g4" in printed, "by stockfish:depth=4, in" in printed) == (True, True, True)
+    assert (r"a\x1b[2Jb" in printed, "2. g4" in printed, "by stockfish:depth=4, in" in printed) == (True, True, True)
 
 
 @hypothesis.settings(max_examples=15)
