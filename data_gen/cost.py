@@ -11,7 +11,7 @@ BYTES_A_POSITION = 120
 # Measured on one core with Stockfish 15.1: see docs/data.md.
 _POSITIONS_A_SECOND: dict[LabelPreset, float] = {
     "fast": 952,
-    "light": 200,
+    "light": 200,  # An estimate.
     "tactical": 116,
     "standard": 65.5,
     "deep": 4.79,

@@ -128,7 +128,7 @@ def human_strength(data: Path, work: Path) -> str:
 
 def personal(data: Path, work: Path) -> str:
     models = {data / account: work / f"{number}.oneply" for number, account in enumerate(ACCOUNTS)}
-    results = [oneply.personalise(games, model, steps=200, judge="default") for games, model in models.items()]
+    results = [oneply.personalise(games, model, judge="default") for games, model in models.items()]
     rows = []
     for result, named in zip(results, identification_accuracy.measure(models), strict=True):
         assert result.all_moves and result.middlegame

@@ -5,7 +5,7 @@ from pathlib import Path
 import oneply
 from oneply.eval.plots import new_figure, save_figure
 
-EVALUATIONS = (1, 4, 16, 64, 256)
+EVALUATIONS = (1, 4, 16, 64)
 
 
 def measure(puzzles: Path, count: int, plot: Path) -> dict[int, float]:

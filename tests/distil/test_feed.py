@@ -20,6 +20,7 @@ def stepper(batch_size):
     )
 
 
+@pytest.mark.slow
 def test_a_batch_has_stockfishs_labels_and_the_networks_but_no_test_position(dataset):
     known = labels_of(dataset, "train")
     excluded = identity_hashes(next(iter(open_data(dataset).blocks("train"))).boards[::2])

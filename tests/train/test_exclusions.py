@@ -68,6 +68,7 @@ def test_one_datasets_test_positions_are_not_read_from_anothers_training_split(d
     assert not identities(held_out) & trained_on([dataset, other], Exclusions(), 50)
 
 
+@pytest.mark.slow
 def test_a_model_remembers_its_exclusions_by_their_content(dataset, tests_file, tmp_path, capsys):
     train(dataset, tmp_path / "run", 1, exclude=tests_file)
     oneply.save_model(oneply.load_model(tmp_path / "run"), file := tmp_path / "first.oneply")

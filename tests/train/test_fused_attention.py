@@ -41,7 +41,12 @@ def kernel_calls(monkeypatch):
 
 @pytest.mark.parametrize(
     "form",
-    [{"attention": "full"}, {"attention": "full", "target": "state_value"}, {"squares": 64}, {"squares": 33}],
+    [
+        {"attention": "full"},
+        {"squares": 33},
+        pytest.param({"attention": "full", "target": "state_value"}, marks=pytest.mark.slow),
+        pytest.param({"squares": 64}, marks=pytest.mark.slow),
+    ],
     ids=str,
 )
 def test_a_fused_network_equals_a_plain_one_and_uses_the_shapes_that_are_checked(kernel_calls, form):

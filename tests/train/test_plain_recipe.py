@@ -94,6 +94,7 @@ def test_twenty_steps_of_the_papers_recipe_in_microbatches(size):
             assert np.linalg.norm(state[part][name] - weight) < 0.02 * moved, (part, name)
 
 
+@pytest.mark.slow
 def test_stacked_muon_is_optaxs_in_its_updates_and_its_stored_state():
     weights, rng = jax.device_get(random_model(layers=1, widening=2).weights), np.random.default_rng(0)
     theirs = optax.chain(
