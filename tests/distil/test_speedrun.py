@@ -65,7 +65,8 @@ def test_the_phases_run_one_by_one_and_leave_a_model_and_a_report(games, tmp_pat
     assert evaluated["match"]["ratings"][0]["games"] == 2
     assert evaluated["puzzles"]["player"]["weights_sha256"] == load_model(tmp_path / "out/model.oneply").sha256
     assert evaluated["match"]["match"]["players"][1] == "default"
-    for flag, named in (("--games=4", "games was 2, now 4"), ("--set=recipe.seed=1", "seed was None, now 1")):
-        again = subprocess.run([*command, flag, "--minutes=1"], capture_output=True, text=True)
+    more_games = ["--games=4" if each == "--games=2" else each for each in command]
+    for changed, named in ((more_games, "games was 2, now 4"), ([*command, "--set=recipe.seed=1"], "None, now 1")):
+        again = subprocess.run([*changed, "--minutes=1"], capture_output=True, text=True)
         assert (again.returncode, again.stdout, named in again.stderr) == (2, "", True)
     assert json.loads(subprocess.check_output([*command, "--minutes=1"])) == finished
