@@ -47,10 +47,9 @@ def assert_matches(one_device, result, run):
     np.testing.assert_allclose(load_model(run).weights["head.kernel"], model.weights["head.kernel"], atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "settings",
-    [{"hardware.microbatch": 2}, pytest.param({"hardware.layout": "sharded"}, marks=pytest.mark.slow)],
-    ids=["data", "sharded"],
+    "settings", [{"hardware.microbatch": 2}, {"hardware.layout": "sharded"}], ids=["data", "sharded"]
 )
 def test_four_devices_match_one(one_device, dataset, tmp_path, settings):
     process = start(
