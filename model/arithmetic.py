@@ -2,6 +2,7 @@
 
 from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
+from oneply.model.features.after_move import AFTER_MOVE
 from oneply.model.features.answers import ANSWERS
 from oneply.model.features.moves import MOVE_FEATURES
 from oneply.model.features.squares import SQUARE_FEATURES
@@ -24,6 +25,8 @@ def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
     if config.threats:
         context += keys * THREATS.width * width
         move += ANSWERS.width * width
+    if config.after_move:
+        move += AFTER_MOVE.width * width
     return 2 * (positions * context + moves * move)
 
 

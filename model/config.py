@@ -26,6 +26,7 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.board.values.to_values`.
     policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
     threats: bool = False  # Whether the shared form is also given `oneply.model.features.threats`.
+    after_move: bool = False  # Whether it is given `oneply.model.features.after_move`.
     rated: bool = False  # Whether the network is told who is playing: see `oneply.board.context`.
     network: str | None = None  # The name of a user's network class. It is never imported.
 

@@ -10,7 +10,7 @@ from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.model.network import initial_weights
 
-_SIZES = ("layers", "move_layers", "width", "heads", "widening", "squares", "threats")
+_SIZES = ("layers", "move_layers", "width", "heads", "widening", "squares", "threats", "after_move")
 _WRITES_TO_TOKENS = re.compile(r"(_embedding|^origin|^target|\.out|\.down)\.kernel$")
 
 
@@ -35,7 +35,10 @@ def grown(model: Model, larger: ModelConfig) -> Model:
                 weight -= weight.mean(axis=-1, keepdims=True)
             elif name.endswith("norm.scale"):
                 weight *= (small.width / larger.width) ** 0.5
-        fresh[_renumbered(name, small, larger)][tuple(map(slice, weight.shape))] = weight
+        place = fresh[_renumbered(name, small, larger)]
+        if name.endswith(".relations"):
+            place[:, : small.heads] = 0
+        place[tuple(map(slice, weight.shape))] = weight
     return Model(larger, fresh, model.provenance)
 
 

@@ -20,6 +20,7 @@ from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
+from oneply.model.features.after_move import AFTER_MOVE, AFTER_RELATIONS, view_after_moves
 from oneply.model.features.answers import ANSWERS, view_answers
 from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT, Context, view_context
 from oneply.model.features.geometry import OFFSETS
@@ -101,9 +102,10 @@ class Network(nnx.Module):
             self.board_embedding = matrix(BOARD_FEATURES.width, width, normal(0.1))
             self.move_embedding = matrix(MOVE_FEATURES.width, width, normal(0.2))
             self.origin, self.target = (matrix(width, width, by_fan_in) for _ in range(2))
+            move_relations = MOVE_RELATIONS + AFTER_RELATIONS * config.after_move
             self.biases = nnx.List(
                 [RelationBias(config.heads, SQUARE_RELATIONS) for _ in range(config.board_layers)]
-                + [RelationBias(config.heads, MOVE_RELATIONS) for _ in range(config.move_layers)]
+                + [RelationBias(config.heads, move_relations) for _ in range(config.move_layers)]
             )
         if config.rated:  # Zeros, so that it can start from a model that was never told.
             self.token_context = matrix(TOKEN_CONTEXT, width, nnx.initializers.zeros)
@@ -112,6 +114,8 @@ class Network(nnx.Module):
         if config.threats:
             self.threat_embedding = matrix(THREATS.width, width, nnx.initializers.normal(0.2))
             self.answer_embedding = matrix(ANSWERS.width, width, nnx.initializers.normal(0.2))
+        if config.after_move:
+            self.after_move_embedding = matrix(AFTER_MOVE.width, width, nnx.initializers.normal(0.2))
         self.final_norm = LayerNorm(width, "float32", rngs)
         head = by_fan_in if config.attention == "full" else small
         self.head = matrix(width, config.bins, head, dtype="float32", mixed=False, bias=True)
@@ -185,8 +189,13 @@ class Network(nnx.Module):
             tokens += self.answer_embedding(view_answers(view, threats, moves))
         if context:
             tokens += self.move_context(context.at(moves.origin, moves.target))
+        links = moves.links
+        if self.config.after_move:
+            after = view_after_moves(view, moves)
+            tokens += self.after_move_embedding(after.features)
+            links = links._replace(relations=links.relations + after.relations)
         for layer in layers:
-            tokens = self._through(layer, tap, tokens, self.biases[layer](moves.links), squares)
+            tokens = self._through(layer, tap, tokens, self.biases[layer](links), squares)
         return tokens
 
     def _full_moves(self, boards: Array, actions: Array, tap: Tap | None) -> Array:

@@ -19,7 +19,7 @@ from oneply.train.config import TrainConfig, overridden, preset_named, preset_of
 from oneply.train.run import RunFile, stored_run
 
 FINE_TUNING_RATE = 0.06  # Of a preset's peak rate, at which a trained model would lose much of its strength.
-_SIZES = ("layers", "move_layers", "width", "heads", "threats")
+_SIZES = ("layers", "move_layers", "width", "heads", "threats", "after_move")
 
 
 class Start(NamedTuple):

@@ -17,7 +17,7 @@ class Blocks:
     def __init__(self, **widths: int) -> None:
         ends = list(itertools.accumulate(widths.values()))
         self._columns = {name: slice(end - widths[name], end) for name, end in zip(widths, ends, strict=True)}
-        self.width = ends[-1]
+        self._widths, self.width = widths, ends[-1]
 
     def __getitem__(self, name: str) -> slice:
         return self._columns[name]
@@ -30,3 +30,8 @@ class Blocks:
         ordered = [block if block.ndim == rank else block[..., None] for block in ordered]
         assert [block.shape[-1] for block in ordered] == [each.stop - each.start for each in self._columns.values()]
         return jnp.concatenate(ordered, axis=-1, dtype=jnp.float32)
+
+    def join_rows(self, **blocks: Array) -> Array:
+        """The same along the first axis."""
+        assert {name: block.shape[0] for name, block in blocks.items()} == self._widths
+        return jnp.concatenate([blocks[name] for name in self._columns], dtype=jnp.float32)

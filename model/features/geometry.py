@@ -43,13 +43,13 @@ BETWEEN = (
 )
 
 # Straight and diagonal directions alternate, and opposite ones lie four apart.
-_DIRECTIONS = np.array([(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
+DIRECTIONS = np.array([(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
 OFF_BOARD = 64
 
 
 def _rays() -> np.ndarray:
     steps = np.arange(1, 8)[:, None, None]
-    rows, files = _ROW + steps * _DIRECTIONS[:, :1], _FILE + steps * _DIRECTIONS[:, 1:]
+    rows, files = _ROW + steps * DIRECTIONS[:, :1], _FILE + steps * DIRECTIONS[:, 1:]
     return np.where((rows >= 0) & (rows < 8) & (files >= 0) & (files < 8), 8 * rows + files, OFF_BOARD)
 
 
@@ -58,7 +58,7 @@ RAYS = _rays()  # [step, direction, square]
 # [from, to]: one bit, for the direction that leads straight away from `to`. 0 if the two share no line.
 AWAY = sum(
     (1 << bit) * ((STRAIGHT | DIAGONAL) & (np.sign(_DOWN) == -down) & (np.sign(_RIGHT) == -right))
-    for bit, (down, right) in enumerate(_DIRECTIONS)
+    for bit, (down, right) in enumerate(DIRECTIONS)
 )
 
 # Each is indexed first by whether White is to move.
