@@ -107,7 +107,7 @@ def _ours(steps: int, batch_size: int, learning_rate: float, warmup_steps: int) 
         warmup_steps=warmup_steps,
         decay_share=0.7,
         weight_decay=0.01,
-        ranking_weight=1.0,
+        regret_weight=30.0,
         policy_weight=1.0,
         mirror=True,
     )
@@ -117,9 +117,7 @@ RECIPES = {
     "tiny": _ours(2000, 64, 1.2e-2, 20),
     "small": _ours(20_000, 128, 5e-3, 50),
     "base": _ours(20_000, 128, 5e-3, 50),
-    "medium": msgspec.structs.replace(
-        _ours(15_000, 3072, 3e-3, 100), weight_decay=0.08, average_decay=0.99, ranking_weight=0.3, regret_weight=30
-    ),
+    "medium": msgspec.structs.replace(_ours(15_000, 3072, 3e-3, 100), weight_decay=0.08, average_decay=0.99),
     "human": msgspec.structs.replace(_ours(20_000, 128, 3e-3, 50), mirror=False),
     "9M": _PAPER,
     "136M": _PAPER,

@@ -47,6 +47,33 @@ def choice_loss(
     return optax.softmax_cross_entropy(jnp.where(real, logits, -1e9), wanted * real)
 
 
+def _temperature_factor(best: Float[Array, "batch 1"], model: ModelConfig) -> Float[Array, "batch 1"]:
+    """In a nearly decided game all values lie close together, so there the temperature is lower."""
+    chance = (best - model.mate_share) / (1 - 2 * model.mate_share)
+    return jnp.maximum(4 * chance * (1 - chance), _COLDEST)
+
+
+def regret_loss(
+    predicted: Float[Array, "batch moves"],
+    labels: Float[Array, "batch moves"],
+    real: Bool[Array, "batch moves"],
+    model: ModelConfig,
+    recipe: Recipe,
+) -> Float[Array, " batch"]:
+    """The variance of the errors among the moves that the model would choose from, over twice the temperature.
+
+    Its gradient is that of the regret of a move drawn from softmax(predicted / temperature), less the regret that the
+    model itself expects. The regret alone would push the favourite's value up without end. The moves' weights depend on
+    no label, so this loss is least where each prediction is its label's mean, and the values stay calibrated.
+    """
+    own = jax.lax.stop_gradient(predicted)
+    best = own.max(axis=-1, where=real, initial=0, keepdims=True)
+    temperature = recipe.ranking_temperature * _temperature_factor(best, model)
+    shares, errors = jax.nn.softmax(jnp.where(real, own / temperature, -1e9)), predicted - labels
+    centred = errors - (shares * errors).sum(axis=-1, keepdims=True)
+    return (shares * centred**2 / (2 * temperature)).sum(axis=-1)
+
+
 def own_terms(loss: OwnLoss, scores: Scores, batch: Batch, usual: Terms) -> Terms:
     terms = loss(scores, batch, usual)
     shapes = {name: jnp.shape(term) for name, term in terms.items()} if isinstance(terms, dict) else {}
@@ -80,18 +107,13 @@ def loss_terms(scores: Scores, batch: Batch, model: ModelConfig, recipe: Recipe)
     terms = {"value": by_move.mean(axis=-1, where=real)}
 
     # The player picks the highest value, and an error too small to matter to the value loss can change which that is.
-    # So a listwise ranking loss compares softmaxes of the true and the predicted values. In a nearly decided game all
-    # values lie close together, so there the temperature is lower, and the loss counts for less.
-    best = batch.values.max(axis=-1, where=real, initial=0, keepdims=True)
-    chance = (best - model.mate_share) / (1 - 2 * model.mate_share)
-    undecided = jnp.maximum(4 * chance * (1 - chance), _COLDEST)
+    undecided = _temperature_factor(batch.values.max(axis=-1, where=real, initial=0, keepdims=True), model)
     temperature = recipe.ranking_temperature * undecided
     wanted = jax.nn.softmax(batch.values / temperature, where=real)
     if recipe.ranking_weight:
         terms["ranking"] = recipe.ranking_weight * undecided[:, 0] * choice_loss(expected / temperature, wanted, real)
-    if recipe.regret_weight:  # To the ranking loss all wrong choices are alike. Here a blunder costs more than a slip.
-        favoured = jax.nn.softmax(jnp.where(real, expected / temperature, -1e9))
-        terms["regret"] = recipe.regret_weight * (favoured * (best - batch.values)).sum(axis=-1, where=real)
+    if recipe.regret_weight:
+        terms["regret"] = recipe.regret_weight * regret_loss(expected, batch.values, real, model, recipe)
     if recipe.policy_weight and scores.policy_logits is not None:
         terms["policy"] = recipe.policy_weight * choice_loss(scores.policy_logits, wanted, real)
     return terms
