@@ -107,9 +107,7 @@ class Labeller:
     def _searched(self, engine: Engine, fen: str, moves: Sequence[str], advice: Advice) -> list[int]:
         if not advice.known:
             return score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, advice.shortlist)
-        engine.configure(_SHALLOW.options)
         shallow, cap = score_moves(engine, f"fen {fen}", moves, _SHALLOW, self._timeout), min(advice.known.values())
-        engine.configure(self._search.options)
         return [advice.known.get(move, min(score, cap)) for move, score in zip(moves, shallow, strict=True)]
 
     def _exact(self, fen: str, moves: Sequence[str]) -> list[int] | None:
@@ -124,7 +122,7 @@ class Labeller:
 
     def _started(self) -> Engine:
         if self._engine is None:
-            self._engine = Engine([find_stockfish(self._stockfish)], self._search.options)
+            self._engine = Engine([find_stockfish(self._stockfish)])
         if self._engine.name != self._expected_name:
             raise OneplyError(
                 f"A worker has {self._engine.name}, but this job labels with {self._expected_name}, and scores of two "

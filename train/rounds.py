@@ -4,7 +4,8 @@ Each of them is a `Method`, which supplies the data for a round and the scores o
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 import msgspec
@@ -35,6 +36,7 @@ class Round:
     exclusions: Exclusions
     spent: Sequence[Place] = ()  # Removed once the result is there.
     feed: Feed | None = None
+    meanwhile: Callable[[], AbstractContextManager] = nullcontext  # Is entered while the round trains.
 
 
 class Method(Protocol):
@@ -72,7 +74,8 @@ def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
             if begun := begun_run(planned.run):
                 config = msgspec.structs.replace(config, recipe=begun.recipe)
             request = Request(feed=planned.feed, exclusions=planned.exclusions)
-            result = run_training(planned.data, planned.run, config, model, request)
+            with planned.meanwhile():
+                result = run_training(planned.data, planned.run, config, model, request)
             if not result.finished:
                 raise UnfinishedError
 

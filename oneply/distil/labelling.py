@@ -3,15 +3,21 @@
 Each shard notes how far the inputs had been read, so labelling can continue with any number of workers.
 """
 
+import concurrent.futures
+import contextlib
+import copy
 import dataclasses
+import math
+import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
 
 from oneply.board.tokens import Boards
+from oneply.core.cores import usable_cores
 from oneply.core.progress import Bar, progress
 from oneply.data_gen.job import Source
 from oneply.data_gen.sources import Entry
@@ -31,6 +37,7 @@ from oneply.model.scorer import Prediction
 from oneply.storage.places import Place
 
 _SHARD_SECONDS = 30  # All that a kill can lose.
+_TRAINERS_CORES = 2
 
 
 class LabellingRecord(msgspec.Struct):
@@ -66,32 +73,62 @@ class Labelling:
     workers: int
     dtype: Dtype = "float32"
     _opened: _Inputs | None = None
+    _failure: BaseException | None = None
 
     def run(self, folder: Place, model: Model | None, read: Bookmarks, seconds: float) -> LabellingRecord:
         """Reads on from `read` until the round has had `seconds`, counting earlier calls, and has some labels."""
+        if self._failure:
+            raise self._failure
         record = labelled_so_far(folder) or LabellingRecord(read=read)
         if (folder / MANIFEST).exists():
             return record
         if record.seconds < seconds or not record.shards:
-            student = None
-            if model:
-                weights = {name: np.asarray(each) for name, each in model.weights.items()} if on_cpu() else None
-                student = Student(model.config, self.dtype, weights)
-            seed = f"{model and model.sha256} {len(record.shards)}"
-            jobs = [
-                Worker(list(self.inputs), self.teacher, student, self.exclusions, f"{seed} {number}")
-                for number in range(self.workers)
-            ]
-            if not self._opened or self._opened.read is not record.read:
-                self._opened = _Inputs(self.inputs, record.read)
             with progress("Labelling, second", seconds, done=record.seconds) as bar:
-                driver = _Driver(self._opened, folder, model, record, seconds, bar)
-                try:
-                    serve_workers(jobs, driver)
-                finally:
-                    driver.write_shard()
+                self._label(folder, model, record, seconds, bar, threading.Event(), on_workers=on_cpu())
         finish_dataset(folder, record.shards, "action_values", 0, self.teacher.engine)
         return record
+
+    @contextlib.contextmanager
+    def meanwhile(self, folder: Place, model: Model, read: Bookmarks) -> Iterator[None]:
+        """Labels while the accelerator is busy with the block. A later `run` finishes the dataset."""
+        record, stop = labelled_so_far(folder) or LabellingRecord(read=copy.deepcopy(read)), threading.Event()
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            labelling = pool.submit(self._label, folder, model, record, math.inf, None, stop, on_workers=True)
+            try:
+                yield
+            finally:
+                stop.set()
+        self._failure = labelling.exception()  # The next round raises it, so that this one's training is not lost.
+
+    def _label(
+        self,
+        folder: Place,
+        model: Model | None,
+        record: LabellingRecord,
+        seconds: float,
+        bar: Bar | None,
+        stop: threading.Event,
+        *,
+        on_workers: bool,
+    ) -> None:
+        """`on_workers` gives each worker a copy of the student. Otherwise this process runs it for them all."""
+        student = None
+        if model:
+            weights = {name: np.asarray(each) for name, each in model.weights.items()} if on_workers else None
+            student = Student(model.config, self.dtype if on_workers == on_cpu() else "float32", weights)
+        workers = self.workers if bar else min(self.workers, max(usable_cores() - _TRAINERS_CORES, 1))
+        seed = f"{model and model.sha256} {len(record.shards)}"
+        jobs = [
+            Worker(list(self.inputs), self.teacher, student, self.exclusions, f"{seed} {number}")
+            for number in range(workers)
+        ]
+        if not self._opened or self._opened.read is not record.read:
+            self._opened = _Inputs(self.inputs, record.read)
+        driver = _Driver(self._opened, folder, model, record, seconds, bar)
+        try:
+            serve_workers(jobs, driver, stop)
+        finally:
+            driver.write_shard()
 
 
 class _Driver:
@@ -104,7 +141,7 @@ class _Driver:
         student: Model | None,
         record: LabellingRecord,
         seconds: float,
-        bar: Bar,
+        bar: Bar | None,
     ) -> None:
         self._folder, self._student, self._record, self._seconds, self._bar = folder, student, record, seconds, bar
         self._inputs, self._positions = inputs, Counter(record.positions)
@@ -132,7 +169,8 @@ class _Driver:
         self._positions.update(counts)
         self._inputs.skipped.update(skipped)
         elapsed = self._elapsed()
-        self._bar.update(elapsed, f"{self._positions.total():,} positions")
+        if self._bar:
+            self._bar.update(elapsed, f"{self._positions.total():,} positions")
         if elapsed >= self._record.seconds + _SHARD_SECONDS:
             self.write_shard()
         return elapsed < self._seconds or not self._positions

@@ -8,6 +8,7 @@ import multiprocessing.connection
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, cast
@@ -18,17 +19,18 @@ Call = Callable[..., Any]  # Takes the name of the driver's method, and then its
 
 # Each worker has a core of its own, and the accelerator is the driver's.
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1", "OMP_NUM_THREADS": "1"}
+_POLL_SECONDS = 0.5
 
 
-def serve_workers(jobs: Sequence[Callable[[Call], None]], driver: object) -> None:
-    """Runs each job in a process, until all have returned. What one raises is raised here."""
+def serve_workers(jobs: Sequence[Callable[[Call], None]], driver: object, stop: threading.Event) -> None:
+    """Runs each job in a process, until all have returned or `stop` is set. What one raises is raised here."""
     with contextlib.ExitStack() as stack:
         connections = [_start_worker(stack) for _ in jobs]
         with _noticing_a_kill():
             for connection, job in zip(connections, jobs, strict=True):
                 connection.send(job)
-        while connections:
-            for connection in cast(list[Connection], multiprocessing.connection.wait(connections)):
+        while connections and not stop.is_set():
+            for connection in cast(list[Connection], multiprocessing.connection.wait(connections, _POLL_SECONDS)):
                 with _noticing_a_kill():
                     name, arguments = connection.recv()
                 if name:

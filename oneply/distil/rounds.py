@@ -1,6 +1,8 @@
 """`distil`. Its folder holds `model.oneply`, and under `work` the labels and the run of the latest round."""
 
+import contextlib
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -47,13 +49,13 @@ _MOST_EPOCHS = 2  # Four overfit.
 _CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
 _MIXED_LABELLING_SHARE = 0.78  # The same, where mixed precision makes training faster.
 _ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
-_CPU_LOOKAHEAD_SHARE, _ACCELERATOR_LOOKAHEAD_SHARE = 0.15, 0.6  # A lookahead makes training far slower.
+_LOOKAHEAD_LABELLING_SHARE = 0.15  # A lookahead makes training far slower.
+# With a lookahead, Stockfish's labels are a small part of each batch, and are scarce. So they are read more often.
+_LOOKAHEAD_EPOCHS, _REPLAYED_ROUNDS = 6, 4
 # A constant rate with averaged weights, so that any round may be followed by another.
 _RECIPE = {
     "recipe.average_decay": 0.997,
     "recipe.decay_share": 0,
-    "recipe.ranking_weight": 0.3,
-    "recipe.regret_weight": 50,
     "saving.every_minutes": 2,
     "saving.keep": 2,
 }
@@ -187,6 +189,7 @@ class _Distillation:
         history, schedule = self.history, self.schedule
         number, rounds_left = len(history.rounds) + 1, schedule.rounds_left()
         seconds = schedule.seconds_left() / rounds_left
+        ends = time.monotonic() + seconds
         self.home = _work(self.folder, number)
         labels = self.home / "labels"
         was_labelled = (labels / MANIFEST).exists()
@@ -201,31 +204,44 @@ class _Distillation:
 
         unread = [data for data in self.datasets if data.fingerprint() not in history.datasets]
         history.datasets += [data.fingerprint() for data in unread]
-        positions = sum(self._labelled.positions.values()) + sum(data.count("train") for data in unread)
-        training_seconds = seconds - labelling_seconds
-        if was_labelled or unread:  # There may be far more than one round would have labelled.
+        earlier = [_work(self.folder, each) for each in range(max(number - _REPLAYED_ROUNDS + 1, 1), number)]
+        replayed = [each for each in earlier if looks_ahead and (each / "labels" / MANIFEST).exists()]
+        datasets = [open_data(labels), *(open_data(each / "labels") for each in replayed), *unread]
+        training_seconds = max(seconds - labelling_seconds, ends - time.monotonic())
+        if (was_labelled or unread) and not looks_ahead:  # There may be far more than one round would have labelled.
             training_seconds = max(training_seconds, schedule.seconds_left())
 
-        recipe = self._config.recipe
         self.is_finished = rounds_left == 1
-        self._batch_size = recipe.batch_size * (PARTS if looks_ahead and recipe.batch_size % PARTS else 1)
-        from_labels = self._batch_size // (PARTS if looks_ahead else 1)
-        planned = {
-            "recipe.batch_size": self._batch_size,
-            "recipe.steps": min(math.ceil(_MOST_EPOCHS * positions / from_labels), 2**31 - 1),
-            "recipe.minutes": max(training_seconds, 1) / 60,
-            "recipe.seed": (recipe.seed + number) % 2**31,
-            "recipe.decay_share": 1.0 if self.is_finished else recipe.decay_share,
-        }
+        kept = [self.home, *replayed[2 - _REPLAYED_ROUNDS :]]
+        spent = [each for each in (_work(self.folder, number - _REPLAYED_ROUNDS), *earlier) if each not in kept]
+        following = _work(self.folder, number + 1) / "labels"
         return Round(
-            [labels, *(data.location for data in unread)],
-            overridden(self._config, planned),
+            [data.location for data in datasets],
+            self._round_config(number, sum(data.count("train") for data in datasets), training_seconds, looks_ahead),
             self.home / "run",
             self.folder / MODEL,
             self.labelling.exclusions,
-            spent=[self.home / "run", _work(self.folder, number - 1)],
+            spent=[self.home / "run", *spent],
             feed=LookaheadFeed() if looks_ahead else None,
+            meanwhile=(
+                functools.partial(self.labelling.meanwhile, following, model, self._labelled.read)
+                if looks_ahead and not on_cpu()
+                else contextlib.nullcontext
+            ),
         )
+
+    def _round_config(self, number: int, positions: int, seconds: float, looks_ahead: bool) -> TrainConfig:
+        recipe = self._config.recipe
+        examples = positions * (_LOOKAHEAD_EPOCHS * PARTS if looks_ahead else _MOST_EPOCHS)
+        planned = {
+            "recipe.steps": min(math.ceil(examples / recipe.batch_size), 2**31 - 1),
+            "recipe.minutes": max(seconds, 1) / 60,
+            "recipe.seed": (recipe.seed + number) % 2**31,
+            "recipe.decay_share": 1.0 if self.is_finished else recipe.decay_share,
+        }
+        if looks_ahead and self._config.hardware.input_workers is None:
+            planned["hardware.input_workers"] = 0  # There is little to read, and the cores are labelling.
+        return overridden(self._config, planned)
 
     def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
         player = NetworkPlayer("student", trained, NetworkOptions(rules="paper"))
@@ -235,7 +251,7 @@ class _Distillation:
             engine=self.labelling.teacher.engine,
             positions=self._labelled.positions,
             skipped=self._labelled.skipped,
-            samples=result.step * self._batch_size,
+            samples=result.step * self._config.recipe.batch_size,
             minutes=(self._labelled.seconds + result.seconds) / 60,
             parameters=result.parameters,
             loss=result.loss,
@@ -252,7 +268,7 @@ class _Distillation:
 
     def _labelling_share(self, looks_ahead: bool) -> float:
         if looks_ahead:
-            return _CPU_LOOKAHEAD_SHARE if on_cpu() else _ACCELERATOR_LOOKAHEAD_SHARE
+            return _LOOKAHEAD_LABELLING_SHARE
         if not on_cpu():
             return _ACCELERATOR_LABELLING_SHARE
         return _MIXED_LABELLING_SHARE if self._config.hardware.dtype == "mixed" else _CPU_LABELLING_SHARE

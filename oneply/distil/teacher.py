@@ -9,7 +9,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, decode_fen, encode_boards, encode_moves, identity_hashes
+from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, decode_fen, encode_boards, identity_hashes
 from oneply.board.values import MAX_CENTIPAWNS, win_probability
 from oneply.data_gen.labeller import BATCH, Advice, Labeller
 from oneply.datasets.exclusions import Exclusions
@@ -20,7 +20,6 @@ from oneply.play.player import Player
 
 _REMEMBERED_BATCHES = 64  # A position is labelled once in so many. For ever, a small input would leave only endgames.
 _SEARCHED, _SEARCHED_BESIDE_SOLUTION = 5, 3  # Of the student's favourites.
-_TAUGHT_MOVES, _TEACHERS_MOVES = 16, 4  # A training step is a quarter cheaper than with every move.
 _NEAR_MISSES_APART = 3
 _BLUNDER = 0.1  # Of win probability.
 _SOLUTION_LEAD = 200  # Centipawns. Lichess accepts a puzzle only if its solution is far ahead of every other move.
@@ -49,7 +48,7 @@ class Teacher:
     ) -> Iterator[tuple[Positions, Counter[Kind]]]:
         """Labels `samples` and what follows from them, a batch at a time.
 
-        Without a student, Stockfish chooses the moves for its deep search, and every move is kept.
+        Without a student, Stockfish chooses the moves for its deep search.
         """
         seen, following = set[int](), list[Sample]()
         for number in itertools.count():
@@ -66,8 +65,6 @@ class Teacher:
                 for each in _follow_ups(sample, positions.between(row, row + 1), row)
                 if any(each.board.legal_moves) and not each.board.is_insufficient_material()
             ]
-            if student:
-                positions = _moves_to_teach(positions, labelled, np.random.default_rng(number))
             yield positions, Counter(sample.kind for sample in labelled)
 
     def label(self, samples: Sequence[Sample]) -> LabelledSamples:
@@ -108,19 +105,6 @@ def _with_favourites(student: Player, samples: Sequence[Sample]) -> list[Sample]
 def _shortlist(sample: Sample) -> list[str]:
     count = _SEARCHED_BESIDE_SOLUTION if sample.is_solution else _SEARCHED
     return [move.uci() for move in (*sample.liked[:count], sample.played) if move]
-
-
-def _moves_to_teach(labelled: Positions, samples: Sequence[Sample], rng: np.random.Generator) -> Positions:
-    """The student's favourites, the move played, the teacher's best, and others at random."""
-    is_taught = np.zeros(len(labelled.actions), bool)
-    for row, sample in enumerate(samples):
-        moves = labelled.moves_of(row)
-        named = encode_moves(move for move in (*sample.liked, sample.played) if move)
-        priority = rng.random(labelled.counts[row]) + (labelled.actions[moves, None] == named).any(axis=1)
-        priority[np.argsort(-labelled.scores[moves])[:_TEACHERS_MOVES]] += 1
-        is_taught[moves][np.argsort(-priority)[:_TAUGHT_MOVES]] = True
-    counts = labelled.counts.clip(max=_TAUGHT_MOVES)
-    return Positions(labelled.boards, counts, labelled.actions[is_taught], labelled.scores[is_taught])
 
 
 def _put_ahead(scores: np.ndarray, is_solution: np.ndarray) -> None:

@@ -54,9 +54,10 @@ class Engine:
         """Forgets earlier searches, on which results otherwise depend."""
         self.ask("ucinewgame\nisready", "readyok", _START_SECONDS)
 
-    def search(self, position: str, limits: str, timeout: float) -> str:
-        """All that the engine prints, through its `bestmove` line."""
-        return self.ask(f"position {position}\ngo {limits}", "bestmove", timeout)
+    def search(self, position: str, limits: str, timeout: float, lines: int | None = None) -> str:
+        """All that the engine prints, through its `bestmove` line. `lines` sets MultiPV, for later searches too."""
+        setting = f"setoption name MultiPV value {lines}\n" if lines else ""
+        return self.ask(f"{setting}position {position}\ngo {limits}", "bestmove", timeout)
 
     def ask(self, commands: str, last_word: str, timeout: float) -> str:
         """Sends `commands` and returns the output up to a whole line that starts with `last_word`."""

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from oneply.board.values import centipawn_score, mate_score
+from oneply.board.values import MAX_CENTIPAWNS, centipawn_score, mate_score
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
 from oneply.engines.engine import Engine, EngineError
@@ -14,19 +14,21 @@ from oneply.storage.cache import cache_folder
 
 TEACHER = "Stockfish 16"
 ALL_MOVES = {"MultiPV": 256}
-_BEST_MOVES = {"MultiPV": 3}
-_SHORTLISTED = 2  # Of the shallow search's best moves.
+_SHORTLISTED = 2  # Of the first search's best moves.
+_SHORTLIST_DEPTH = 7
 
 
 class Search(Settings, frozen=True):
     """One MultiPV search to `depth`, or else a search of `seconds_a_move` for each legal move on its own.
 
-    With `best_depth` a second search goes that deep for the best three moves, and no other may score above them.
+    With `best_depth` a second search goes that deep for the `best_moves` best, and no other may score above them.
     """
 
     depth: int | None = None
     seconds_a_move: float | None = None
     best_depth: int | None = None
+    best_moves: int = 3
+    best_nodes: int | None = None  # The second search ends here, if it has not reached its depth.
 
     @property
     def options(self) -> dict[str, int]:
@@ -52,40 +54,57 @@ def find_stockfish(path: str | None = None) -> str:
 def score_moves(
     engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float, shortlist: Sequence[str] = ()
 ) -> list[int]:
-    """The score of each of `moves`, which are all the legal ones. The engine must have `search.options` set.
+    """The score of each of `moves`, which are all the legal ones.
 
-    Given a `shortlist`, any second search is for those moves and the first search's best two. No other move may then
-    score above their median.
+    With a `best_depth`, the moves of a `shortlist` and the first search's best two get a search of their own. No other
+    move may then score above their median.
     """
+
+    def searched(lines: int, limits: str, depth: int | None = None) -> dict[str, int]:
+        return read_scores(engine.search(position, limits, timeout, lines), depth)
+
     if search.depth:
-        scores = read_scores(engine.search(position, f"depth {search.depth}", timeout), search.depth)
+        scores = searched(ALL_MOVES["MultiPV"], f"depth {search.depth}", search.depth)
     else:
         scores = {}
         for move in moves:
-            limits = f"movetime {max(round(1000 * (search.seconds_a_move or 0)), 1)} searchmoves {move}"
-            scores |= read_scores(engine.search(position, limits, timeout))
+            scores |= searched(1, f"movetime {max(round(1000 * (search.seconds_a_move or 0)), 1)} searchmoves {move}")
     if scores.keys() != set(moves):
         engine.close()
         raise EngineError(f"{engine.name} did not score every legal move of {position}.")
+
     if search.best_depth and shortlist:
         listed = dict.fromkeys([*shortlist, *sorted(moves, key=lambda move: -scores[move])[:_SHORTLISTED]])
-        limits = f"depth {search.best_depth} searchmoves {' '.join(listed)}"
-        deep = read_scores(engine.search(position, limits, timeout))
-        cap = statistics.median_low(deep.values())
-        scores = {move: deep.get(move, min(score, cap)) for move, score in scores.items()}
+        depth = min(search.best_depth, _SHORTLIST_DEPTH)
+        deep = searched(len(listed), f"depth {depth} searchmoves {' '.join(listed)}", depth)
+        scores = _capped(scores, deep, statistics.median_low(deep.values()))
+    if search.best_depth and search.best_moves == 1:
+        nodes = f" nodes {search.best_nodes}" if search.best_nodes else ""
+        move, score = searched(1, f"depth {search.best_depth}{nodes}").popitem()
+        scores = _capped(scores, {move: score}, _just_below(score))
     elif search.best_depth:
-        engine.configure(_BEST_MOVES)
-        best = read_scores(engine.search(position, f"depth {search.best_depth}", timeout), search.best_depth)
-        engine.configure(search.options)
-        scores = {move: best.get(move, min([score, *best.values()])) for move, score in scores.items()}
+        best = searched(search.best_moves, f"depth {search.best_depth}", search.best_depth)
+        scores = _capped(scores, best, min(best.values()))
     return [scores[move] for move in moves]
 
 
+def _capped(scores: dict[str, int], better: dict[str, int], cap: int) -> dict[str, int]:
+    return {move: better.get(move, min(score, cap)) for move, score in scores.items()}
+
+
+def _just_below(score: int) -> int:
+    """A mate has no such score: a nearer or farther one would be another claim."""
+    return score - 1 if abs(score) < MAX_CENTIPAWNS else score
+
+
 def read_scores(output: str, depth: int | None = None) -> dict[str, int]:
-    """Each move's last exact score in an engine's output, at `depth` if given."""
-    scores, prefix = {}, f"info depth {depth} " if depth else "info depth "
-    for line in output.split("\n"):
+    """Each move's last exact score in an engine's output, at `depth` if given. The move of the last line comes last."""
+    scores: dict[str, int] = {}
+    prefix = f"info depth {depth} " if depth else "info depth "
+    for line in output[max(output.find(prefix), 0) :].split("\n"):
         if line.startswith(prefix) and "bound" not in line and (variation := line.partition(" pv ")[2]):
             kind, amount, _ = line.partition(" score ")[2].split(" ", 2)
-            scores[variation[:5].rstrip()] = centipawn_score(int(amount)) if kind == "cp" else mate_score(int(amount))
+            move = variation[:5].rstrip()
+            scores.pop(move, None)
+            scores[move] = centipawn_score(int(amount)) if kind == "cp" else mate_score(int(amount))
     return scores

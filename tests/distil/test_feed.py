@@ -16,7 +16,7 @@ from tests.train.support import micro_config
 
 def stepper(batch_size):
     return make_stepper(
-        micro_config({"recipe.batch_size": batch_size, "recipe.mirror": False, "hardware.microbatch": batch_size // 3})
+        micro_config({"recipe.batch_size": batch_size, "recipe.mirror": False, "hardware.microbatch": batch_size // 8})
     )
 
 
@@ -25,19 +25,21 @@ def test_a_batch_has_stockfishs_labels_and_the_networks_but_no_test_position(dat
     known = labels_of(dataset, "train")
     excluded = identity_hashes(next(iter(open_data(dataset).blocks("train"))).boards[::2])
     weights = random_model().weights
-    exclusions, whole = Exclusions().including([excluded]), stepper(24)
-    third = micro_config({"recipe.batch_size": LookaheadFeed().stored_examples(whole), "recipe.mirror": False})
-    with Pipeline(open_data(dataset).parts("train"), third.model, third.recipe, exclusions).batches(0) as stored:
+    exclusions, whole = Exclusions().including([excluded]), stepper(32)
+    stored_part = micro_config({"recipe.batch_size": LookaheadFeed().stored_examples(whole), "recipe.mirror": False})
+    with Pipeline(open_data(dataset).parts("train"), stored_part.model, stored_part.recipe, exclusions).batches(
+        0
+    ) as stored:
         batches = list(itertools.islice(LookaheadFeed().batches(stored, whole, 0, lambda: weights, exclusions), 70))
     hidden = played_on = 0
     for batch in batches:
-        boards = batch.boards[:2].reshape(16, -1)
+        boards = batch.boards[:-1].reshape(28, -1)
         is_test = np.isin(identity_hashes(boards), excluded)
-        assert not batch.importance[:2].ravel()[is_test].any()
-        assert not np.isin(identity_hashes(batch.boards[2]), excluded).any()
-        assert batch.counts[:2].max() == 4
+        assert not batch.importance[:-1].ravel()[is_test].any()
+        assert not np.isin(identity_hashes(batch.boards[-1]), excluded).any()
+        assert batch.counts[:-1].max() == 4
         hidden, played_on = hidden + is_test.sum(), played_on + sum(decode_fen(each) not in known for each in boards)
-        for board, actions, values, count in zip(*(rows[2] for rows in batch[:4]), strict=True):
+        for board, actions, values, count in zip(*(rows[-1] for rows in batch[:4]), strict=True):
             scores = known[decode_fen(board)]
             kept = np.array([scores[ACTIONS[action]] for action in actions[:count]])
             assert (count, kept.max()) == (min(len(scores), 48), max(scores.values()))
@@ -46,6 +48,6 @@ def test_a_batch_has_stockfishs_labels_and_the_networks_but_no_test_position(dat
     assert played_on > 100
 
 
-def test_a_batch_that_has_no_thirds_is_refused():
-    with pytest.raises(OneplyError, match="multiple of 3"):
-        LookaheadFeed().stored_examples(stepper(16))
+def test_a_batch_that_has_no_eighths_is_refused():
+    with pytest.raises(OneplyError, match="multiple of 8"):
+        LookaheadFeed().stored_examples(stepper(12))

@@ -1,4 +1,4 @@
-"""Batches of which a third has Stockfish's labels, and the rest the lookahead's."""
+"""Batches of which an eighth has Stockfish's labels, and the rest the lookahead's."""
 
 import collections
 import itertools
@@ -16,7 +16,7 @@ from oneply.model.network import Weights
 from oneply.train.examples import Batch
 from oneply.train.step import Stepper
 
-PARTS = 3  # Of a batch. One is Stockfish's.
+PARTS = 8  # Of a batch. One is Stockfish's.
 _WIDEST = 48  # Of Stockfish's moves. Where there are more, the best stays and the others are drawn.
 _STEPS_BETWEEN_PLIES = 32  # So that a game's positions are not trained on in a row.
 _RESTART, _RESTART_IF_DECIDED, _STRAY = 1 / 16, 0.3, 0.25  # Chances, at each ply.
