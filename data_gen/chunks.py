@@ -11,7 +11,8 @@ import msgspec
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.pieces import Piece, read_piece
-from oneply.data_gen.sources import Entry, open_bag
+from oneply.data_gen.sources import open_bag
+from oneply.datasets.entries import Entry
 from oneply.datasets.label_rows import LabelRow
 from oneply.datasets.shards import DamagedShardError
 

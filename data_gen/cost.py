@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from oneply.board.pgn import TEST_SHARE
-from oneply.data_gen.job import LABEL_PRESETS, LabelPreset, expected_seconds
+from oneply.data_gen.job import LABEL_PRESETS, LabelPreset, Teacher, expected_seconds
 from oneply.data_gen.plan import shard_count, unit_size
 from oneply.engines.stockfish import Search
 
@@ -29,13 +29,15 @@ class JobCost(NamedTuple):
     bytes: int
 
 
-def job_cost(games: float, positions: float, search: Search | None, seconds_each: float, bytes_each: float) -> JobCost:
-    """`seconds_each` and `bytes_each` are those of one position."""
+def job_cost(
+    games: float, positions: float, search: Search | Teacher | None, seconds_each: float, bytes_each: float
+) -> JobCost:
+    """`seconds_each` and `bytes_each` are those of one position, from reading it to writing it."""
     shards = sum(shard_count(round(positions * share)) for share in (1 - TEST_SHARE, TEST_SHARE))
     return JobCost(
         games=round(games),
         positions=round(positions),
-        cpu_hours=(positions * seconds_each + games / _GAMES_READ_A_SECOND) / 3600,
+        cpu_hours=positions * seconds_each / 3600,
         label_units=-(-round(positions) // unit_size(round(positions), search)) if search else 0,
         files=shards + 1,
         bytes=round(positions * bytes_each),
@@ -45,7 +47,8 @@ def job_cost(games: float, positions: float, search: Search | None, seconds_each
 def typical_cost(games: int, search: Search) -> JobCost:
     """Of Lichess games. Ten thousand have 63 distinct positions each, and ten million have 53."""
     positions = games * 63 * (max(games, 10_000) / 10_000) ** -0.025
-    return job_cost(games, positions, search, typical_seconds(search), BYTES_A_POSITION)
+    seconds_each = typical_seconds(search) + games / _GAMES_READ_A_SECOND / positions
+    return job_cost(games, positions, search, seconds_each, BYTES_A_POSITION)
 
 
 def typical_seconds(search: Search) -> float:

@@ -1,31 +1,52 @@
-"""What a job would cost, from a sample of its input. Nothing is written."""
+"""What a job would cost, from the CPU time that a sample of its input takes. Nothing is written."""
 
+import contextlib
+import dataclasses
 import io
 import itertools
-import time
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import IO
 
+import numpy as np
+
 from oneply.board.pgn import UnusableGameError
-from oneply.board.tokens import Snapshot, encode_snapshots
+from oneply.board.tokens import ALPHABET, SQUARES, Boards
+from oneply.core.cores import cpu_seconds
 from oneply.core.errors import OneplyError, log
 from oneply.data_gen.cost import BYTES_A_POSITION, job_cost, typical_seconds
-from oneply.data_gen.extract import entry_positions, unlabelled
+from oneply.data_gen.extract import positions_to_label
 from oneply.data_gen.generate import define_job
-from oneply.data_gen.job import MEAN_MOVES, Filters, Job, LabelPreset, Source, expected_seconds
-from oneply.data_gen.labeller import Labeller, engine_name
+from oneply.data_gen.job import LABEL_PRESETS, MEAN_MOVES, Filters, Job, LabelPreset, Source, Teacher, expected_seconds
+from oneply.data_gen.labeller import engine_name, timed_labels
 from oneply.data_gen.runners.runner import Runner
-from oneply.data_gen.sources import open_bag, read_entries
+from oneply.data_gen.sources import accepted_entries, input_file, open_bag
+from oneply.data_gen.teacher import labeller_for, teacher_name
+from oneply.datasets.label_rows import is_parquet, read_label_rows
+from oneply.datasets.labels import BadRows, parse_labels
+from oneply.datasets.parquet_rows import count_parquet_rows
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import write_shard
+from oneply.engines.builds import warn_of_slow_build
 from oneply.engines.stockfish import Search
+from oneply.storage.archives import is_zip
 from oneply.storage.files import open_binary
 from oneply.storage.places import Location
 
-_SAMPLE_GAMES = 2000
-_SAMPLE_FILES = 4
-_SAMPLE_SECONDS = 3
+_SAMPLE_GAMES, _SAMPLE_RECORDS, _SAMPLE_FILES = 2000, 50_000, 4
+_SAMPLE_SECONDS = 4
+_PASSES = 3  # Positions are sorted and written as they are extracted, merged and packed.
+_SOLVED_PIECES = 3  # Such endings are solved once in a whole job, which a sample would count many times over.
+
+
+@dataclasses.dataclass
+class _Sample:
+    """Entries are games, puzzles or lines, or else action values that come labelled."""
+
+    positions: list[Positions] = dataclasses.field(default_factory=list)
+    entries: int = 0
+    entries_in_all: float = 0  # Of the files that were sampled.
 
 
 def estimate_job(
@@ -33,6 +54,7 @@ def estimate_job(
     *,
     labels: LabelPreset | None = None,
     depth: int | None = None,
+    teacher: Location | None = None,
     max_games: int | None = None,
     filters: Filters = Filters(),  # noqa: B008
     sharp: bool = False,
@@ -41,73 +63,108 @@ def estimate_job(
 ) -> dict[str, float]:
     """A large input has more duplicates than its sample, so positions and all that follows from them run high."""
     Runner(beam_options, None)  # Gives the file systems their options.
-    job = define_job(inputs, labels, depth, max_games, filters, sharp=sharp)
-    if job.search is None:
-        if job.sources[0].kind == "labels":
-            raise OneplyError("These files are labelled already, so there is no cost to estimate. Leave out --dry-run.")
-        games, positions = 0.0, sum(len(open_bag(source)) for source in job.sources) / MEAN_MOVES
-        if not positions:
-            raise OneplyError("The input holds no records. Fetch it again.")
-        seconds, size = 0.0, float(BYTES_A_POSITION)
-    else:
-        games, positions_a_game, sample = _sample(job)
-        positions = games * positions_a_game
-        seconds, size = _cost_a_position(sample, job.search, stockfish)
-    return job_cost(games, positions, job.search, seconds, size)._asdict()
-
-
-def _sample(job: Job) -> tuple[float, float, Positions]:
-    """The expected number of games, their mean number of new positions, and some of those positions."""
-    chosen = job.sources[:: -(-len(job.sources) // _SAMPLE_FILES)]
-    snapshots: list[Snapshot] = []
-    sampled, expected = 0, 0.0
+    job = define_job(inputs, labels, depth, max_games, filters, sharp=sharp, teacher=teacher)
+    chosen, sample = job.sources[:: -(-len(job.sources) // _SAMPLE_FILES)], _Sample()
+    started = cpu_seconds()
     for source in chosen:
-        games, share_read = _sample_file(source, job, snapshots)
-        sampled, expected = sampled + games, expected + (games / share_read if share_read else float("inf"))
-    if not sampled:
+        (_sample_labels if job.brings_labels else _sample_entries)(source, job, sample)
+    if not sample.entries:
         raise OneplyError("Found no usable games or positions in a sample. Check the input and filters.")
+    for _ in range(_PASSES):
+        write_shard(io.BytesIO(), [distinct := Positions.concatenate(sample.positions).regrouped()])
+    seconds_an_entry = (cpu_seconds() - started) / sample.entries
+
     every_size, chosen_size = (sum(source.size or 1 for source in sources) for sources in (job.sources, chosen))
-    games_in_all = min(expected * every_size / chosen_size, job.max_games or float("inf"))
-    if games_in_all == float("inf"):
+    entries = min(sample.entries_in_all * every_size / chosen_size, job.max_games or math.inf)
+    if entries == math.inf:
         raise OneplyError("The server does not say how large the input is. Add --max-games.")
-    distinct = unlabelled(encode_snapshots(snapshots)).regrouped()
-    return games_in_all, len(distinct) / sampled, distinct
+    if job.label_source is None:
+        return job_cost(0, entries / MEAN_MOVES, None, MEAN_MOVES * seconds_an_entry, BYTES_A_POSITION)._asdict()
+
+    positions = entries * len(distinct) / sample.entries
+    are_evaluations = job.search and distinct.counts.all()
+    labelling = LABEL_PRESETS["fast"] if are_evaluations else job.label_source
+    seconds, size = _cost_of_a_label(distinct.boards, labelling, stockfish, positions)
+    seconds += seconds_an_entry * sample.entries / max(len(distinct), 1)
+    return job_cost(entries, positions, job.label_source, seconds, size)._asdict()
 
 
-def _sample_file(source: Source, job: Job, snapshots: list[Snapshot]) -> tuple[int, float]:
-    opened: list[IO[bytes]] = []
+class _Gauge:
+    """Opens a file, and later says what share of it has been read."""
 
-    def open_file(location: str) -> IO[bytes]:
-        opened.append(open_binary(location))
-        return opened[0]
+    def __init__(self, source: Source) -> None:
+        self._source = source
 
-    entries, games = read_entries(source, job.filters, Counter(), open_file), 0
+    def open(self, location: str) -> IO[bytes]:
+        self._file = open_binary(location)
+        return self._file
+
+    def scaled_up(self, count: int) -> float:
+        if self._file.closed:
+            return count
+        size = self._source.size or getattr(getattr(self._file, "raw", None), "size", None)
+        return count * size / self._file.tell() if size else math.inf
+
+
+def _sample_entries(source: Source, job: Job, sample: _Sample) -> None:
+    gauge, skipped, read, usable = _Gauge(source), Counter[str](), 0, 0
+    file = input_file(source.location)._replace(open_file=gauge.open)
+    entries = accepted_entries(file, job.filters, skipped)
     for entry in itertools.islice(entries, _SAMPLE_GAMES):
+        read += 1
+        with contextlib.suppress(UnusableGameError):
+            sample.positions.append(found := positions_to_label(entry, job).positions)
+            usable += 1
+            read += max(int(found.counts.sum()) - 1, 0)  # A table of evaluations has a row for each variation.
+    sample.entries += usable
+    if file.form.layout == "parquet":
+        sample.entries_in_all += usable * count_parquet_rows(source.location) / max(read + skipped.total(), 1)
+    elif is_zip(source.location) or file.form.layout in ("json", "polyglot"):
+        sample.entries_in_all += usable + sum(1 for _ in entries)  # They are small, or cannot be gauged.
+    else:
+        sample.entries_in_all += gauge.scaled_up(usable)
+
+
+def _sample_labels(source: Source, _: Job, sample: _Sample) -> None:
+    if source.kind == "bag":
+        bag = open_bag(source)
+        found, in_all = [bag.read(0, min(len(bag), _SAMPLE_RECORDS))] if len(bag) else [], float(len(bag))
+    else:
+        gauge = _Gauge(source)
+        every_row = read_label_rows(source.location, gauge.open)
+        rows = list(itertools.islice(every_row, _SAMPLE_RECORDS))
+        found = [each.positions for each in parse_labels(rows, BadRows())]
+        if is_parquet(source.location):
+            in_all = count_parquet_rows(source.location)
+        else:
+            in_all = len(rows) + sum(1 for _ in every_row) if is_zip(source.location) else gauge.scaled_up(len(rows))
+        in_all *= sum(len(each.actions) for each in found) / len(rows)
+    sample.positions += found
+    sample.entries += sum(len(each.actions) for each in found)
+    sample.entries_in_all += in_all
+
+
+def _cost_of_a_label(
+    boards: Boards, source: Search | Teacher, stockfish: str | None, positions: float
+) -> tuple[float, float]:
+    """Seconds and bytes, for one position."""
+    if isinstance(source, Search):
         try:
-            snapshots += entry_positions(entry, sharp=job.sharp).snapshots
-            games += 1
-        except UnusableGameError:
-            continue
-    if opened[0].closed:
-        return games, 1
-    size = source.size or getattr(getattr(opened[0], "raw", None), "size", None)
-    return games, opened[0].tell() / size if size else 0
+            engine = engine_name(stockfish)
+        except OneplyError:
+            log.warning("There is no Stockfish here to time, so the cost is a typical one.")
+            return typical_seconds(source), BYTES_A_POSITION
+        warn_of_slow_build(stockfish, positions * expected_seconds(source))
+    else:
+        engine = teacher_name(source)
+    boards = boards[np.count_nonzero(boards[:, SQUARES] != ALPHABET.index("."), axis=1) > _SOLVED_PIECES]
+    boards = boards[: max(round(_SAMPLE_SECONDS / expected_seconds(source)), 4)]
+    if not len(boards):
+        return expected_seconds(LABEL_PRESETS["fast"]), BYTES_A_POSITION
 
-
-def _cost_a_position(sample: Positions, search: Search, stockfish: str | None) -> tuple[float, float]:
-    """Seconds and bytes."""
-    try:
-        labeller = Labeller(stockfish, search, engine_name(stockfish))
-    except OneplyError:
-        log.warning("There is no Stockfish here to time, so the cost is a typical one.")
-        return typical_seconds(search), BYTES_A_POSITION
-    boards = sample.boards[: max(round(_SAMPLE_SECONDS / expected_seconds(search)), 4)]
-    try:
-        labeller.check_engine()
-        started = time.perf_counter()
-        labelled, _ = labeller.label(boards)
-        seconds = time.perf_counter() - started
-    finally:
-        labeller.close()
-    write_shard(file := io.BytesIO(), [labelled])
-    return seconds / len(boards), file.tell() / len(boards)
+    labeller = labeller_for(source, stockfish, engine, None)
+    if not isinstance(source, Search):
+        timed_labels(labeller, boards[:64])  # A model compiles.
+    seconds, found = timed_labels(labeller, boards)
+    write_shard(file := io.BytesIO(), [found])
+    return seconds / len(boards), file.tell() / len(found)

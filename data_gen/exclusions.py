@@ -17,15 +17,16 @@ from oneply.board.tokens import Boards, Snapshot, encode_snapshots, identity_has
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.data_gen.extract import entry_positions
-from oneply.data_gen.job import Filters, Source
-from oneply.data_gen.sources import KINDS, expand_shorthand, read_entries
+from oneply.data_gen.job import Filters
+from oneply.data_gen.sources import accepted_entries, expand_shorthand
 from oneply.datasets.bag import bag_paths, is_bag
 from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
+from oneply.datasets.entries import LICHESS_COLUMNS, InputFile
 from oneply.datasets.exclusions import Exclusion, Exclusions
-from oneply.datasets.label_rows import is_parquet, read_label_rows
-from oneply.datasets.puzzle_file import LICHESS_COLUMNS
+from oneply.datasets.forms import PUZZLE_TABLE, SUFFIXES, Form, WrongKindError, form_of
+from oneply.datasets.label_rows import read_label_rows
 from oneply.datasets.tables import NoHeaderError, read_table
-from oneply.storage.files import absolute, content_suffix, keep_kinds, read_lines
+from oneply.storage.files import absolute, keep_kinds
 from oneply.storage.places import Location, Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
@@ -97,30 +98,34 @@ def _boards(location: str, unreadable: Counter[str]) -> Iterator[Boards]:
     for dataset in sorted(datasets):
         yield from (block.boards for block in open_data(dataset).blocks())
     # Unlike `generate`, this reads the tables that lie beside games: they may be the test puzzles.
-    for path in keep_kinds((path for path in files if posixpath.dirname(path) not in datasets), KINDS, location):
+    for path in keep_kinds((path for path in files if posixpath.dirname(path) not in datasets), SUFFIXES, location):
         try:
             yield from _file_boards(path, unreadable)
-        except NoHeaderError:
-            log.warning("Passing over %s, which has no column of FENs.", path)
+        except (NoHeaderError, WrongKindError):
+            log.warning("Passing over %s, which has no column of FENs and no games.", path)
 
 
 def _file_boards(path: str, unreadable: Counter[str]) -> Iterator[Boards]:
     if is_bag(path):
         yield from (block.boards for block in open_data(path).blocks())
         return
-    if is_parquet(path):
+    file = InputFile(path, form_of(path, PUZZLE_TABLE))
+    if file.form == Form("labels", "parquet"):
         snapshots = _lines(((row.fen, "") for row in read_label_rows(path)), unreadable)
-    elif (kind := KINDS.get(content_suffix(path), "puzzles")) == "puzzles":
-        table = read_table(read_lines(path), path, ["fen"], implied_header=LICHESS_COLUMNS)
+    elif file.form.holds in ("puzzles", "labels"):
+        if file.form.layout == "parquet":
+            table = file.puzzle_rows()
+        else:  # Any table with a column of FENs will do.
+            table = read_table(file.lines(), path, ["fen"], implied_header=LICHESS_COLUMNS)
         snapshots = _lines(((row.get("fen", ""), row.get("moves", "")) for _, row in table), unreadable)
     else:
-        snapshots = _entries(Source(path, kind, None), unreadable)
+        snapshots = _entries(file, unreadable)
     while batch := list(itertools.islice(snapshots, _BATCH)):
         yield encode_snapshots(batch)
 
 
-def _entries(source: Source, unreadable: Counter[str]) -> Iterator[Snapshot]:
-    for entry in read_entries(source, Filters(), unreadable):
+def _entries(file: InputFile, unreadable: Counter[str]) -> Iterator[Snapshot]:
+    for entry in accepted_entries(file, Filters(), unreadable):
         try:
             yield from entry_positions(entry).snapshots
         except UnusableGameError as reason:

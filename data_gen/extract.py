@@ -18,9 +18,10 @@ from oneply.data_gen.job import Job, Source
 from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.sharp import sharp_positions
 from oneply.data_gen.sorted_files import write_sorted
-from oneply.data_gen.sources import Entry, PuzzleRow, open_bag
+from oneply.data_gen.sources import open_bag
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS
+from oneply.datasets.entries import Entry, PuzzleRow
 from oneply.datasets.evaluations import read_evaluation
 from oneply.datasets.label_rows import LabelRow
 from oneply.datasets.labels import BadRows, parse_labels

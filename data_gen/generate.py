@@ -16,7 +16,7 @@ from oneply.data_gen.deduplicate import Run, excluded_records, merge_passes, sto
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.extract import Extract, Extractor, positions_to_label, record_engine, recorded_engine
 from oneply.data_gen.folder import WORK, Folder
-from oneply.data_gen.job import LABEL_PRESETS, LABELLED, Filters, Job, LabelPreset
+from oneply.data_gen.job import LABEL_PRESETS, LABELLED, Filters, Job, LabelPreset, expected_seconds
 from oneply.data_gen.label import Label
 from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.pack import Pack
@@ -25,9 +25,11 @@ from oneply.data_gen.reading import Reader, has_begun
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.runners.slurm import Slurm
 from oneply.data_gen.sources import expand_shorthand, find_sources
+from oneply.data_gen.teacher import describe_teacher, teacher_name, uses_accelerator
 from oneply.datasets.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
 from oneply.datasets.labels import require_labels
 from oneply.datasets.shards import Summary
+from oneply.engines.builds import warn_of_slow_build
 from oneply.engines.stockfish import TEACHER, Search
 from oneply.storage.claims import claim_folder, occupied
 from oneply.storage.files import absolute
@@ -43,6 +45,7 @@ def generate(
     *,
     labels: LabelPreset | None = None,
     depth: int | None = None,
+    teacher: Location | None = None,
     max_games: int | None = None,
     filters: Filters = Filters(),  # noqa: B008
     sharp: bool = False,
@@ -56,11 +59,11 @@ def generate(
     """Labels every legal move of every distinct position, and writes a dataset. Calling it again continues.
 
     Args:
-        inputs: PGN, FEN, EPD, puzzle CSV or `.jsonl` files, folders, patterns, URLs, or `lichess:YYYY-MM`.
-            Or labels, in `.bag`, CSV or Parquet files.
+        inputs: Games, positions, puzzles, evaluations or labels: files, folders, patterns, URLs, or `lichess:YYYY-MM`.
         out: The dataset's folder.
         labels: How deeply Stockfish searches. By default `standard`.
         depth: A MultiPV depth, in place of `labels`.
+        teacher: A player whose values are the labels, such as "big.oneply", in place of `labels`.
         max_games: Stop after this many accepted games.
         filters: Which games to accept.
         sharp: Keep only the positions from which the mover soon won material or mated.
@@ -79,14 +82,14 @@ def generate(
         print(manifest.positions)
     """
     runner = Runner(beam_options, workers, slurm)
-    job = define_job(inputs, labels, depth, max_games, filters, exclude, sharp, syzygy)
+    job = define_job(inputs, labels, depth, max_games, filters, exclude, sharp, syzygy, teacher)
     return run_job(job, positions_to_label, out, runner, stockfish)
 
 
 def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stockfish: str | None) -> Manifest:
     folder = Folder(absolute(str(out)))
     engine = engine_name(stockfish) if job.search and runner.is_local else None
-    if job.search and job.syzygy and runner.is_local:
+    if job.label_source and job.syzygy and runner.is_local:
         Tablebase(job.syzygy)  # A wrong folder is refused before any game is read.
     with runner, claim_folder(folder.root) as claim:
         job = msgspec.structs.replace(job, contents=hash_contents(job))
@@ -95,15 +98,17 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
             if manifest.kind != job.kind:
                 raise occupied(out)
             stored = convert_stored(manifest.settings, Job, where=out)
+            job = job.continuing(stored)
             require_unchanged(msgspec.structs.replace(stored, contents=job.contents), job, where=out)
             require_same_contents(stored.contents, job.contents, out)
             require_unchanged({"engine": manifest.engine}, {"engine": engine or manifest.engine}, where=out)
         else:
+            if folder.exists(JOB_FILE) and has_begun(folder):
+                job = job.continuing(_stored_job(folder))
             if claim.keep_to(JOB_FILE, job, has_begun=has_begun(folder), may_change=["contents"]):
                 folder.delete(WORK)
                 store_excluded(folder, read_exclusions(job.exclude))
-            stored = decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
-            require_same_contents(stored.contents, job.contents, out)
+            require_same_contents(_stored_job(folder).contents, job.contents, out)
             if engine:
                 _keep_to_engine(folder, engine)
             manifest = _run_stages(job, extractor, folder, runner, stockfish)
@@ -111,6 +116,10 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
         folder.delete(WORK)
         folder.delete(JOB_FILE)
     return manifest
+
+
+def _stored_job(folder: Folder) -> Job:
+    return decode_stored(folder.read(JOB_FILE), Job, version=FORMAT_VERSION, where=folder.path(JOB_FILE))
 
 
 def define_job(
@@ -122,16 +131,19 @@ def define_job(
     exclude: Locations = (),
     sharp: bool = False,
     syzygy: Location | None = None,
+    teacher: Location | None = None,
 ) -> Job:
     require_positive(max_games=max_games)
     require_positive(MAX_DEPTH, depth=depth)
     if labels and depth:
         raise OneplyError("--depth takes the place of --labels. Give one of them.")
+    if teacher and (labels or depth):
+        raise OneplyError("--teacher takes the place of --labels and --depth. Give one of them.")
     if labels and labels not in LABEL_PRESETS:
         raise unknown("label preset", labels, LABEL_PRESETS)
     sources = find_sources(inputs)
     usual: LabelPreset = "fast" if all(source.kind == "evaluations" for source in sources) else defaults.LABELS
-    search: Search | None = Search(depth=depth) if depth else LABEL_PRESETS[labels or usual]
+    preset = None if depth or teacher else labels or usual
     if all(source.kind != "pgn" for source in sources) and (sharp or filters != Filters()):
         raise OneplyError("This input holds positions, and no games to filter. Leave out the filters and --sharp.")
     if sources[0].kind in LABELLED:
@@ -139,17 +151,21 @@ def define_job(
             raise OneplyError("A file of labels holds no games to count. Leave out --max-games.")
         for source in (source for source in sources if source.kind == "labels"):
             require_labels(source.location)
-        search = None
+        if teacher:
+            raise OneplyError(f"{sources[0].location} is labelled already. Leave out --teacher.")
+        preset = depth = None
     names = tuple(absolute(expand_shorthand(name)) for name in names_of(exclude))
     return Job(
         FORMAT_VERSION,
         sources,
-        search,
+        LABEL_PRESETS[preset] if preset else Search(depth=depth) if depth else None,
         filters,
         max_games,
         names,
         sharp=sharp,
         syzygy=absolute(str(syzygy)) if syzygy else None,
+        labels=preset,
+        teacher=describe_teacher(str(teacher)) if teacher else None,
     )
 
 
@@ -193,16 +209,22 @@ def _run_stages(job: Job, extractor: Extractor, folder: Folder, runner: Runner, 
         folder.delete(JOB_FILE)
         reasons = list_reasons(skipped + Counter(excluded=excluded))
         raise OneplyError(f"Found no usable games or positions ({reasons}). Check the input and filters.")
-    plan = Plan.of([bucket.notes for bucket in buckets], job.search)
+    plan = Plan.of([bucket.notes for bucket in buckets], job.label_source)
     engine = IMPORTED_ENGINE if job.brings_labels else NO_ENGINE  # No file of labels says what made them.
-    if job.search:
+    if job.teacher:
+        engine = teacher_name(job.teacher)
+        labelling = Label(folder, plan, job.teacher, None, engine, job.syzygy)
+        runner.run(labelling, in_this_process=runner.is_local and uses_accelerator(job.teacher))
+    elif job.search:
         engine = str(recorded_engine(folder))
         if engine != TEACHER:
             log.warning(
                 "Labelling with %s. The teacher of record is %s: `oneply stockfish install` gets it.", engine, TEACHER
             )
+        if runner.is_local:
+            warn_of_slow_build(stockfish, distinct * expected_seconds(job.search))
         runner.run(Label(folder, plan, job.search, stockfish, engine, job.syzygy))
-    runner.run(Pack(folder, plan, already_labelled=job.search is None))
+    runner.run(Pack(folder, plan, already_labelled=job.label_source is None))
 
     names, splits, _ = zip(*plan.shards(), strict=True)
     shards = list(zip(names, splits, folder.summaries(names), strict=True))
@@ -230,7 +252,7 @@ def _run_stages(job: Job, extractor: Extractor, folder: Folder, runner: Runner, 
         action_values=sum(summary.action_values for _, _, summary in shards),
         skipped=dict(sorted((+skipped).items())),
         positions_left_out={
-            "duplicate": seen - distinct - excluded if job.search else 0,
+            "duplicate": seen - distinct - excluded if job.label_source else 0,
             "excluded": excluded,
             "engine failed": len(failed),
         }

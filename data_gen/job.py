@@ -1,35 +1,60 @@
 """What a job is asked to do. Together with the engine's version, this decides every record."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 
 from oneply.board.pgn import RawGame, Speed
+from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.core.errors import unknown
 from oneply.core.settings import Settings
 from oneply.datasets.dataset import Kind
 from oneply.engines.stockfish import Search
 
 LabelPreset = Literal["fast", "light", "tactical", "standard", "deep", "paper"]
-SourceKind = Literal["pgn", "positions", "puzzles", "evaluations", "bag", "labels"]
+SourceKind = Literal["pgn", "positions", "puzzles", "evaluations", "bag", "labels"]  # "pgn" is games in any form.
 LABELLED = ("bag", "labels")
+
+Teacher = dict[str, Any]  # A player that labels in place of Stockfish's search, as it describes itself.
 
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
-    "light": Search(depth=1, best_depth=6),
+    "light": Search(depth=1, best_depth=7, best_moves=1),
     "tactical": Search(depth=1, best_depth=9, best_moves=1, best_nodes=6000),
-    "standard": Search(depth=6),
+    "standard": Search(depth=6, best_depth=9, best_moves=1, best_nodes=7000),
     "deep": Search(depth=9),
     "paper": Search(seconds_a_move=0.05),
 }
+# Jobs that were stored without their preset's name, by what that name then stood for.
+UNNAMED_PRESETS: dict[Search, LabelPreset] = {
+    Search(depth=1, best_depth=6): "light",
+    Search(depth=1, best_depth=7): "tactical",
+    Search(depth=6): "standard",
+    Search(depth=9): "deep",
+}
 MEAN_MOVES = 31
+_NODES_A_SECOND, _FASTEST_MODEL_SECONDS, _TEACHER_FLOPS = 1e6, 0.003, 1e12
 
 
-def expected_seconds(search: Search) -> float:
+def expected_seconds(source: Search | Teacher) -> float:
     """A position's rough cost. It is a formula and not a timing, so that units are the same on any machine."""
-    if search.depth:
-        return 0.001 + 0.0004 * 2**search.depth + (0.00005 * 2**search.best_depth if search.best_depth else 0)
-    return MEAN_MOVES * (search.seconds_a_move or 0)
+    if not isinstance(source, Search):
+        return _teacher_seconds(source)
+    if not source.depth:
+        return MEAN_MOVES * (source.seconds_a_move or 0)
+    second_search = 0.00005 * 2**source.best_depth * (source.best_moves / 3) if source.best_depth else 0
+    return 0.001 + 0.0004 * 2**source.depth + second_search
+
+
+def _teacher_seconds(teacher: Teacher) -> float:
+    if model := teacher.get("model"):
+        tokens = model["squares"] if model["attention"] == "shared" else MEAN_MOVES * SEQUENCE_TOKENS
+        flops = 32 * model["layers"] * model["width"] ** 2 * tokens
+        return max(flops / _TEACHER_FLOPS, _FASTEST_MODEL_SECONDS) * max(teacher["search"], 1)
+    if depth := teacher.get("depth"):
+        return expected_seconds(Search(depth=depth))
+    seconds = teacher.get("each") or teacher.get("time") or teacher.get("nodes", 50_000) / _NODES_A_SECOND
+    return MEAN_MOVES * (0.001 + seconds)
 
 
 class Filters(Settings, frozen=True):
@@ -74,7 +99,7 @@ class Source(Settings, frozen=True):
 class Job(Settings, frozen=True):
     format_version: int
     sources: tuple[Source, ...]
-    search: Search | None  # None when the sources bring their own labels, or people's moves are the labels.
+    search: Search | None  # None when the sources bring their own labels, or a teacher or people's moves give them.
     filters: Filters
     max_games: int | None
     exclude: tuple[str, ...]  # The files whose positions are kept out, as they were when the job began.
@@ -82,6 +107,19 @@ class Job(Settings, frozen=True):
     sharp: bool = False  # Whether to keep, of a game, only the positions where a tactic is likely.
     syzygy: str | None = None  # A folder of tables, at the same path on every worker.
     contents: dict[str, str] = msgspec.field(default_factory=dict)  # The SHA-256 of each local file that it reads.
+    labels: LabelPreset | None = None  # The preset that `search` came from.
+    teacher: Teacher | None = None  # In place of `search`.
+
+    @property
+    def label_source(self) -> Search | Teacher | None:
+        return self.teacher or self.search
+
+    def continuing(self, begun: "Job") -> "Job":
+        """With the search of the job that was begun, if it was asked for by the same name. Presets may change."""
+        name = begun.labels or (begun.search and UNNAMED_PRESETS.get(begun.search))
+        if (self.labels and self.labels == name) or self.search == begun.search:
+            return msgspec.structs.replace(self, search=begun.search, labels=begun.labels)
+        return self
 
     @property
     def brings_labels(self) -> bool:

@@ -7,9 +7,11 @@ import numpy as np
 
 from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.data_gen.deduplicate import Deduplicate
+from oneply.data_gen.job import Teacher
 from oneply.data_gen.labeller import Advice, Labeller
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
+from oneply.data_gen.teacher import labeller_for
 from oneply.datasets.positions import Positions
 from oneply.engines.stockfish import Search
 
@@ -20,7 +22,7 @@ class Label(Stage):
     subfolder = "labels"
 
     plan: Plan
-    search: Search
+    source: Search | Teacher
     stockfish: str | None
     engine: str
     syzygy: str | None
@@ -35,7 +37,7 @@ class Label(Stage):
 
     @functools.cached_property
     def _labeller(self) -> Labeller:
-        return Labeller(self.stockfish, self.search, self.engine, syzygy=self.syzygy)
+        return labeller_for(self.source, self.stockfish, self.engine, self.syzygy)
 
     def run(self, unit: int) -> None:
         rows, advice = bucket_rows(self, self.plan, unit), {}

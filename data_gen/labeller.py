@@ -1,8 +1,9 @@
 """Scores for every legal move, from a long-lived Stockfish that is restarted when it fails."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import chess
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from oneply.board.endgames import exact_scores
 from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import ACTIONS, Boards, decode_fen, encode_moves
+from oneply.core.cores import cpu_seconds
 from oneply.core.errors import OneplyError
 from oneply.data_gen.job import expected_seconds
 from oneply.datasets.positions import Positions
@@ -31,7 +33,35 @@ def engine_name(stockfish: str | None) -> str:
         return engine.name
 
 
-class Labeller:
+class Labeller(Protocol):
+    def label(
+        self,
+        boards: Boards,
+        between_batches: Callable[[], None] = lambda: None,
+        advice: Mapping[str, Advice] | None = None,
+    ) -> tuple[Positions, list[str]]:
+        """The labelled positions, and the FENs of those on which an engine kept failing. `advice` goes by FEN."""
+
+    def close(self) -> None: ...
+
+
+def timed_labels(labeller: Labeller, boards: Boards) -> tuple[float, Positions]:
+    """The labels, and their CPU seconds without those of starting. An engine's time is known once it is closed."""
+    spent = []
+    for some in (boards[:1], boards):
+        started = cpu_seconds()
+        with contextlib.closing(labeller):
+            labels, _ = labeller.label(some)
+        spent.append(cpu_seconds() - started)
+    return max(spent[1] - spent[0], 1e-3) * len(boards) / max(len(boards) - 1, 1), labels
+
+
+def with_known(moves: Sequence[str], scores: Sequence[int], known: Mapping[str, int]) -> list[int]:
+    cap = min(known.values())
+    return [known.get(move, min(score, cap)) for move, score in zip(moves, scores, strict=True)]
+
+
+class StockfishLabeller(Labeller):
     def __init__(
         self,
         stockfish: str | None,
@@ -52,7 +82,6 @@ class Labeller:
         between_batches: Callable[[], None] = lambda: None,
         advice: Mapping[str, Advice] | None = None,
     ) -> tuple[Positions, list[str]]:
-        """The labelled positions, and the FENs of those on which the engine kept failing. `advice` goes by FEN."""
         parts, failed = [], []
         for start in range(0, len(boards), BATCH):
             between_batches()
@@ -107,8 +136,7 @@ class Labeller:
     def _searched(self, engine: Engine, fen: str, moves: Sequence[str], advice: Advice) -> list[int]:
         if not advice.known:
             return score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, advice.shortlist)
-        shallow, cap = score_moves(engine, f"fen {fen}", moves, _SHALLOW, self._timeout), min(advice.known.values())
-        return [advice.known.get(move, min(score, cap)) for move, score in zip(moves, shallow, strict=True)]
+        return with_known(moves, score_moves(engine, f"fen {fen}", moves, _SHALLOW, self._timeout), advice.known)
 
     def _exact(self, fen: str, moves: Sequence[str]) -> list[int] | None:
         """A shallow search sees no mate against a bare king, and so cannot tell progress from dithering."""

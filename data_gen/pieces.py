@@ -1,4 +1,4 @@
-"""Dividing the input into pieces that can be read apart: slices of a large file, or several small files."""
+"""Dividing the input into pieces that can be read apart: parts of a large file, or several small files."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,18 +7,18 @@ from typing import Any
 import msgspec
 
 from oneply.board.pgn_splitter import find_game_start
-from oneply.data_gen.job import Job, Source, SourceKind
-from oneply.data_gen.sources import entries_in
+from oneply.data_gen.job import LABELLED, Job, Source
+from oneply.data_gen.sources import accepted_entries, input_file
+from oneply.datasets.forms import Layout
 from oneply.datasets.label_rows import read_label_rows
-from oneply.storage.files import read_lines
 from oneply.storage.slices import FindStart, can_be_sliced, read_slice
 from oneply.storage.web import WebFile, is_url
 
 PIECE_BYTES = 64 << 20
-_FIND_START: dict[SourceKind, FindStart] = {
+_FIND_START: dict[Layout, FindStart] = {
     "pgn": find_game_start,
-    "positions": lambda text: text.find(b"\n") + 1 or None,
-    "evaluations": lambda text: text.find(b"\n") + 1 or None,
+    "epd": lambda text: text.find(b"\n") + 1 or None,
+    "json lines": lambda text: text.find(b"\n") + 1 or None,
 }
 
 
@@ -43,7 +43,7 @@ def divide(sources: Sequence[Source]) -> list[Piece]:
     room = 0
     for index, source in enumerate(sources):
         size = _size_of(source)
-        if size and size > PIECE_BYTES and source.kind in _FIND_START and can_be_sliced(source.location):
+        if size and size > PIECE_BYTES and _can_be_divided(source):
             pieces += [[Part(index, size, start, PIECE_BYTES)] for start in range(0, size, PIECE_BYTES)]
             room = 0
             continue
@@ -53,6 +53,13 @@ def divide(sources: Sequence[Source]) -> list[Piece]:
         pieces[-1].append(Part(index, size))
         room -= needed
     return pieces
+
+
+def _can_be_divided(source: Source) -> bool:
+    if source.kind in LABELLED:
+        return False
+    layout = input_file(source.location).form.layout
+    return layout == "parquet" or (layout in _FIND_START and can_be_sliced(source.location))
 
 
 def _size_of(source: Source) -> int | None:
@@ -76,8 +83,11 @@ def read_piece(job: Job, piece: Piece, skipped: Counter[str]) -> Iterator[Any]:
         source = job.sources[part.source]
         if source.kind == "labels":
             yield from read_label_rows(source.location)
+            continue
+        file = input_file(source.location)
+        if part.step and file.form.layout == "parquet":
+            file = file._replace(span=range(part.start, part.start + part.step))
         elif part.step and part.size:
-            lines = read_slice(source.location, part.start, part.step, part.size, _FIND_START[source.kind])
-            yield from entries_in(lines, source, job.filters, skipped)
-        else:
-            yield from entries_in(read_lines(source.location), source, job.filters, skipped)
+            lines = read_slice(source.location, part.start, part.step, part.size, _FIND_START[file.form.layout])
+            file = file._replace(given_lines=lines)
+        yield from accepted_entries(file, job.filters, skipped)

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from oneply.data_gen.job import expected_seconds
+from oneply.data_gen.job import Teacher, expected_seconds
 from oneply.datasets.dataset import SPLITS, Split
 from oneply.engines.stockfish import Search
 
@@ -18,7 +18,7 @@ _UNITS_IN_A_SMALL_JOB = 64
 _SMALLEST_UNIT_SECONDS = 1
 
 
-def unit_size(positions: int, search: Search | None) -> int:
+def unit_size(positions: int, search: Search | Teacher | None) -> int:
     if search is None:
         return SHARD_POSITIONS
     seconds = expected_seconds(search)
@@ -46,7 +46,7 @@ class Plan:
     size: int
 
     @classmethod
-    def of(cls, buckets: Sequence[Mapping[str, int]], search: Search | None) -> Self:
+    def of(cls, buckets: Sequence[Mapping[str, int]], search: Search | Teacher | None) -> Self:
         train = [Span("train", index, 0, counts["train"]) for index, counts in enumerate(buckets)]
         test = [Span("test", span.bucket, span.stop, span.stop + buckets[span.bucket]["test"]) for span in train]
         return cls((*train, *test), unit_size(sum(span.stop for span in test), search))

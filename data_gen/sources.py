@@ -1,50 +1,23 @@
 """From the inputs that a user names to a list of files, and from those to games and positions."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import IO, NamedTuple
+from collections.abc import Iterator
 
-from oneply.board.pgn import RawGame, split_games
+from oneply.board.pgn import RawGame
 from oneply.core.errors import OneplyError, log
 from oneply.data_gen.job import LABELLED, Filters, Source, SourceKind
 from oneply.datasets.bag import BagFile, bag_paths
-from oneply.datasets.label_rows import holds_labels
-from oneply.datasets.puzzle_file import LICHESS_COLUMNS, puzzle_location
-from oneply.datasets.tables import read_table
-from oneply.storage.files import (
-    absolute,
-    content_suffix,
-    expand_month,
-    keep_kinds,
-    lichess_url,
-    open_binary,
-    read_lines,
-)
+from oneply.datasets.entries import Entry, InputFile
+from oneply.datasets.forms import PGN, PUZZLE_TABLE, SUFFIXES, Form, form_of, usable_files
+from oneply.datasets.puzzle_file import puzzle_location
+from oneply.storage.files import absolute, content_suffix, expand_month, lichess_url
 from oneply.storage.places import Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
-KINDS: dict[str, SourceKind] = {
-    ".pgn": "pgn",
-    ".fen": "positions",
-    ".epd": "positions",
-    ".csv": "puzzles",
-    ".tsv": "puzzles",
-    ".jsonl": "evaluations",
-    ".bag": "bag",
-    ".parquet": "labels",
-}
 _ACCEPTED = (
-    "Give .pgn, .fen, .epd, puzzle .csv or Lichess .jsonl files (plain, .zst, .gz or .bz2), "
-    "or labels in .bag, .csv or .parquet files"
+    "Give games, positions, puzzles, evaluations or labels, as .pgn, .fen, .epd, .csv, .parquet, .json, .ndjson, "
+    ".jsonl or .bag. Text may be in .zst, .gz, .bz2 or .zip"
 )
-
-
-class PuzzleRow(NamedTuple):
-    fen: str
-    moves: str  # The opponent's first, as Lichess has them.
-
-
-Entry = RawGame | PuzzleRow | str  # Text is a line that should hold a position, or in braces an evaluation.
 
 
 def find_sources(inputs: Locations) -> tuple[Source, ...]:
@@ -68,8 +41,8 @@ def expand_shorthand(name: str) -> str:
 def _expand(name: str) -> list[Source]:
     name = expand_shorthand(name)
     if is_url(name):
-        if (suffix := content_suffix(name)) in (".bag", ".parquet"):
-            raise OneplyError(f"A {suffix} file cannot be streamed, as its index comes last. Download {name} first.")
+        if content_suffix(name) == ".bag":
+            raise OneplyError(f"A .bag file cannot be streamed, as its index comes last. Download {name} first.")
         return [Source(name, _kind_of(name), None)]
     location = absolute(name)
     if (paths := bag_paths(location)) != [location]:
@@ -77,16 +50,24 @@ def _expand(name: str) -> list[Source]:
     sizes = files_matching(location)
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
-    # Beside games, a table is more likely their index or a log than puzzles or evaluations.
-    suffixes = KINDS.keys() - {".csv", ".tsv", ".jsonl", ".parquet"}
-    if not (usable := keep_kinds(sizes, suffixes, name) or keep_kinds(sizes, KINDS, name)):
+    is_named = list(sizes) == [location] and content_suffix(location) in SUFFIXES
+    if not (usable := [location] if is_named else usable_files(sizes, name)):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
     return [Source(path, _kind_of(path), sizes[path]) for path in usable]
 
 
+def _form_of(location: str) -> Form:
+    """Lichess's older puzzle files have no header."""
+    return form_of(location, PUZZLE_TABLE if content_suffix(location) in (".csv", ".tsv") else PGN)
+
+
 def _kind_of(location: str) -> SourceKind:
-    kind = KINDS.get(content_suffix(location), "pgn")
-    return "labels" if kind == "puzzles" and holds_labels(location) else kind
+    form = _form_of(location)
+    return "bag" if form.layout == "bag" else "pgn" if form.holds == "games" else form.holds
+
+
+def input_file(location: str) -> InputFile:
+    return InputFile(location, _form_of(location))
 
 
 def open_bag(source: Source) -> BagFile:
@@ -96,32 +77,22 @@ def open_bag(source: Source) -> BagFile:
     return bag
 
 
-def read_entries(
-    source: Source, filters: Filters, skipped: Counter[str], open_file: Callable[[str], IO[bytes]] = open_binary
-) -> Iterator[Entry]:
+def read_entries(source: Source, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:
+    return accepted_entries(input_file(source.location), filters, skipped)
+
+
+def accepted_entries(file: InputFile, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:
     """The entries that pass the filters. The others are counted in `skipped`."""
-    return entries_in(read_lines(source.location, open_file), source, filters, skipped)
-
-
-def entries_in(lines: Iterator[str], source: Source, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:
-    cut_before = skipped["cut off"]
-    if source.kind == "pgn":
-        for game in split_games(lines):
-            if reason := filters.rejection(game):
+    cut_before, has_evaluations = skipped["cut off"], file.form.holds == "evaluations"
+    try:
+        for entry in file.entries():
+            if isinstance(entry, RawGame) and (reason := filters.rejection(entry)):
                 skipped[reason] += 1
+            elif isinstance(entry, str) and entry.startswith("{") != has_evaluations:
+                skipped["bad line" if has_evaluations else "illegal position"] += 1
             else:
-                yield game
-    elif source.kind == "puzzles":
-        for _, row in read_table(lines, source.location, ("fen", "moves"), implied_header=LICHESS_COLUMNS):
-            yield PuzzleRow(row.get("fen", ""), row.get("moves", "").lower())
-    else:
-        try:
-            for line in (line for line in map(str.strip, lines) if line and not line.startswith("#")):
-                if line.startswith("{") == (source.kind == "evaluations"):
-                    yield line
-                else:
-                    skipped["bad line" if source.kind == "evaluations" else "illegal position"] += 1
-        except EOFError:
-            skipped["cut off"] += 1
+                yield entry
+    except EOFError:
+        skipped["cut off"] += 1
     if skipped["cut off"] > cut_before:
-        log.warning("%s is cut off. Everything whole before the cut was read.", source.location)
+        log.warning("%s is cut off. Everything whole before the cut was read.", file.location)

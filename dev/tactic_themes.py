@@ -7,7 +7,6 @@ import sys
 from collections import defaultdict
 
 from oneply.datasets.puzzle_file import Puzzle, read_puzzles
-from oneply.storage.files import read_lines
 from oneply.tactics.measurement import fit_all
 from oneply.tactics.rules import load_rules
 
@@ -15,7 +14,7 @@ THEMES = {"can_fork": "fork", "pin": "pin", "skewer": "skewer"}
 
 
 def main(file: str) -> None:
-    puzzles = [row for row in read_puzzles(read_lines(file), file) if isinstance(row, Puzzle)]
+    puzzles = [row for row in read_puzzles(file) if isinstance(row, Puzzle)]
     turns = []
     for number, puzzle in enumerate(puzzles):
         board = puzzle.start.copy()

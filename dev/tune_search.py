@@ -15,7 +15,6 @@ from oneply.eval.puzzles import solve
 from oneply.play.network_player import Answer, Question
 from oneply.play.search_player import SearchPlayer
 from oneply.play.spec import model_of, parse_model_spec
-from oneply.storage.files import read_lines
 
 LOWEST_RATING = 1800  # Every setting solves nearly all of the easier ones.
 ANSWERS: dict[object, Answer] = {}
@@ -33,7 +32,7 @@ class CachingPlayer(SearchPlayer):
 
 
 def main(file: str, count: int, evaluations: int, settings: list[str]) -> None:
-    rows = read_puzzles(read_lines(file), file)
+    rows = read_puzzles(file)
     hard = (row for row in rows if isinstance(row, Puzzle) and (row.rating or 0) >= LOWEST_RATING)
     puzzles, model, by_default = list(itertools.islice(hard, count)), model_of("default"), None
     for setting in ["", *settings]:

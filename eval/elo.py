@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oneply.board.pgn import RawGame, UnusableGameError, main_line_words, split_games
+from oneply.board.pgn import RawGame, UnusableGameError, main_line_words
 from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.wording import list_reasons
+from oneply.datasets.game_files import games_in
 from oneply.eval import bayeselo
 from oneply.eval.sprt import Sprt
 from oneply.eval.statistics import Difference, difference
-from oneply.storage.files import read_pgn_lines
 from oneply.storage.places import Location
 
 WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
@@ -134,7 +134,7 @@ def game_identity(game: RawGame) -> bytes | None:
 
 def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
     results, skipped, seen = [], Counter[str](), set[bytes]()
-    for game in split_games(read_pgn_lines(pgn)):
+    for game in games_in(pgn):
         white, black = (game.tags.get(side) or "?" for side in ("white", "black"))
         if game.cut_off:
             skipped["cut off"] += 1

@@ -7,17 +7,17 @@ from importlib import resources
 import chess
 
 from oneply.board.fen import parse_position
-from oneply.board.pgn import RawGame, UnusableGameError, played_board, replay, split_games
+from oneply.board.pgn import RawGame, UnusableGameError, played_board, replay
 from oneply.core.errors import OneplyError, log
-from oneply.datasets.tables import read_table
-from oneply.storage.files import content_suffix, read_lines
+from oneply.datasets.entries import InputFile
+from oneply.datasets.forms import Form, form_holding
 from oneply.storage.places import Location
 
 MAX_OPENINGS = 100_000
 
 
 def load_openings(file: Location | None = None) -> list[chess.Board]:
-    """Distinct, playable positions from PGN, EPD, FEN or a table with a `pgn` column; by default our own 500."""
+    """Distinct, playable positions from a file of games or positions, in any form; by default our own 500."""
     if file is None:
         lines = (resources.files("oneply.eval") / "openings.txt").read_text().splitlines()
         return [played_board(RawGame({}, line)) for line in lines]
@@ -39,7 +39,9 @@ def load_openings(file: Location | None = None) -> list[chess.Board]:
         log.warning("%s is cut off. Its whole lines were read.", file)
     if not openings:
         cause = f": {unusable[0]}" if unusable else ""
-        raise OneplyError(f"{file} holds no playable opening{cause}. Give PGN, EPD or Lichess's openings TSV.")
+        raise OneplyError(
+            f"{file} holds no playable opening{cause}. Give PGN, EPD, a Polyglot book or Lichess's openings TSV."
+        )
     if unusable:
         log.warning("Openings skipped in %s: %d, the first at %s.", file, len(unusable), unusable[0])
     if shortened:
@@ -52,17 +54,14 @@ def _position(entry: RawGame | str) -> tuple[chess.Board, bool]:
     if isinstance(entry, str):
         return parse_position(entry), False
     played = replay(entry, lambda _: None, until_null_move=True)
+    if not played.observed and "fen" not in entry.tags and not played.plies_left_out:
+        raise UnusableGameError("no moves")
     return played.final, played.plies_left_out > 0
 
 
 def _entries(file: str) -> Iterator[tuple[str, RawGame | str]]:
-    lines, suffix = read_lines(file), content_suffix(file)
-    if suffix == ".pgn":
-        yield from ((f"game {number}", game) for number, game in enumerate(split_games(lines), 1))
-    elif suffix in (".epd", ".fen"):
-        yield from (
-            (f"line {number}", line) for number, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#")
-        )
-    else:
-        for number, row in read_table(lines, file, ["pgn"]):
-            yield f"line {number}", RawGame({}, row["pgn"]) if row.get("pgn") else ""
+    opened = InputFile(file, form_holding(file, Form("games", "csv"), "positions"))
+    if opened.form.holds == "games":
+        return ((f"game {number}", game) for number, game in enumerate(opened.games(), 1))
+    lines = enumerate(opened.lines(), 1)
+    return ((f"line {number}", line) for number, line in lines if line.strip()[:1] not in ("", "#"))

@@ -13,7 +13,9 @@ from oneply.board.fen import split_position
 from oneply.board.pgn import RawGame, UnusableGameError, plain_san, replay, split_games
 from oneply.board.pgn_tokens import COMMENT
 from oneply.core.errors import OneplyError, log, require_positive
-from oneply.storage.files import content_suffix, read_pgn_lines
+from oneply.datasets.forms import SUFFIXES
+from oneply.datasets.game_files import games_in
+from oneply.storage.files import content_suffix
 from oneply.storage.places import Location
 
 _EPD_OPERATION = re.compile(r"([a-z]{2,}|[cvD]\d)(\s|$)")
@@ -36,13 +38,13 @@ def read_move(board: chess.Board, text: str) -> chess.Move:
 
 
 def _names_a_file(text: str) -> bool:
-    return os.path.isfile(os.path.expanduser(text)) or content_suffix(text) == ".pgn"
+    return os.path.isfile(os.path.expanduser(text)) or content_suffix(text) in SUFFIXES
 
 
 def read_game(text: str, number: int = 1, spellings: dict[str, str] | None = None) -> tuple[chess.Board, RawGame]:
     """The final position and the game, from a PGN file or whatever `typed_games` takes. A null move ends the game."""
     require_positive(game=number)
-    games = split_games(read_pgn_lines(text), spellings) if _names_a_file(text) else typed_games(text, spellings)
+    games = games_in(text, spellings) if _names_a_file(text) else typed_games(text, spellings)
     if not (game := next(itertools.islice(games, number - 1, None), None)):
         raise OneplyError(f"There is no game {number} in {text[:200]}. Is it PGN?")
     return _played(game, text), game

@@ -7,14 +7,13 @@ from collections.abc import Iterable, Sequence
 
 from oneply.core.errors import require_positive
 from oneply.core.progress import progress
-from oneply.datasets.puzzle_file import BadRow, Puzzle, good_rows, puzzle_location, read_puzzles, report_bad_rows
+from oneply.datasets.puzzle_file import BadRow, Puzzle, good_rows, read_puzzles, report_bad_rows
 from oneply.datasets.tables import write_table
 from oneply.eval.plots import draw_accuracy, new_figure, save_figure
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Estimate, Tally, performance
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import read_lines
 from oneply.storage.places import Location
 
 BAND = 200
@@ -61,7 +60,7 @@ def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None
 
 def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleReport:
     bad_rows: list[BadRow] = []
-    rows = read_puzzles(read_lines(puzzle_location(str(file))), str(file))
+    rows = read_puzzles(str(file))
     puzzles = itertools.islice(good_rows(rows, bad_rows), limit)
     outcomes: list[Outcome] = []
     with resumable("puzzles", file, player.name), progress("Puzzles", limit) as bar:

@@ -1,5 +1,6 @@
 """Test suites in EPD, such as the Strategic Test Suite: one move a position."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -11,14 +12,16 @@ import chess
 
 from oneply.core.errors import require_positive
 from oneply.core.progress import progress
+from oneply.datasets.entries import InputFile
+from oneply.datasets.forms import EPD, form_holding
 from oneply.datasets.puzzle_file import BadRow, good_rows, report_bad_rows
 from oneply.datasets.suite_file import Problem, read_suite
 from oneply.datasets.tables import write_table
+from oneply.eval.mates import MateJudge
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Mean, Tally, mean_of
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
-from oneply.storage.files import read_lines
 from oneply.storage.places import Location
 
 _SERIAL_NUMBER = re.compile(r"[\s._#-]*\d{1,9}$")
@@ -58,7 +61,7 @@ def solve_suite(player: AnyPlayer, file: Location, *, limit: int | None = None) 
 
     Args:
         player: A player, a model, or a spec such as "default" or "stockfish:depth=4".
-        file: EPD with `bm`, `am` or STS's points.
+        file: EPD with `bm`, `am`, `dm` or STS's points.
         limit: Only the first so many usable positions.
 
     Returns:
@@ -69,7 +72,8 @@ def solve_suite(player: AnyPlayer, file: Location, *, limit: int | None = None) 
     """
     require_positive(limit=limit)
     bad_rows: list[BadRow] = []
-    problems = itertools.islice(good_rows(read_suite(read_lines(file)), bad_rows), limit)
+    lines = InputFile(str(file), form_holding(str(file), EPD)).lines()
+    problems = itertools.islice(good_rows(read_suite(lines), bad_rows), limit)
     with playing(player, "paper") as solver, resumable("suite", file, solver.name):
         outcomes, description = list(_outcomes(solver, problems, limit)), solver.describe()
     report_bad_rows(file, bad_rows, len(outcomes), "position", "Give EPD with bm or am moves.")
@@ -77,14 +81,23 @@ def solve_suite(player: AnyPlayer, file: Location, *, limit: int | None = None) 
 
 
 def _outcomes(player: Player, problems: Iterator[Problem], total: int | None) -> Iterator[SuiteOutcome]:
-    with progress("Positions", total) as bar:
+    with progress("Positions", total) as bar, contextlib.ExitStack() as stack:
+        judge = MateJudge(stack)
         while batch := list(itertools.islice(problems, player.batch_size)):
             fens = [problem.board.fen() for problem in batch]
             moves = remembered([player], fens, functools.partial(_choices, player, batch))
             for problem, fen, move in zip(batch, fens, map(chess.Move.from_uci, moves), strict=True):
                 points = (problem.points.get(move, 0), max(problem.points.values())) if problem.points else (None, None)
-                yield SuiteOutcome(problem.id, fen, move.uci(), problem.is_solved_by(move), *points)
+                yield SuiteOutcome(problem.id, fen, move.uci(), _is_solved(problem, move, judge), *points)
             bar.advance(len(batch))
+
+
+def _is_solved(problem: Problem, move: chess.Move, judge: MateJudge) -> bool:
+    if move in problem.avoid:
+        return False
+    if problem.mate:
+        return judge.forces_mate(problem.board, move, problem.mate)
+    return move in problem.best or not problem.best
 
 
 def _choices(player: Player, problems: Sequence[Problem]) -> list[str]:

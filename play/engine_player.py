@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from oneply.board.values import win_probability
+from oneply.board.values import MATE, MAX_CENTIPAWNS, mate_score, win_probability
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings
-from oneply.engines.engine import Engine, EngineError, best_move
-from oneply.engines.stockfish import ALL_MOVES, Search, find_stockfish, score_moves
+from oneply.engines.engine import Engine, EngineError, best_move, final_score
+from oneply.engines.stockfish import Search, find_stockfish, score_moves
 from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, legal_moves
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -77,38 +77,65 @@ class EnginePlayer(Player):
 
     def evaluate(self, boards: AnyBoards) -> list[Evaluation]:
         """Stockfish values every move when limited by `depth` or `each` alone. Otherwise only the choice is known."""
-        options, boards = self._options, as_boards(boards)
-        if self._each:
-            return [self._values(board, Search(seconds_a_move=self._each)) for board in boards]
-        if (
-            isinstance(options, StockfishOptions)
-            and options.depth
-            and not (options.nodes or options.time or options.elo)
-        ):
-            return [self._values(board, Search(depth=options.depth)) for board in boards]
+        boards = as_boards(boards)
+        if search := self._search_of_all_moves():
+            return [self._values(board, search) for board in boards]
         choices = zip(map(legal_moves, boards), self.play(boards), strict=True)
         return [Evaluation(moves, np.array([float(move == choice) for move in moves])) for moves, choice in choices]
 
     def play(self, boards: AnyBoards) -> list[chess.Move]:
         return super().play(boards) if self._each else list(map(self._best_move, as_boards(boards)))
 
+    def every_score(self, board: chess.Board) -> list[int]:
+        """For a teacher. Under any other limit, the position after each legal move gets a search of its own.
+
+        MultiPV would not do: it then mixes depths, and Leela gives a move that it has not visited the root's value.
+        """
+        if self._options.elo:
+            raise OneplyError(
+                f"{self.name} is weakened only in its choice of move, and so cannot teach. Leave out elo."
+            )
+        if search := self._search_of_all_moves():
+            return self._values(board, search).preferences.astype(int).tolist()
+        with self._running() as engine:
+            return [self._score_after(engine, board, move) for move in legal_moves(board)]
+
+    def _search_of_all_moves(self) -> Search | None:
+        options = self._options
+        if self._each:
+            return Search(seconds_a_move=self._each)
+        by_depth_alone = options.depth and not (options.nodes or options.time or options.elo)
+        return Search(depth=options.depth) if isinstance(options, StockfishOptions) and by_depth_alone else None
+
     def _values(self, board: chess.Board, search: Search) -> Evaluation:
         moves = legal_moves(board)
         with self._running() as engine:
-            engine.configure(search.options)
             timeout = self._options.timeout + (self._each or 0)
             scores = np.array(score_moves(engine, _position(board), [move.uci() for move in moves], search, timeout))
-            if search.options == ALL_MOVES:
-                engine.configure({"MultiPV": 1})
+            engine.configure({"MultiPV": 1})
         return Evaluation(moves, scores.astype(np.float64), win_probability(scores))
 
-    def _best_move(self, board: chess.Board) -> chess.Move:
-        options, moves = self._options, {move.uci(): move for move in legal_moves(board)}
+    def _score_after(self, engine: Engine, board: chess.Board, move: chess.Move) -> int:
+        after = board.copy()
+        after.push(move)
+        if not any(after.legal_moves):
+            return mate_score(1) if after.is_check() else 0
+        reply = final_score(self._search(engine, after))
+        if reply is None:
+            raise EngineError(f"{engine.name} reports no score, and so cannot teach. Choose another engine.")
+        return -reply - (-MATE < reply < -MAX_CENTIPAWNS)  # Mating takes this move too.
+
+    def _search(self, engine: Engine, board: chess.Board) -> str:
+        options = self._options
         seconds = options.time or (None if options.depth or options.nodes else _DEFAULT_SECONDS)
         limits = {"depth": options.depth, "nodes": options.nodes, "movetime": seconds and max(round(1000 * seconds), 1)}
         go = " ".join(f"{name} {limit}" for name, limit in limits.items() if limit)
+        return engine.search(_position(board), go, options.timeout + (seconds or 0))
+
+    def _best_move(self, board: chess.Board) -> chess.Move:
+        moves = {move.uci(): move for move in legal_moves(board)}
         with self._running() as engine:
-            answer = best_move(engine.search(_position(board), go, options.timeout + (seconds or 0)))
+            answer = best_move(self._search(engine, board))
             if answer not in moves:
                 raise EngineError(f"{engine.name} played the illegal move {answer[:10]!r} in {board.fen()}.")
         return moves[answer]

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Sequence
 
+from oneply.core.cores import ONE_CORE
 from oneply.data_gen.runners.task import Task
 
 _REPORTED = 3  # The exit status of a worker that has left its error in the folder.
@@ -21,7 +22,7 @@ _REPORTED = 3  # The exit status of a worker that has left its error in the fold
 def run_in_processes(task: Task, units: Sequence[int], count: int) -> None:
     command, environment = (
         [sys.executable, "-P", "-m", __name__],
-        os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        os.environ | ONE_CORE | {"PYTHONPATH": os.pathsep.join(sys.path)},
     )
     with contextlib.ExitStack() as stack:
         workers = []

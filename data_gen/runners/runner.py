@@ -49,14 +49,13 @@ class Runner:
         if self._pipelines:
             self._pipelines.close()
 
-    def run(self, stage: Stage) -> None:
+    def run(self, stage: Stage, *, in_this_process: bool = False) -> None:
         """Runs the units that are not finished yet."""
         if not (pending := stage.pending()):
             return
         with _showing_progress(stage, len(pending)):
-            if (self.is_local and min(self._workers, len(pending)) == 1) or (
-                len(pending) <= FEW_UNITS and not stage.needs_engine
-            ):
+            has_one_worker = self.is_local and min(self._workers, len(pending)) == 1
+            if in_this_process or has_one_worker or (len(pending) <= FEW_UNITS and not stage.needs_engine):
                 _run_here(stage, pending)
             else:
                 self._run_on_workers(stage, pending)

@@ -96,18 +96,27 @@ def _select(step: Step) -> str:
     return add("Where", condition, chosen, otherwise)
 
 
-def _power_of_two(step: Step) -> str:
-    """ONNX shifts only unsigned integers."""
-    return step.graph.add("Pow", step.graph.constant(2, step.dtype), step.inputs[1])
+def _shift(direction: str, step: Step) -> str:
+    """ONNX shifts only unsigned integers. A cast between two types of one size keeps the bits."""
+    graph = step.graph
+    shifted = graph.add("BitShift", *(graph.cast(each, np.uint32) for each in step.inputs), direction=direction)
+    return _wrapped(step, graph.cast(shifted, np.int32))
 
 
-def _shift_left(step: Step) -> str:
-    return _wrapped(step, step.graph.add("Mul", step.inputs[0], _power_of_two(step)))
-
-
-def _shift_right(step: Step) -> str:
-    add, value, divisor = step.graph.add, step.inputs[0], _power_of_two(step)
+def _shift_right_with_sign(step: Step) -> str:
+    add, value = step.graph.add, step.inputs[0]
+    divisor = add("Pow", step.graph.constant(2, step.dtype), step.inputs[1])
     return add("Div", add("Sub", value, add("Mod", value, divisor)), divisor)
+
+
+def _count_bits(step: Step) -> str:
+    """Neighbouring bits are added, then pairs of bits, and so on."""
+    add, constant = step.graph.add, functools.partial(step.graph.constant, dtype=np.int32)
+    value = step.inputs[0]
+    for width, mask in ((1, 0x55555555), (2, 0x33333333), (4, 0x0F0F0F0F), (8, 0x00FF00FF), (16, 0x0000FFFF)):
+        moved = _shift("RIGHT", step._replace(inputs=[value, constant(width)]))
+        value = add("Add", *(add("BitwiseAnd", each, constant(mask)) for each in (value, moved)))
+    return value
 
 
 def _round(step: Step) -> str:
@@ -184,8 +193,10 @@ RULES: dict[str, Rule] = {
     "round": _round,
     "rsqrt": lambda step: step.graph.add("Reciprocal", step.apply("Sqrt")),
     "select_n": _select,
-    "shift_left": _shift_left,
-    "shift_right_arithmetic": _shift_right,
+    "population_count": _count_bits,
+    "shift_left": functools.partial(_shift, "LEFT"),
+    "shift_right_arithmetic": _shift_right_with_sign,
+    "shift_right_logical": functools.partial(_shift, "RIGHT"),
     "sort": _sort,
     "square": lambda step: _wrapped(step, step.graph.add("Mul", *step.inputs, *step.inputs)),
     "stop_gradient": lambda step: step.inputs[0],

@@ -45,6 +45,10 @@ def _translate(graph: Graph, program: Any, arguments: list[str]) -> list[str]:
         results: str | list[str]
         if primitive in _CALLS:
             results = _translate(graph, equation.params[_CALLS[primitive]], inputs)
+        elif primitive == "platform_index":
+            results = ""
+        elif primitive == "cond" and equation.params.get("branches_platforms"):  # The last is for any platform.
+            results = _translate(graph, equation.params["branches"][-1], inputs[1:])
         elif primitive in _RULES:
             given, made = [each.aval for each in equation.invars], equation.outvars[0].aval
             dtype, shapes = (given[0] if given else made).dtype, [each.shape for each in given]

@@ -1,7 +1,6 @@
-"""Each label preset's cost on one core, and how well it agrees with reference labels."""
+"""Each label preset's cost in CPU time, and how well it agrees with reference labels."""
 
 import contextlib
-import time
 from collections.abc import Sequence
 
 import chess
@@ -13,23 +12,26 @@ from oneply.board.values import win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import console
 from oneply.data_gen.job import LABEL_PRESETS
-from oneply.data_gen.labeller import BATCH, Labeller, engine_name
+from oneply.data_gen.labeller import BATCH, StockfishLabeller, engine_name, timed_labels
 from oneply.datasets.bag import is_bag
 from oneply.datasets.dataset import open_data
 from oneply.datasets.labels import load_test_labels
 from oneply.datasets.positions import Positions
+from oneply.engines.stockfish import Search
 from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
 from oneply.eval.puzzles import solve_puzzles
 from oneply.play.player import Evaluation, Player
 
-# As many as give a steady figure in about a minute. `paper` costs the same for every move, so it needs few.
-_POSITIONS = {"fast": 1000, "light": 1000, "tactical": 1000, "standard": 1000, "deep": 250, "paper": 30}
+# Searches without the deep best line, to show what it is worth.
+_BASELINES = {"depth 6": Search(depth=6), "best three at depth 7": Search(depth=1, best_depth=7)}
+# As many as give a steady figure in a minute or two. `paper` costs the same for every move, so it needs few.
+_MOST_POSITIONS, _FEWER_POSITIONS = 1000, {"deep": 500, "paper": 30}
 
 
 class _Teacher(Player):
     """Plays the move with the best label."""
 
-    def __init__(self, name: str, labeller: Labeller) -> None:
+    def __init__(self, name: str, labeller: StockfishLabeller) -> None:
         self.name, self._labeller = name, labeller
 
     def evaluate(self, boards: Sequence[chess.Board]) -> list[Evaluation]:
@@ -51,28 +53,25 @@ class _Teacher(Player):
 
 
 def run(reference: str | None = None, puzzles: str | None = None) -> dict[str, object]:
-    most = max(_POSITIONS.values())
-    truth = _read_reference(reference, most) if reference else None
-    boards = truth.boards if truth else encode_boards(sample_boards(most))
+    truth = _read_reference(reference, _MOST_POSITIONS) if reference else None
+    boards = truth.boards if truth else encode_boards(sample_boards(_MOST_POSITIONS))
     engine = engine_name(None)
     results: dict[str, dict[str, float]] = {}
-    for preset, search in LABEL_PRESETS.items():
-        with contextlib.closing(Labeller(None, search, engine)) as labeller:
-            console.print(f"Labelling with {preset}")
-            labeller.check_engine()
-            started = time.perf_counter()
-            labels, failed = labeller.label(boards[: _POSITIONS[preset]])
-            seconds = time.perf_counter() - started
-            solved = puzzles and solve_puzzles(_Teacher(preset, labeller), puzzles, limit=_POSITIONS[preset]).overall
-        if failed:
-            raise OneplyError(f"{engine} keeps failing on {failed[0]}. Remove it from the reference.")
+    for name, search in {**LABEL_PRESETS, **_BASELINES}.items():
+        console.print(f"Labelling with {name}")
+        labeller, count = StockfishLabeller(None, search, engine), _FEWER_POSITIONS.get(name, _MOST_POSITIONS)
+        seconds, labels = timed_labels(labeller, boards[:count])
+        if len(labels) < len(boards[:count]):
+            raise OneplyError(f"{engine} keeps failing on a position of the reference. `oneply generate` names it.")
         speed = {
             "positions_per_second": len(labels) / seconds,
             "action_values_per_second": len(labels.actions) / seconds,
         }
-        results[preset] = {"positions": len(labels)} | speed | (_agreement(labels, truth) if truth else {})
-        if solved:
-            results[preset]["puzzle_accuracy"] = solved.accuracy
+        results[name] = {"positions": len(labels)} | speed | (_agreement(labels, truth) if truth else {})
+        if puzzles:
+            with contextlib.closing(labeller):
+                solved = solve_puzzles(_Teacher(name, labeller), puzzles, limit=count)
+            results[name]["puzzle_accuracy"] = solved.overall.accuracy
     for figures in results.values():
         figures["times_cheaper_than_paper"] = (
             figures["action_values_per_second"] / results["paper"]["action_values_per_second"]
@@ -92,9 +91,9 @@ def _agreement(labels: Positions, truth: Positions) -> dict[str, float]:
 
 
 def _read_reference(file: str, count: int) -> Positions:
-    """The first positions with a choice of moves and a label for each, with their moves in action order."""
+    """The last positions with a choice of moves and a label for each. The presets were tuned on a file's first."""
     positions, usable, skipped = regrouped_bag(open_data(file)) if is_bag(file) else load_test_labels(file)[0], [], 0
-    for position in (positions.between(index, index + 1) for index in range(len(positions))):
+    for position in (positions.between(index, index + 1) for index in reversed(range(len(positions)))):
         if len(position.actions) > 1 and len(with_all_moves(position)) == 1:
             usable.append(position)
         else:

@@ -24,7 +24,7 @@ def parse_fen(fen: str, *, extra_material: bool = False) -> chess.Board:
     `extra_material` allows more pieces than promotions could give, which a model can play and Stockfish may not.
     """
     try:
-        board = chess.Board(fen.translate(_PLAIN_FEN).strip())
+        board = chess.Board(fen.translate(_PLAIN_FEN).strip().rstrip("; "))  # Books made from EPD keep its semicolon.
     except ValueError as error:
         raise OneplyError(f"Not a FEN: {error}. The starting position is {chess.STARTING_FEN!r}.") from None
     if _castles_as_in_chess960(board):

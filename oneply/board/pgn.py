@@ -13,7 +13,7 @@ import chess.pgn
 from oneply.board.fen import PLAIN_DASHES, Chess960Error, parse_fen
 from oneply.board.pgn_splitter import parse_game, split_games, whole_games
 from oneply.board.pgn_tokens import COMMENT, MAX_GAME_CHARACTERS, RESULT
-from oneply.board.raw_game import RESULTS, RawGame, Speed, UnusableGameError
+from oneply.board.raw_game import BAD_RECORD, RESULTS, RawGame, Speed, UnusableGameError
 from oneply.core.errors import OneplyError
 
 __all__ = [
@@ -80,6 +80,8 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
     """
     if game.cut_off:
         raise UnusableGameError("cut off")
+    if game.tags == BAD_RECORD:
+        raise UnusableGameError("bad line")
     if not game.is_standard:
         raise UnusableGameError("variant")
     board = _start(game)

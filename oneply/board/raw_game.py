@@ -12,6 +12,7 @@ from oneply.board.time_control import seconds_for_forty_moves
 Speed = Literal["ultrabullet", "bullet", "blitz", "rapid", "classical", "correspondence"]
 
 RESULTS = ("1-0", "0-1", "1/2-1/2", "*")
+BAD_RECORD = {"unreadable": "yes"}  # The tags of a record that should have held a game.
 
 _CLOCK = re.compile(r"\[%clk\s+(\d{1,4}):(\d\d?):(\d\d?)")
 _SPEEDS: tuple[Speed, ...] = get_args(Speed)

@@ -30,6 +30,7 @@ def generate(
     out: str | None = None,
     labels: LabelPreset | None = None,
     depth: int | None = None,
+    teacher: str | None = None,
     max_games: int | None = None,
     min_rating: int | None = None,
     max_rating: int | None = None,
@@ -55,6 +56,7 @@ def generate(
         out: The dataset's folder. The same command continues an interrupted job.
         labels: How hard Stockfish looks. By default standard.
         depth: A MultiPV depth of your own, in place of --labels.
+        teacher: A player whose values are the labels, in place of --labels: a model or an engine.
         max_games: Stop after this many accepted games.
         min_rating: Both players must have at least this.
         max_rating: Both players must have at most this.
@@ -82,6 +84,7 @@ def generate(
                 inputs,
                 labels=labels,
                 depth=depth,
+                teacher=teacher,
                 max_games=max_games,
                 filters=filters,
                 sharp=sharp,
@@ -98,6 +101,7 @@ def generate(
         out,
         labels=labels,
         depth=depth,
+        teacher=teacher,
         max_games=max_games,
         filters=filters,
         sharp=sharp,

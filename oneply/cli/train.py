@@ -84,7 +84,8 @@ def distil(
     preset: str | None = None,
     init_from: str | None = None,
     round_minutes: float = defaults.DISTIL_ROUND_MINUTES,
-    labels: LabelPreset = defaults.DISTIL_LABELS,
+    labels: LabelPreset | None = None,
+    teacher: str | None = None,
     exclude: Exclude = None,
     syzygy: str | None = None,
     overrides: Overrides = None,
@@ -98,13 +99,14 @@ def distil(
     """Improve a model in rounds: choose fresh positions, label them, train, and score.
 
     Args:
-        inputs: PGN, FEN, EPD or puzzle CSV files, folders or patterns.
+        inputs: Games, positions or puzzles: files, folders or patterns.
         out: The folder for model.oneply. The same command adds more rounds, and needs only that file.
         minutes: How long to work this time.
         preset: The network. By default that of the model it starts from, or else small. A smaller model grows into it.
         init_from: Start from this model, and not from random weights.
         round_minutes: About how long a round takes.
-        labels: The search that Stockfish makes.
+        labels: The search that Stockfish makes. By default tactical.
+        teacher: A player whose values are the labels, in place of --labels: a model or an engine.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         overrides: One setting, such as recipe.batch_size=256. May be repeated.
         stockfish: The program to label with.
@@ -121,6 +123,7 @@ def distil(
         init_from=init_from,
         round_minutes=round_minutes,
         labels=labels,
+        teacher=teacher,
         exclude=exclude or (),
         syzygy=syzygy,
         settings=parse_overrides(overrides),

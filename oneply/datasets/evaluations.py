@@ -34,7 +34,7 @@ def read_evaluation(text: str) -> tuple[chess.Board, dict[chess.Move, int]]:
     A move that only a shallower search lists cannot score above those of a deeper one.
     """
     try:
-        line = msgspec.json.decode(text, type=_Line)
+        line = msgspec.json.decode(text, type=_Line, strict=False)  # pandas writes 1250.0, and a table has text.
         board = parse_fen(line.fen)
     except (msgspec.DecodeError, RecursionError):
         raise UnusableGameError("bad line") from None

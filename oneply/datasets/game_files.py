@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from oneply.board.pgn import RawGame, split_games
+from oneply.board.pgn import RawGame
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
-from oneply.storage.files import absolute, expand_month, keep_kinds, read_pgn_lines
-from oneply.storage.places import Locations, files_matching, names_of
+from oneply.datasets.entries import InputFile
+from oneply.datasets.forms import PGN, form_holding, usable_files
+from oneply.storage.files import absolute, expand_month
+from oneply.storage.places import Location, Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
 
@@ -15,7 +17,12 @@ def read_games(inputs: Locations, spellings: dict[str, str] | None = None) -> It
     if not (names := names_of(inputs)):
         raise OneplyError("No games were given. Name a PGN file, or a folder of them.")
     for file in dict.fromkeys([file for name in names for file in _files(name)]):
-        yield from split_games(read_pgn_lines(file), spellings)
+        yield from games_in(file, spellings)
+
+
+def games_in(file: Location, spellings: dict[str, str] | None = None) -> Iterator[RawGame]:
+    """Keeps bytes that are not UTF-8, so that names in Latin-1 stay apart, and can be written back as they came."""
+    return InputFile(str(file), form_holding(str(file), PGN), "surrogateescape").games(spellings)
 
 
 def _files(name: str) -> list[str]:
@@ -23,7 +30,7 @@ def _files(name: str) -> list[str]:
         return [name]
     files = list(files_matching(name))
     if files != [absolute(name)]:  # A file that is named itself may have any suffix.
-        files = keep_kinds(files, [".pgn"], name)
+        files = usable_files(files, name, unwanted=(".fen", ".epd", ".bag"))
     if not files:
         raise OneplyError(f"Found no PGN file at {name}. Check the path.")
     return files

@@ -1,4 +1,4 @@
-"""Puzzles in Lichess's CSV form, or DeepMind's."""
+"""Puzzles in Lichess's columns, or DeepMind's."""
 
 import contextlib
 import dataclasses
@@ -11,10 +11,12 @@ import chess
 from oneply.board.fen import parse_fen
 from oneply.board.pgn import RawGame, UnusableGameError, played_board
 from oneply.core.errors import OneplyError, log
-from oneply.datasets.tables import Row, read_table
+from oneply.datasets.entries import InputFile
+from oneply.datasets.forms import PUZZLE_TABLE, form_holding
+from oneply.datasets.tables import Row
 from oneply.storage.files import chessbench_url, lichess_url
 
-LICHESS_COLUMNS = ("puzzleid", "fen", "moves", "rating", "ratingdeviation", "popularity", "nbplays", "themes")
+_THEME = re.compile(r"""[^\s,\[\]'"]+""")  # They may be written as a Python list.
 _BAD_ROWS_SHOWN = 5
 
 T = TypeVar("T")
@@ -63,8 +65,9 @@ def puzzle_location(name: str) -> str:
     return named.get(name, name)
 
 
-def read_puzzles(lines: Iterable[str], where: str) -> Iterator[Puzzle | BadRow]:
-    for number, row in read_table(lines, where, ("fen", "moves"), implied_header=LICHESS_COLUMNS):
+def read_puzzles(file: str) -> Iterator[Puzzle | BadRow]:
+    location = puzzle_location(file)
+    for number, row in InputFile(location, form_holding(location, PUZZLE_TABLE)).puzzle_rows():
         name = row.get("puzzleid") or f"line {number}"
         try:
             yield _puzzle(name, row)
@@ -78,7 +81,7 @@ def _puzzle(name: str, row: Row) -> Puzzle:
     if not moves or len(moves) % 2 or not all(moves):
         raise ValueError("the moves must be pairs: the opponent's, then the solver's")
     start = _with_history(board.root(), row["pgn"]) if row.get("pgn") else board.root()
-    return Puzzle(name, start, moves, _rating(row.get("rating", "")), row.get("themes", "").split())
+    return Puzzle(name, start, moves, _rating(row.get("rating", "")), _THEME.findall(row.get("themes", "")))
 
 
 def _with_history(start: chess.Board, movetext: str) -> chess.Board:

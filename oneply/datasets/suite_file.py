@@ -15,7 +15,9 @@ from oneply.datasets.puzzle_file import BadRow
 
 _PLAIN = PLAIN_DASHES | str.maketrans("\u201c\u201d\u201e", '"""')
 _POSITION = re.compile(r"(?:[^\s;]+\s+){3}[^\s;]+(?:\s+\d+\b){0,2}")
-_OPERATION = re.compile(r'(\w+)((?:"[^"]*"|[^;])*)')
+# Some suites leave out the semicolon before `dm` or `id`.
+_OPERATION = re.compile(r"""(\w+)((?:"[^"]*"|(?!\s(?:dm\s+\d|id\s+"))[^;])*)""")
+_MATE = re.compile(r"[#M]?(\d{1,3})")
 _WORDS = re.compile(r'[^\s,"]+')
 _AWARD = re.compile(r"(\S+)=(\d+)")
 _MOST_DIGITS = 9
@@ -29,9 +31,7 @@ class Problem:
     best: list[chess.Move]  # Empty where any move will do that is not to be avoided.
     avoid: list[chess.Move]
     points: dict[chess.Move, int]  # Empty where the suite gives none.
-
-    def is_solved_by(self, move: chess.Move) -> bool:
-        return move not in self.avoid and (move in self.best or not self.best)
+    mate: int | None = None  # In so many moves, where the suite says nothing else of the solution.
 
 
 def read_suite(lines: Iterable[str]) -> Iterator[Problem | BadRow]:
@@ -59,16 +59,23 @@ def _problem(number: int, line: str) -> Problem | BadRow:
         return BadRow(number, name, "a quotation mark is missing")
     try:
         board = parse_position(line)
-        best, avoid = (_moves(board, _WORDS.findall(operations.get(code, ""))) for code in ("bm", "am"))
+        named, mate = _split_mate(_WORDS.findall(operations.get("bm", "")), operations.get("dm", ""))
+        best, avoid = _moves(board, named), _moves(board, _WORDS.findall(operations.get("am", "")))
         points = _points(board, {code: _WORDS.findall(operand) for code, operand in operations.items()})
     except (OneplyError, ValueError) as error:
         return BadRow(number, name, str(error)[:200])
     if not best and not avoid:
         most = max(points.values(), default=0)
         best = [move for move, award in points.items() if award == most]
-    if not best and not avoid:
-        return BadRow(number, name, "it has no bm, am or points")
-    return Problem(name, board, best, avoid, points)
+    if not best and not avoid and not mate:
+        return BadRow(number, name, "it has no bm, am, dm or points")
+    return Problem(name, board, best, avoid, points, None if best else mate)
+
+
+def _split_mate(words: list[str], direct_mate: str) -> tuple[list[str], int | None]:
+    """The words of `bm` that are moves, and the length of the mate from `dm 3` or `bm #3`."""
+    lengths = [int(match[1]) for word in (direct_mate, *words) if (match := _MATE.fullmatch(word))]
+    return [word for word in words if not _MATE.fullmatch(word)], next(filter(None, lengths), None)
 
 
 def _points(board: chess.Board, operations: dict[str, list[str]]) -> dict[chess.Move, int]:
@@ -88,7 +95,7 @@ def _points(board: chess.Board, operations: dict[str, list[str]]) -> dict[chess.
 
 def _moves(board: chess.Board, words: Sequence[str]) -> list[chess.Move]:
     moves = []
-    for word in filter(None, (_MOVE_NUMBER.sub("", word).rstrip("!?") for word in words if word != "e.p.")):
+    for word in filter(None, (_MOVE_NUMBER.sub("", word).rstrip("!?+#") for word in words if word != "e.p.")):
         if not (move := _move(board, word)):
             raise ValueError(f"{word[:20]!r} is not one legal move")
         moves.append(move)

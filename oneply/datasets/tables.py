@@ -12,6 +12,7 @@ from oneply.storage.places import Location, writing
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
+_MOST_LINES_A_ROW = 20
 _PLACEMENT = re.compile(r"\w+(/\w+){7} [wb] ")
 
 Row = dict[str, str]
@@ -28,15 +29,17 @@ def read_table(
     required: Sequence[str],
     *,
     optional: Sequence[str] = (),
+    otherwise: Sequence[str] = (),
     implied_header: Sequence[str] = (),
 ) -> Iterator[tuple[int, Row]]:
     """Each row that is not empty, with its line number. Keys are the header's letters and digits in lower case.
 
+    The header has the `required` columns, or `otherwise` those.
     A file with no header is read as if it had `implied_header`, lined up on the column that holds FENs.
     """
-    numbered = enumerate(_warning_if_cut_off(lines, where), 1)
+    numbered = _with_lists_whole(enumerate(_warning_if_cut_off(lines, where), 1))
     head = list(itertools.islice(numbered, _LINES_BEFORE_HEADER))
-    start, separator, header = _find_header([line for _, line in head], where, required, implied_header)
+    start, separator, header = _find_header([line for _, line in head], where, required, otherwise, implied_header)
     require_distinct(header, [*required, *optional], where)
     for number, line in itertools.chain(head[start:], numbered):
         cells = _cells(line, separator)
@@ -45,12 +48,28 @@ def read_table(
             yield number, row | {SURPLUS: surplus} if surplus else row
 
 
-def has_columns(lines: Iterable[str], required: Sequence[str]) -> bool:
-    """Whether `read_table` would find a header. It reads only the first few lines."""
-    head = itertools.islice(lines, _LINES_BEFORE_HEADER)
+def possible_headers(lines: Iterable[str]) -> list[list[str]]:
+    """The keys of each line that `read_table` might take for the header, with each separator."""
+    head: list[str] = []
     with contextlib.suppress(EOFError):
-        return any(set(required) <= set(map(column_key, _cells(line, each))) for line in head for each in _SEPARATORS)
-    return False
+        head.extend(itertools.islice(lines, _LINES_BEFORE_HEADER))
+    return [list(map(column_key, _cells(line, each))) for line in head for each in _SEPARATORS]
+
+
+def _with_lists_whole(numbered: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """pandas writes a column of lists as NumPy prints them, which wraps a long one over several lines."""
+    for _, group in itertools.groupby(_row_starts(numbered), lambda each: each[0]):
+        numbers, lines = zip(*group, strict=True)
+        yield numbers[0], lines[0] if len(lines) == 1 else "".join(line.rstrip("\n") for line in lines)
+
+
+def _row_starts(numbered: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    start, before = 0, ""
+    for number, line in numbered:
+        if not (line.startswith(" '") and before.rstrip().endswith("'") and number - start < _MOST_LINES_A_ROW):
+            start = number
+        before = line
+        yield start, line
 
 
 def require_distinct(header: Sequence[str], keys: Sequence[str], where: str) -> None:
@@ -59,13 +78,13 @@ def require_distinct(header: Sequence[str], keys: Sequence[str], where: str) -> 
 
 
 def _find_header(
-    lines: Sequence[str], where: str, required: Sequence[str], implied: Sequence[str]
+    lines: Sequence[str], where: str, required: Sequence[str], otherwise: Sequence[str], implied: Sequence[str]
 ) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines):
         for separator in _SEPARATORS:
             cells = _cells(line, separator)
             keys = list(map(column_key, cells))
-            if set(required) <= set(keys):
+            if set(required) <= set(keys) or (otherwise and set(otherwise) <= set(keys)):
                 return index + 1, separator, keys
             fens = [column for column, cell in enumerate(cells) if _PLACEMENT.match(cell)]
             if implied and fens and len(cells) > 1 and (shift := fens[0] - implied.index("fen")) >= 0:

@@ -13,6 +13,7 @@ from oneply.datasets.positions import Positions
 from oneply.distil.sampler import held_out_samples
 from oneply.distil.samples import Kind, Sample
 from oneply.distil.teacher import Teacher, TeacherSettings
+from oneply.engines.stockfish import Search
 from oneply.storage.places import Place
 
 
@@ -26,6 +27,7 @@ def label_held_out(
             return teacher.label(samples).positions
 
     held_out = {}
+    workers = workers if isinstance(settings.source, Search) else 1  # Each thread would load the teacher.
     with concurrent.futures.ThreadPoolExecutor(workers) as pool:
         for kind, files in inputs.items():
             samples = held_out_samples(files, count)

@@ -10,7 +10,8 @@ import msgspec
 
 from oneply.core.errors import log
 from oneply.data_gen.job import Filters, Source
-from oneply.data_gen.sources import Entry, read_entries
+from oneply.data_gen.sources import read_entries
+from oneply.datasets.entries import Entry
 from oneply.storage.files import open_binary
 
 _FILES_AT_ONCE = 16

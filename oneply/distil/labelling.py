@@ -7,6 +7,7 @@ import concurrent.futures
 import contextlib
 import copy
 import dataclasses
+import functools
 import math
 import threading
 import time
@@ -20,8 +21,8 @@ from oneply.board.tokens import Boards
 from oneply.core.cores import usable_cores
 from oneply.core.progress import Bar, progress
 from oneply.data_gen.job import Source
-from oneply.data_gen.sources import Entry
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset
+from oneply.datasets.entries import Entry
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import Shard
@@ -29,11 +30,12 @@ from oneply.distil.inputs import Bookmarks, Reader
 from oneply.distil.processes import serve_workers
 from oneply.distil.samples import Kind
 from oneply.distil.teacher import TeacherSettings
-from oneply.distil.worker import Student, Worker
+from oneply.distil.worker import Role, Student, Worker
 from oneply.model.config import Dtype
 from oneply.model.model import Model
 from oneply.model.runtime import on_cpu
 from oneply.model.scorer import Prediction
+from oneply.play.spec import model_of
 from oneply.storage.places import Place
 
 _SHARD_SECONDS = 30  # All that a kill can lose.
@@ -74,6 +76,11 @@ class Labelling:
     dtype: Dtype = "float32"
     _opened: _Inputs | None = None
     _failure: BaseException | None = None
+
+    @functools.cached_property
+    def _served_teacher(self) -> Model | None:
+        source = self.teacher.source
+        return model_of(source["name"]) if isinstance(source, dict) and self.teacher.uses_accelerator else None
 
     def run(self, folder: Place, model: Model | None, read: Bookmarks, seconds: float) -> LabellingRecord:
         """Reads on from `read` until the round has had `seconds`, counting earlier calls, and has some labels."""
@@ -118,13 +125,15 @@ class Labelling:
             student = Student(model.config, self.dtype if on_workers == on_cpu() else "float32", weights)
         workers = self.workers if bar else min(self.workers, max(usable_cores() - _TRAINERS_CORES, 1))
         seed = f"{model and model.sha256} {len(record.shards)}"
-        jobs = [
-            Worker(list(self.inputs), self.teacher, student, self.exclusions, f"{seed} {number}")
-            for number in range(workers)
-        ]
+        served: dict[Role, Model] = {"student": model} if model else {}
+        if self._served_teacher:
+            served["teacher"] = self._served_teacher
+        job = Worker(list(self.inputs), self.teacher, student, self.exclusions, seed)
+        job = dataclasses.replace(job, served_teacher=served["teacher"].config if "teacher" in served else None)
+        jobs = [dataclasses.replace(job, seed=f"{seed} {number}") for number in range(workers)]
         if not self._opened or self._opened.read is not record.read:
             self._opened = _Inputs(self.inputs, record.read)
-        driver = _Driver(self._opened, folder, model, record, seconds, bar)
+        driver = _Driver(self._opened, folder, served, record, seconds, bar)
         try:
             serve_workers(jobs, driver, stop)
         finally:
@@ -138,12 +147,12 @@ class _Driver:
         self,
         inputs: _Inputs,
         folder: Place,
-        student: Model | None,
+        models: dict[Role, Model],
         record: LabellingRecord,
         seconds: float,
         bar: Bar | None,
     ) -> None:
-        self._folder, self._student, self._record, self._seconds, self._bar = folder, student, record, seconds, bar
+        self._folder, self._models, self._record, self._seconds, self._bar = folder, models, record, seconds, bar
         self._inputs, self._positions = inputs, Counter(record.positions)
         self._unwritten: list[Positions] = []
         self._started: float | None = None
@@ -156,12 +165,13 @@ class _Driver:
     def next_entry(self, kind: Kind) -> tuple[Entry, int]:
         return next(self._inputs.entries[kind])
 
-    def predict(self, boards: Boards, actions: Sequence[np.ndarray], dtype: Dtype) -> list[Prediction]:
-        assert self._student
-        return self._student.launch(boards, actions, None, dtype, distributions=True)()
+    def predict(
+        self, role: Role, boards: Boards, actions: Sequence[np.ndarray], dtype: Dtype, distributions: bool
+    ) -> list[Prediction]:
+        return self._models[role].launch(boards, actions, None, dtype, distributions=distributions)()
 
-    def student_property(self, name: str) -> object:
-        return getattr(self._student, name)
+    def model_property(self, role: Role, name: str) -> object:
+        return getattr(self._models[role], name)
 
     def deliver(self, positions: Positions, counts: Counter[str], skipped: Counter[str]) -> bool:
         """Returns whether the worker should go on."""

@@ -13,12 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
+from oneply.core.cores import ONE_CORE
 from oneply.core.errors import OneplyError
 
 Call = Callable[..., Any]  # Takes the name of the driver's method, and then its arguments.
 
-# Each worker has a core of its own, and the accelerator is the driver's.
-_ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1", "OMP_NUM_THREADS": "1"}
 _POLL_SECONDS = 0.5
 
 
@@ -59,7 +58,7 @@ def _start_worker(stack: contextlib.ExitStack) -> Connection:
         worker = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
-            env=os.environ | _ONE_CORE | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | ONE_CORE | {"PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # So that Ctrl-C reaches only the driver.
         )
     stack.enter_context(ours)

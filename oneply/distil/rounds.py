@@ -11,16 +11,14 @@ from typing import Any
 import msgspec
 
 from oneply.board.endgames import conversion_hashes
-from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import identity_hashes
 from oneply.core import defaults
 from oneply.core.cores import usable_cores
-from oneply.core.errors import OneplyError, require_positive, unknown
+from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import console
 from oneply.core.wording import percent
 from oneply.data_gen.exclusions import read_exclusions
-from oneply.data_gen.job import LABEL_PRESETS, LabelPreset
-from oneply.data_gen.labeller import engine_name
+from oneply.data_gen.job import LabelPreset
 from oneply.data_gen.sources import find_sources
 from oneply.datasets.dataset import MANIFEST, Data, open_data
 from oneply.distil.held_out import label_held_out
@@ -28,7 +26,7 @@ from oneply.distil.history import KEY, History, RoundRecord, history_of
 from oneply.distil.labelling import Labelling
 from oneply.distil.lookahead.feed import PARTS, LookaheadFeed
 from oneply.distil.sampler import usable_inputs
-from oneply.distil.teacher import TeacherSettings
+from oneply.distil.teacher import choose_teacher
 from oneply.eval.metrics import measure
 from oneply.model.growth import grown
 from oneply.model.model import Model
@@ -78,7 +76,8 @@ def distil_model(
     preset: str | None = None,
     init_from: Location | None = None,
     round_minutes: float = defaults.DISTIL_ROUND_MINUTES,
-    labels: LabelPreset = defaults.DISTIL_LABELS,
+    labels: LabelPreset | None = None,
+    teacher: Location | None = None,
     exclude: Locations = (),
     syzygy: Location | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -91,13 +90,14 @@ def distil_model(
     """Improves a model for `minutes`, in rounds of labelling and training. Calling it again adds more rounds.
 
     Args:
-        inputs: PGN, FEN, EPD or puzzle CSV files, folders or patterns.
+        inputs: Games, positions or puzzles: files, folders or patterns.
         out: A local folder. `model.oneply` in it is replaced after each round, and is all that continuing needs.
         minutes: How long this call works.
         preset: The network. By default that of the model it starts from, or else `small`.
         init_from: The model to start from, in place of random weights.
         round_minutes: About how long a round takes.
-        labels: The search that Stockfish makes.
+        labels: The search that Stockfish makes. By default `tactical`.
+        teacher: A player whose values are the labels, such as "big.oneply", in place of `labels`.
         exclude: Files of test positions, which are never trained on.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         settings: Overrides of the preset, such as `{"recipe.batch_size": 256}`.
@@ -116,16 +116,11 @@ def distil_model(
     """
     require_positive(minutes=minutes, round_minutes=round_minutes)
     require_positive(_MOST_WORKERS, workers=workers)
-    if labels not in LABEL_PRESETS:
-        raise unknown("label preset", labels, LABEL_PRESETS)
     folder = locate(appendable(out, "--out"))
     schedule = _Schedule(time.monotonic() + 60 * minutes, 60 * min(minutes, round_minutes), label_only)
-    tables = Tablebase(str(syzygy)).endings if syzygy else []
-    teacher = TeacherSettings(
-        LABEL_PRESETS[labels], engine_name(stockfish), stockfish, str(syzygy) if syzygy else None, tables
-    )
+    chosen = choose_teacher(labels, teacher, stockfish, syzygy, 60 * minutes * (workers or usable_cores()))
     exclusions = read_exclusions(exclude)
-    labelling = Labelling(usable_inputs(find_sources(inputs)), teacher, exclusions, workers or usable_cores())
+    labelling = Labelling(usable_inputs(find_sources(inputs)), chosen, exclusions, workers or usable_cores())
     datasets = [open_data(name) for name in names_of(labelled)]
     for data in datasets:
         data.require_action_values("`distil`")

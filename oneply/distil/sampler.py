@@ -12,7 +12,7 @@ from oneply.board.pgn import UnusableGameError
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
 from oneply.data_gen.job import LABELLED, Source
-from oneply.data_gen.sources import Entry, PuzzleRow
+from oneply.datasets.entries import Entry, PuzzleRow
 from oneply.distil.inputs import Reader
 from oneply.distil.samples import ENDGAME_LINE, STRIDE, Kind, Sample, endgames, own_games, samples_in
 from oneply.play.player import Player

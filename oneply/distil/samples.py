@@ -17,7 +17,7 @@ from oneply.board.pgn import UnusableGameError, count_unplayed, is_test_game, re
 from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
 from oneply.data_gen.extract import replay_puzzle
-from oneply.data_gen.sources import Entry, PuzzleRow
+from oneply.datasets.entries import Entry, PuzzleRow
 from oneply.eval.referee import Referee
 from oneply.play.player import Evaluation, Player, choose_move
 

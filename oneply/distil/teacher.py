@@ -9,14 +9,22 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
+from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, decode_fen, encode_boards, identity_hashes
 from oneply.board.values import MAX_CENTIPAWNS, win_probability
-from oneply.data_gen.labeller import BATCH, Advice, Labeller
+from oneply.core import defaults
+from oneply.core.errors import OneplyError, unknown
+from oneply.data_gen.job import LABEL_PRESETS, LabelPreset
+from oneply.data_gen.job import Teacher as TeacherRecord
+from oneply.data_gen.labeller import BATCH, Advice, Labeller, engine_name
+from oneply.data_gen.teacher import describe_teacher, labeller_for, teacher_name, uses_accelerator
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.distil.samples import Kind, Sample, favourites
+from oneply.engines.builds import warn_of_slow_build
 from oneply.engines.stockfish import Search
 from oneply.play.player import Player
+from oneply.storage.places import Location
 
 _REMEMBERED_BATCHES = 64  # A position is labelled once in so many. For ever, a small input would leave only endgames.
 _SEARCHED, _SEARCHED_BESIDE_SOLUTION = 5, 3  # Of the student's favourites.
@@ -27,11 +35,32 @@ _SOLUTION_LEAD = 200  # Centipawns. Lichess accepts a puzzle only if its solutio
 
 @dataclasses.dataclass(frozen=True)
 class TeacherSettings:
-    search: Search
+    source: Search | TeacherRecord
     engine: str  # Its name.
     stockfish: str | None = None
     syzygy: str | None = None
     tables: Sequence[str] = ()  # The endings in `syzygy`.
+
+    @property
+    def uses_accelerator(self) -> bool:
+        return not isinstance(self.source, Search) and uses_accelerator(self.source)
+
+
+def choose_teacher(
+    labels: LabelPreset | None, spec: Location | None, stockfish: str | None, syzygy: Location | None, seconds: float
+) -> TeacherSettings:
+    """`seconds` is about how much CPU time it will get."""
+    if labels and spec:
+        raise OneplyError("--teacher takes the place of --labels. Give one of them.")
+    if labels and labels not in LABEL_PRESETS:
+        raise unknown("label preset", labels, LABEL_PRESETS)
+    folder, tables = (str(syzygy), Tablebase(str(syzygy)).endings) if syzygy else (None, [])
+    if spec:
+        record = describe_teacher(str(spec))
+        return TeacherSettings(record, teacher_name(record), None, folder, tables)
+    warn_of_slow_build(stockfish, seconds)
+    search = LABEL_PRESETS[labels or defaults.DISTIL_LABELS]
+    return TeacherSettings(search, engine_name(stockfish), stockfish, folder, tables)
 
 
 class LabelledSamples(NamedTuple):
@@ -40,8 +69,8 @@ class LabelledSamples(NamedTuple):
 
 
 class Teacher:
-    def __init__(self, settings: TeacherSettings) -> None:
-        self._labeller = Labeller(settings.stockfish, settings.search, settings.engine, syzygy=settings.syzygy)
+    def __init__(self, settings: TeacherSettings, labeller: Labeller | None = None) -> None:
+        self._labeller = labeller or labeller_for(settings.source, settings.stockfish, settings.engine, settings.syzygy)
 
     def teach(
         self, student: Player | None, samples: Iterator[Sample], exclusions: Exclusions

@@ -10,10 +10,17 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Self
 
+import numpy as np
+
+from oneply.board.values import centipawn_score, mate_score, to_scores
 from oneply.core.errors import OneplyError
 
 _START_SECONDS = 60
 _OPTION = re.compile(r"^option name (.+?) type (\w+)(?:.* min (-?\d+) max (-?\d+))?", re.MULTILINE)
+_SCORE = re.compile(r"^info (?!string).*?\bscore (cp|mate) (-?\d{1,9})\b")
+_OTHER_LINE = re.compile(r"\bmultipv (?![01]\b)")
+_OUTCOMES = re.compile(r"\bwdl (\d{1,4}) (\d{1,4}) (\d{1,4})\b")
+_FARTHEST_MATE = 500
 
 
 class EngineError(OneplyError):
@@ -94,6 +101,25 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def final_score(output: str) -> int | None:
+    """The last score of the best line in the output of `Engine.search`, if there is one. An exact one comes first.
+
+    Engines' centipawns are on scales of their own. So where one also reports wins, draws and losses, their mean counts.
+    """
+    lines = [line for line in output.split("\n") if _SCORE.search(line) and not _OTHER_LINE.search(line)]
+    if not lines:
+        return None
+    line = next((line for line in reversed(lines) if "bound" not in line), lines[-1])
+    kind, amount = _SCORE.findall(line)[0]
+    if kind == "mate":
+        return mate_score(max(-_FARTHEST_MATE, min(int(amount), _FARTHEST_MATE)))
+    if outcomes := _OUTCOMES.search(line):
+        wins, draws, losses = map(int, outcomes.groups())
+        expected = (wins + draws / 2 + 0.5) / (wins + draws + losses + 1)  # Certainty would read as a mate.
+        return int(to_scores(np.array(expected)))
+    return centipawn_score(int(amount))
 
 
 def best_move(output: str) -> str:

@@ -13,7 +13,7 @@ from oneply.engines.engine import Engine, EngineError
 from oneply.storage.cache import cache_folder
 
 TEACHER = "Stockfish 16"
-ALL_MOVES = {"MultiPV": 256}
+_ALL_MOVES = 256
 _SHORTLISTED = 2  # Of the first search's best moves.
 _SHORTLIST_DEPTH = 7
 
@@ -29,10 +29,6 @@ class Search(Settings, frozen=True):
     best_depth: int | None = None
     best_moves: int = 3
     best_nodes: int | None = None  # The second search ends here, if it has not reached its depth.
-
-    @property
-    def options(self) -> dict[str, int]:
-        return ALL_MOVES if self.depth else {"MultiPV": 1}
 
 
 def installed_stockfish() -> Path:
@@ -64,7 +60,7 @@ def score_moves(
         return read_scores(engine.search(position, limits, timeout, lines), depth)
 
     if search.depth:
-        scores = searched(ALL_MOVES["MultiPV"], f"depth {search.depth}", search.depth)
+        scores = searched(_ALL_MOVES, f"depth {search.depth}", search.depth)
     else:
         scores = {}
         for move in moves:

@@ -8,8 +8,9 @@ from oneply.data_gen.extract import Extracted
 from oneply.data_gen.generate import run_job
 from oneply.data_gen.job import Filters, Job
 from oneply.data_gen.runners.runner import Runner
-from oneply.data_gen.sources import Entry, find_sources
+from oneply.data_gen.sources import find_sources
 from oneply.datasets.dataset import FORMAT_VERSION, Manifest
+from oneply.datasets.entries import Entry
 from oneply.human.moves import read_human_game
 from oneply.storage.places import Location, Locations
 
@@ -43,7 +44,7 @@ def prepare_human_moves(
     require_positive(max_games=max_games)
     runner, sources = Runner(beam_options, workers), find_sources(inputs)
     if others := [source.location for source in sources if source.kind != "pgn"]:
-        raise OneplyError(f"{others[0]} holds no games, and so no moves that people played. Give PGN files.")
+        raise OneplyError(f"{others[0]} holds no games, and so no moves that people played. Give games.")
     job = Job(FORMAT_VERSION, sources, None, filters, max_games, (), "human_moves")
     return run_job(job, _moves_played, out, runner, None)
 

@@ -8,13 +8,16 @@ import os
 import re
 import sys
 import tempfile
+import zipfile
 import zlib
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from oneply.core.errors import OneplyError, log
+from oneply.storage.archives import is_zip, open_members
 from oneply.storage.places import Location, already_there, exists, is_local, locate, open_stored
+from oneply.storage.signatures import SIGNATURE_BYTES, require_text
 from oneply.storage.web import WebFile, is_url
 
 if sys.version_info >= (3, 14):
@@ -69,32 +72,52 @@ def open_binary(location: str) -> IO[bytes]:
     return io.BufferedReader(WebFile(location)) if is_url(location) else open_stored(location, stream=True)
 
 
-def read_lines(
-    location: Location, open_file: Callable[[str], IO[bytes]] = open_binary, *, errors: str = "replace"
-) -> Iterator[str]:
-    """Streams a text file. A compressed one that was cut off raises EOFError after its last whole line."""
-    location = str(location)
+def open_contents(
+    location: str, open_file: Callable[[str], IO[bytes]] = open_binary
+) -> Generator[IO[bytes], None, None]:
+    """The file, decompressed; or in turn the files of a zip archive."""
+    if is_zip(location):
+        yield from open_members(location)
+        return
     decompress = _DECOMPRESSORS.get(_suffix(location), contextlib.nullcontext)
     with open_file(location) as raw, decompress(raw) as binary:
-        yield from decode_lines(binary, location, errors)
+        yield binary
+
+
+def read_lines(
+    location: Location, open_file: Callable[[str], IO[bytes]] = open_binary, *, errors: str = "replace"
+) -> Generator[str, None, None]:
+    """Streams a text file. A compressed one that was cut off raises EOFError after its last whole line."""
+    location = str(location)
+    with contextlib.closing(open_contents(location, open_file)) as files:
+        for binary in files:
+            lines = decode_lines(binary, location, errors)
+            # An archive's checksums show that a file is whole, and its last line must not run into the next file.
+            yield from (line.removesuffix("\n") + "\n" for line in lines) if is_zip(location) else lines
 
 
 def decode_lines(binary: IO[bytes], location: str, errors: str = "replace") -> Iterator[str]:
-    text = io.TextIOWrapper(binary, "utf-8-sig", errors=errors)
-    try:
+    buffered: Any = binary if hasattr(binary, "peek") else io.BufferedReader(cast(io.RawIOBase, binary))
+    text = io.TextIOWrapper(buffered, "utf-8-sig", errors=errors)
+    with naming_damage(location):
+        require_text(buffered.peek(SIGNATURE_BYTES), location)
         while line := text.readline(MAX_LINE):
+            is_too_long = len(line) == MAX_LINE
             if "\0" in line:
-                raise OneplyError(f"{location} is not UTF-8 text. Save it as UTF-8, or check its suffix.")
-            if len(line) == MAX_LINE:
+                line = line.rstrip("\0\n") + "\n"  # Old suites were written from C strings.
+                if "\0" in line or is_too_long:
+                    raise OneplyError(f"{location} holds binary data, and not UTF-8 text. Is it the right file?")
+            if is_too_long:
                 raise OneplyError(f"{location} has a line of over {MAX_LINE:,} characters. Is it the right file?")
             yield line
-    except (zstd.ZstdError, zlib.error, OSError) as error:
+
+
+@contextlib.contextmanager
+def naming_damage(location: str) -> Iterator[None]:
+    try:
+        yield
+    except (zstd.ZstdError, zlib.error, zipfile.BadZipFile, OSError) as error:
         raise OneplyError(f"Cannot read {location}: {error}. Check its suffix, or fetch it again.") from None
-
-
-def read_pgn_lines(location: Location) -> Iterator[str]:
-    """Keeps bytes that are not UTF-8, so that names in Latin-1 stay apart, and can be written back as they came."""
-    return read_lines(location, errors="surrogateescape")
 
 
 def require_new(location: Location) -> None:

@@ -55,7 +55,7 @@ def test_a_shortlisted_move_gets_the_deep_search():
     """Ignoring the back rank allows a queen sacrifice and mate, which depth 1 does not see."""
     board, search = chess.Board("2r3k1/5ppp/1b6/8/8/7P/4QPP1/4R1K1 b - - 0 1"), Search(depth=1, best_depth=12)
     moves = [move.uci() for move in board.legal_moves]
-    with Engine([find_stockfish()], search.options) as engine:
+    with Engine([find_stockfish()]) as engine:
         plain, advised = (score_moves(engine, f"fen {board.fen()}", moves, search, 60, each) for each in ((), ["b6a7"]))
     assert advised[moves.index("b6a7")] == mate_score(-2) < plain[moves.index("b6a7")]
 

@@ -10,7 +10,7 @@ from oneply.board.tokens import ACTIONS, encode_boards, encode_fens
 from oneply.board.values import mate_score
 from oneply.data_gen.job import LABEL_PRESETS
 from oneply.data_gen.label import Label
-from oneply.data_gen.labeller import Labeller, engine_name
+from oneply.data_gen.labeller import StockfishLabeller, engine_name
 from oneply.engines.stockfish import Search
 from tests.support import MATE_IN_ONE, MOST_MOVES, faulty_stockfish, labels_of, random_game
 
@@ -18,7 +18,7 @@ BOARDS = encode_boards(random_game(seed, 30) for seed in range(12))
 
 
 def label(boards, search=Search(depth=4), stockfish=None, **options):  # noqa: B008
-    with contextlib.closing(Labeller(stockfish, search, engine_name(None), **options)) as labeller:
+    with contextlib.closing(StockfishLabeller(stockfish, search, engine_name(None), **options)) as labeller:
         return labeller.label(boards)
 
 

@@ -13,7 +13,7 @@ from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.board.values import MAX_CENTIPAWNS, UNKNOWN_MATE_DISTANCE, mate_score
 from oneply.datasets import parquet
 from oneply.datasets.bag import BagRecord, write_bag
-from oneply.datasets.label_rows import holds_labels
+from oneply.datasets.forms import PUZZLE_TABLE, form_of
 from oneply.datasets.labels import BadRows, load_test_labels, read_labels
 from oneply.datasets.positions import Positions
 from tests.eval.test_puzzles import HEADER, ROWS
@@ -144,7 +144,7 @@ def test_cut_off_parquet_is_refused(dataset, tmp_path):
 @pytest.mark.parametrize(("text", "expected"), [(CLEAN, True), (HEADER + ROWS, False), (ROWS, False)])
 def test_the_header_tells_labels_from_puzzles(tmp_path, text, expected):
     (tmp_path / "some.csv").write_text(text)
-    assert holds_labels(tmp_path / "some.csv") == expected
+    assert (form_of(str(tmp_path / "some.csv"), PUZZLE_TABLE).holds == "labels") == expected
 
 
 @pytest.mark.real_data

@@ -10,7 +10,7 @@ from oneply.board.tokens import ACTIONS, decode_fen, encode_boards, identity_has
 from oneply.board.values import mate_score
 from oneply.data_gen.job import LABEL_PRESETS
 from oneply.data_gen.labeller import engine_name
-from oneply.data_gen.sources import PuzzleRow
+from oneply.datasets.entries import PuzzleRow
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.distil.samples import Sample, samples_in
