@@ -21,7 +21,7 @@ LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
     "light": Search(depth=1, best_depth=7, best_moves=1),
     "tactical": Search(depth=1, best_depth=9, best_moves=1, best_nodes=6000),
-    "standard": Search(depth=6, best_depth=9, best_moves=1, best_nodes=7000),
+    "standard": Search(depth=6, best_depth=9, best_moves=1, best_nodes=5000),
     "deep": Search(depth=9),
     "paper": Search(seconds_a_move=0.05),
 }

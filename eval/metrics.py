@@ -18,6 +18,7 @@ from oneply.datasets.label_rows import is_table
 from oneply.datasets.labels import MAX_ACTION_VALUES, load_test_labels
 from oneply.datasets.positions import Positions
 from oneply.datasets.tables import write_table
+from oneply.eval.calibration import calibration_error, draw_reliability
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Tally, mean_of
 from oneply.play.player import Evaluation, Player
@@ -38,6 +39,8 @@ class PositionOutcome(NamedTuple):
     kendall_tau: float | None
     mean_absolute_error: float | None
     log_loss: float | None
+    value: float | None  # The win probability that the player gives its first choice.
+    label: float  # That move's label.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Metrics:
     kendall_tau: float | None  # Tau-b, averaged over the positions where it is defined.
     mean_absolute_error: float | None  # Of win probabilities, over action values.
     log_loss: float | None  # In bits, of the label's bin, over action values.
+    bias: float | None  # The first choice's value less its label, on average. Above 0 the player is too hopeful.
+    calibration_error: float | None  # The same within each tenth of the values, without its sign.
     skipped: dict[str, int]  # Positions, or rows of a table, by reason.
     player: dict[str, object]
     intervals: dict[str, tuple[float, float] | None]  # By the figure's name.
@@ -72,8 +77,8 @@ def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = Non
         limit: Only the first so many positions.
 
     Returns:
-        Action accuracy, regret, Kendall's tau, mean absolute error and log loss, their `intervals`, and each position's
-        outcome.
+        Action accuracy, regret, Kendall's tau, mean absolute error, log loss, bias and calibration error, their
+        `intervals`, and each position's outcome.
 
     Example:
         print(oneply.measure_player("default", "data/fast").regret)
@@ -130,22 +135,30 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
         log.warning("%d positions lack a label for some legal move, and were left out.", incomplete)
     hits = Tally.of([each.regret == 0 for each in outcomes])
     means = {name: mean_of(*samples) for name, samples in figure_samples(outcomes).items()}
-    regret, tau, error, log_loss = (each.mean if each else None for each in means.values())
+    regret, tau, error, log_loss, bias = (each.mean if each else None for each in means.values())
     assert regret is not None
     intervals = {"action_accuracy": hits.interval} | {
         name: each.interval if each else None for name, each in means.items()
     }
     skipped = {"unlabelled move": incomplete} if incomplete else {}
-    return Metrics(
-        len(outcomes), hits.accuracy, regret, tau, error, log_loss, skipped, player.describe(), intervals, outcomes
-    )
+    figures = (hits.accuracy, regret, tau, error, log_loss, bias, calibration_error(_values_and_labels(outcomes)))
+    return Metrics(len(outcomes), *figures, skipped, player.describe(), intervals, outcomes)
+
+
+def _values_and_labels(outcomes: Sequence[PositionOutcome]) -> np.ndarray:
+    return np.array([(each.value, each.label) for each in outcomes if each.value is not None]).reshape(-1, 2)
+
+
+def plot_reliability(reports: Iterable[Metrics], to: Location) -> None:
+    draw_reliability({str(each.player["name"]): _values_and_labels(each.outcomes) for each in reports}, to)
 
 
 def figure_samples(outcomes: Sequence[PositionOutcome]) -> dict[str, tuple[list[float | None], list[int]]]:
     """Each position's value and weight, for each figure that is a mean."""
     evenly, by_moves = [1] * len(outcomes), [each.moves for each in outcomes]
     weights = {"regret": evenly, "kendall_tau": evenly, "mean_absolute_error": by_moves, "log_loss": by_moves}
-    return {name: ([getattr(each, name) for each in outcomes], weights[name]) for name in weights}
+    samples = {name: ([getattr(each, name) for each in outcomes], weights[name]) for name in weights}
+    return samples | {"bias": ([None if each.value is None else each.value - each.label for each in outcomes], evenly)}
 
 
 def write_position_outcomes(reports: Iterable[Metrics], to: Location) -> None:
@@ -180,11 +193,12 @@ def _compare(evaluation: Evaluation, labels: dict[int, int]) -> tuple:
     """A `PositionOutcome`, from `played` on."""
     scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
     truth, played = win_probability(scores), evaluation.ranking()[0]
-    regret, error, log_loss = float(truth.max() - truth[played]), None, None
+    regret, error, log_loss, value = float(truth.max() - truth[played]), None, None, None
     if evaluation.win_probabilities is not None:
         error = float(np.abs(evaluation.win_probabilities - truth).mean())
+        value = float(evaluation.win_probabilities[played])
     if evaluation.distributions is not None:
         bins = to_bins(to_values(scores, evaluation.mate_share), evaluation.distributions.shape[1])
         log_loss = float(-np.log2(np.maximum(evaluation.distributions[np.arange(len(bins)), bins], 1e-30)).mean())
     moves = (evaluation.moves[index].uci() for index in (played, scores.argmax() if regret else played))
-    return *moves, regret, kendall_tau(evaluation.preferences, truth), error, log_loss
+    return *moves, regret, kendall_tau(evaluation.preferences, truth), error, log_loss, value, float(truth[played])

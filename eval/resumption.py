@@ -13,7 +13,7 @@ from oneply.core.progress import console
 from oneply.play.player import Player
 from oneply.storage.cache import cache_folder
 
-_FORMAT_VERSION = 4  # Raise it when a remembered result changes its form or meaning.
+_FORMAT_VERSION = 5  # Raise it when a remembered result changes its form or meaning.
 _SECONDS_BETWEEN_SAVES = 10
 
 

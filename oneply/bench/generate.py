@@ -1,18 +1,19 @@
 """Each label preset's cost in CPU time, and how well it agrees with reference labels."""
 
 import contextlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 
 import chess
 import numpy as np
 
 from oneply.bench.workload import sample_boards
-from oneply.board.tokens import ACTION_MOVES, encode_boards
+from oneply.board.tokens import ACTION_MOVES, Boards, encode_boards
 from oneply.board.values import win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import console
 from oneply.data_gen.job import LABEL_PRESETS
-from oneply.data_gen.labeller import BATCH, StockfishLabeller, engine_name, timed_labels
+from oneply.data_gen.labeller import BATCH, Labeller, StockfishLabeller, engine_name, timed_labels
 from oneply.datasets.bag import is_bag
 from oneply.datasets.dataset import open_data
 from oneply.datasets.labels import load_test_labels
@@ -26,6 +27,7 @@ from oneply.play.player import Evaluation, Player
 _BASELINES = {"depth 6": Search(depth=6), "best three at depth 7": Search(depth=1, best_depth=7)}
 # As many as give a steady figure in a minute or two. `paper` costs the same for every move, so it needs few.
 _MOST_POSITIONS, _FEWER_POSITIONS = 1000, {"deep": 500, "paper": 30}
+_TURN = 4 * BATCH
 
 
 class _Teacher(Player):
@@ -56,27 +58,38 @@ def run(reference: str | None = None, puzzles: str | None = None) -> dict[str, o
     truth = _read_reference(reference, _MOST_POSITIONS) if reference else None
     boards = truth.boards if truth else encode_boards(sample_boards(_MOST_POSITIONS))
     engine = engine_name(None)
+    searches = {**LABEL_PRESETS, **_BASELINES}
+    labellers = {name: StockfishLabeller(None, search, engine) for name, search in searches.items()}
     results: dict[str, dict[str, float]] = {}
-    for name, search in {**LABEL_PRESETS, **_BASELINES}.items():
-        console.print(f"Labelling with {name}")
-        labeller, count = StockfishLabeller(None, search, engine), _FEWER_POSITIONS.get(name, _MOST_POSITIONS)
-        seconds, labels = timed_labels(labeller, boards[:count])
-        if len(labels) < len(boards[:count]):
-            raise OneplyError(f"{engine} keeps failing on a position of the reference. `oneply generate` names it.")
+    for name, (seconds, labels) in _label_in_turns(labellers, boards).items():
         speed = {
             "positions_per_second": len(labels) / seconds,
             "action_values_per_second": len(labels.actions) / seconds,
         }
         results[name] = {"positions": len(labels)} | speed | (_agreement(labels, truth) if truth else {})
         if puzzles:
-            with contextlib.closing(labeller):
-                solved = solve_puzzles(_Teacher(name, labeller), puzzles, limit=count)
+            with contextlib.closing(labellers[name]) as labeller:
+                solved = solve_puzzles(_Teacher(name, labeller), puzzles, limit=len(labels))
             results[name]["puzzle_accuracy"] = solved.overall.accuracy
     for figures in results.values():
         figures["times_cheaper_than_paper"] = (
             figures["action_values_per_second"] / results["paper"]["action_values_per_second"]
         )
     return {"engine": engine, **results}
+
+
+def _label_in_turns(labellers: Mapping[str, Labeller], boards: Boards) -> dict[str, tuple[float, Positions]]:
+    """Each one's CPU seconds and labels. In turns, since even CPU time drifts with a host's other load."""
+    seconds, parts = dict.fromkeys(labellers, 0.0), {name: list[Positions]() for name in labellers}
+    for start, (name, labeller) in itertools.product(range(0, len(boards), _TURN), labellers.items()):
+        if len(some := boards[: _FEWER_POSITIONS.get(name)][start : start + _TURN]):
+            console.print(f"Labelling with {name}, from position {start}")
+            spent, labels = timed_labels(labeller, some)
+            if len(labels) < len(some):
+                raise OneplyError("Stockfish keeps failing on a position of the reference. `oneply generate` names it.")
+            seconds[name] += spent
+            parts[name].append(labels)
+    return {name: (seconds[name], Positions.concatenate(parts[name])) for name in labellers}
 
 
 def _agreement(labels: Positions, truth: Positions) -> dict[str, float]:

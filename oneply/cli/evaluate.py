@@ -103,6 +103,7 @@ def metrics(
     *,
     player: list[str] | None = None,
     limit: int | None = None,
+    plot: str | None = None,
     outcomes: str | None = None,
     json: Json = False,
 ) -> None:
@@ -112,21 +113,31 @@ def metrics(
         data: A dataset (its test split), labels as CSV or Parquet, an action-value .bag file, or chessbench:test.
         player: NAME[:key=value,...]. Repeat it to compare players.
         limit: Only the first N positions.
+        plot: Draw the chosen moves' labels against their values into this file: a reliability diagram.
         outcomes: Write each position's result to this CSV file.
     """
-    from oneply.eval.metrics import write_position_outcomes
+    from oneply.eval.metrics import plot_reliability, write_position_outcomes
 
+    require_apart(plot, outcomes)
+    if plot:
+        require_new_picture(plot)
     reports = _for_each(
         ["metrics", data], player, outcomes, lambda each: oneply.measure_player(each, data, limit=limit)
     )
     if outcomes:
         write_position_outcomes(reports, outcomes)
+    if plot:
+        plot_reliability(reports, plot)
     if json:
         _print_summaries(reports, [{k: v for k, v in vars(each).items() if k != "outcomes"} for each in reports])
         return
     report({"positions": reports[0].positions, "skipped": reports[0].skipped}, as_json=False)
     print()
     _print_standings(reports)
+    print()
+    for each in reports:
+        if each.calibration_error is not None:
+            say(f"{each.player['name']} has a calibration error of {each.calibration_error:.4f}.")
 
 
 def _for_each(task: list[str], specs: list[str] | None, outcomes: str | None, work: "Callable[[Player], R]") -> list[R]:

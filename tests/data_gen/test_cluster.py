@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from oneply import generate, open_data
+from tests.data_gen.test_teachers import assert_labels_are_values
 from tests.support import start, wait_until, write_random_games
 
 pytestmark = pytest.mark.slow
@@ -97,3 +98,10 @@ def test_a_dask_cluster_that_loses_a_worker_and_whose_driver_has_no_stockfish(jo
     assert driver.returncode == 0
     assert open_data(out).manifest.shards == expected
     assert not engines_of(workers[1])
+
+
+def test_a_model_teachers_labels_on_dask_are_its_values(dask_cluster, model_file, tmp_path):
+    games, beam = write_random_games(tmp_path / "games.pgn", count=20, plies=20), ("--", "--runner=DaskRunner")
+    command = ("generate", games, "--out", tmp_path / "data", "--teacher", model_file, *beam)
+    assert start(*command, f"--dask_client_address={dask_cluster[0]}").wait() == 0
+    assert_labels_are_values(tmp_path / "data", model_file)

@@ -64,7 +64,9 @@ def as_rows(games):
     return [common | {"Result": game.result, "movetext": game.movetext} for game in read_games(games)]
 
 
-def test_the_same_games_give_the_same_records_from_pgn_and_from_shared_row_groups(games, dataset, tmp_path, monkeypatch):
+def test_the_same_games_give_the_same_records_from_pgn_and_from_shared_row_groups(
+    games, dataset, tmp_path, monkeypatch
+):
     file = parquet(tmp_path / "games.parquet", as_rows(games), row_group_size=7)
     monkeypatch.setattr(pieces, "PIECE_BYTES", file.stat().st_size // 5)
     assert len(pieces.divide(oneply.data_gen.sources.find_sources(file))) > 4
@@ -93,7 +95,9 @@ def test_rows_of_evaluations_become_one_position_with_the_movers_scores(tmp_path
         assert scores == {"d7d6": -10, "e8g8": -25, "a7a6": -25}
 
 
-@given(strategies.lists(strategies.integers(1, 9), min_size=1, max_size=12), strategies.integers(1, 6), strategies.data())
+@given(
+    strategies.lists(strategies.integers(1, 9), min_size=1, max_size=12), strategies.integers(1, 6), strategies.data()
+)
 def test_workers_together_read_each_position_once_and_whole(tmp_path_factory, sizes, group_size, data):
     rows = [{"fen": str(n), "line": str(k), "depth": 1, "cp": k} for n, size in enumerate(sizes) for k in range(size)]
     path = parquet(tmp_path_factory.mktemp("evals") / "a.parquet", rows, row_group_size=group_size)
@@ -133,11 +137,17 @@ def test_a_chess_com_archive(tmp_path, indent):
 
 @pytest.mark.parametrize("name", ["games.ndjson", "games.jsonl", "games.json", "games.ndjson.gz"])
 def test_a_lichess_export(tmp_path, name):
-    text = "".join(json.dumps(each) + "\n" for each in (LICHESS_GAME, LICHESS_GAME | {"variant": "atomic"}, {"moves": 3}))
+    text = "".join(
+        json.dumps(each) + "\n" for each in (LICHESS_GAME, LICHESS_GAME | {"variant": "atomic"}, {"moves": 3})
+    )
     (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())
     game = next(read_games(tmp_path / name))
     assert (game.result, game.rating("white"), game.pace, game.has_bot) == ("0-1", 1500, 420, True)
-    assert (game.clocks(), game.tags["utcdate"], game.tags["black"]) == ([300, 300, 299], "2024.02.01", "lichess AI level 3")
+    assert (game.clocks(), game.tags["utcdate"], game.tags["black"]) == (
+        [300, 300, 299],
+        "2024.02.01",
+        "lichess AI level 3",
+    )
     manifest = oneply.generate(tmp_path / name, tmp_path / "data", labels="fast", workers=1)
     assert (manifest.games, manifest.positions, manifest.skipped) == (1, 4, {"bad line": 1, "variant": 1})
 

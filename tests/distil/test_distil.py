@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 import signal
+import threading
 from collections import Counter
 
 import chess
@@ -22,7 +23,8 @@ from oneply.distil.sampler import held_out_samples, mixed_samples, usable_inputs
 from oneply.distil.samples import samples_in
 from oneply.distil.teacher import TeacherSettings
 from oneply.train import rounds
-from tests.support import labels_of, write_random_games
+from tests.data_gen.test_teachers import assert_labels_are_values
+from tests.support import labels_of, wait_until, write_random_games
 
 SMALL_STEPS = {"recipe.batch_size": 16, "recipe.warmup_steps": 2}
 
@@ -202,7 +204,7 @@ def die(call):
 @pytest.mark.parametrize(("job", "message"), [(refuse, "No engine here"), (die, "worker was killed")])
 def test_a_workers_failure_is_the_drivers(job, message):
     with pytest.raises(OneplyError, match=message):
-        serve_workers([job], None)
+        serve_workers([job], None, threading.Event())
 
 
 @pytest.mark.slow
@@ -217,7 +219,30 @@ def test_labels_wait_for_the_next_call_and_a_dataset_is_trained_on_once(games, d
 
 
 @pytest.mark.slow
-def test_with_a_lookahead_stockfishs_labels_are_a_third_of_each_batch(games, model_file, tmp_path):
-    model = load_model(distil(games, tmp_path, model_file, lookahead=True, workers=1).model)
-    assert model.provenance["recipe"]["batch_size"] == 3 * SMALL_STEPS["recipe.batch_size"]
-    assert model.sha256 != load_model(model_file).sha256
+def test_with_a_lookahead_on_an_accelerator_the_next_round_is_labelled_meanwhile(
+    games, model_file, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("oneply.distil.rounds.on_cpu", lambda: False)
+    train = rounds.run_training
+
+    def once_there_are_labels(data, run, *rest):
+        wait_until(lambda: labelled_so_far(run.parent.parent / f"round-{len(data) + 1}/labels"))
+        return train(data, run, *rest)
+
+    monkeypatch.setattr(rounds, "run_training", once_there_are_labels)
+    monkeypatch.setattr(labelling, "_SHARD_SECONDS", 0)
+    for number in (1, 2):
+        result = distil(games, tmp_path, model_file, lookahead=True, workers=1)
+        assert len(load_model(result.model).provenance["data"]) == number  # Earlier rounds are replayed.
+        assert labelled_so_far(tmp_path / f"work/round-{number + 1}/labels").positions["own games"] > 0
+    assert load_model(result.model).sha256 != load_model(model_file).sha256
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("on_accelerator", [False, True])
+def test_a_model_teaches_in_the_workers_or_from_the_drivers_accelerator(
+    games, model_file, tmp_path, monkeypatch, on_accelerator
+):
+    monkeypatch.setattr(TeacherSettings, "uses_accelerator", on_accelerator)
+    result = distil_model(games, tmp_path, minutes=0.01, teacher=model_file, label_only=True, preset="tiny", workers=1)
+    assert_labels_are_values(result.labels, model_file)

@@ -67,7 +67,7 @@ def test_a_threat_that_the_students_favourites_ignore_counts_against_the_other_m
     assert scores["g7g6"] > -200
 
 
-def test_each_position_is_taught_once_with_the_moves_that_matter(teacher, student):
+def test_each_position_is_taught_once_with_every_move(teacher, student):
     rng, board, samples = random.Random(0), chess.Board(), {}
     while len(samples) < 100:
         board = chess.Board() if board.is_game_over() else board
@@ -79,8 +79,7 @@ def test_each_position_is_taught_once_with_the_moves_that_matter(teacher, studen
     for row, tokens in enumerate(positions.boards):
         sample, taught = samples.pop(chess.Board(decode_fen(tokens)).epd()), scores_of(positions, row)
         legal = {move.uci() for move in sample.board.legal_moves}
-        assert {move.uci() for move in sample.liked} <= taught.keys() <= legal
-        assert len(taught) == min(len(legal), 16)
+        assert taught.keys() == legal
 
 
 def test_an_endgame_is_followed_to_the_mate(teacher, student):

@@ -6,7 +6,9 @@ from hypothesis import given, strategies
 
 from oneply import Evaluation, OneplyError, Player, export_data, load_player, measure_player, open_data
 from oneply.board.values import win_probability
+from oneply.cli.main import run
 from oneply.datasets.bag import BagRecord, write_bag
+from oneply.eval.calibration import calibration_error
 from oneply.eval.metrics import kendall_tau
 
 THREE_MOVES = "7k/8/8/8/8/8/8/K7 w - - 0 1"
@@ -38,6 +40,19 @@ def bag(path, centipawns, extra=()):
             [*extra, *(BagRecord(THREE_MOVES, m, c) for m, c in zip(["a1a2", "a1b1", "a1b2"], chances, strict=False))],
         )
     return path
+
+
+def test_the_chosen_moves_bias_and_calibration_by_hand(tmp_path):
+    file = bag(tmp_path / "a.bag", [0, 300, -300])
+    metrics = measure_player(Fixed(), file)
+    assert (metrics.bias, metrics.calibration_error) == pytest.approx((0.4, 0.4))
+    assert measure_player("random", file).calibration_error is None
+    assert run(["metrics", str(file), "--player", "stockfish:depth=1", "--plot", str(tmp_path / "a.svg")]) == 0
+    assert "Its mean label" in (tmp_path / "a.svg").read_text()
+
+
+def test_errors_in_two_bands_do_not_cancel():
+    assert calibration_error(np.array([[0.25, 0.35], [0.75, 0.65], [0.75, 0.65], [0.71, 0.81]])) == pytest.approx(0.05)
 
 
 def test_figures_worked_out_by_hand(tmp_path):

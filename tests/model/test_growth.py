@@ -15,6 +15,7 @@ def values(model, board):
 def test_more_layers_hidden_units_and_features_change_no_value():
     small, board = random_model(), random_game(1, 30)
     larger = grown(small, msgspec.structs.replace(small.config, layers=4, move_layers=2, widening=2, threats=True))
+    larger = grown(larger, msgspec.structs.replace(larger.config, after_move=True))
     np.testing.assert_allclose(values(larger, board), values(small, board), atol=1e-5)
 
 

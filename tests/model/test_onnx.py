@@ -105,6 +105,12 @@ def test_every_kind_of_model_exports(kind, tmp_path):
     assert_agree(load_player(model), load_player(tmp_path / "model.ONNX"), sample()[-4:])
 
 
+@pytest.mark.slow
+def test_the_features_of_the_position_after_a_move_export(tmp_path):
+    save_model(model := random_model(after_move=True), tmp_path / "model.onnx")
+    assert_agree(load_player(model), load_player(tmp_path / "model.onnx"), [*sample(), chess.Board(MOST_MOVES)])
+
+
 class Convolutional(nnx.Module):
     def __init__(self, config, execution, rngs):
         self.tokens = nnx.Embed(1968, 4, rngs=rngs)

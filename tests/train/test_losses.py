@@ -3,6 +3,7 @@ import math
 import chess
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
 import pytest
 import scipy.stats
@@ -12,7 +13,9 @@ from oneply.bench.workload import sample_positions
 from oneply.board.tokens import encode_fens, encode_moves
 from oneply.board.values import to_bins
 from oneply.datasets.positions import Positions
+from oneply.model.config import PRESETS
 from oneply.model.network import Scores, build
+from oneply.train.config import RECIPES
 from oneply.train.examples import Batch, make_batch
 from oneply.train.hardware import make_stepper
 from oneply.train.losses import hl_gauss_targets, loss_terms, one_hot_targets
@@ -55,7 +58,9 @@ def test_the_ranking_policy_and_regret_losses_by_hand(best, undecided):
         - 2 * undecided * (0.75 * math.log(first) + 0.25 * math.log(1 - first))
         - 3 * (0.75 * math.log(1 / 5) + 0.25 * math.log(4 / 5))
     )
-    expected += 5 * (1 - first) * (values[0] - values[1])
+    own_temperature = 0.1 * 4 * 0.45 * 0.55
+    chosen = 1 / (1 + math.exp((0.45 - 0.35) / own_temperature))
+    expected += 5 * chosen * (1 - chosen) * ((0.35 - values[0]) - (0.45 - values[1])) ** 2 / (2 * own_temperature)
     weights = {
         "recipe.regret_weight": 5,
         "recipe.ranking_temperature": 0.1,
@@ -63,6 +68,21 @@ def test_the_ranking_policy_and_regret_losses_by_hand(best, undecided):
         "recipe.policy_weight": 3,
     }
     assert losses_of(weights, values, predicted, [1, 4]) == pytest.approx(expected, rel=1e-5)
+
+
+def test_every_presets_losses_leave_values_that_are_their_labels_means_where_they_are():
+    # A quiet move is worth 0.5. A sacrifice that looks the same each time is worth 0.3 or 0.8, and a third 0.4 or 0.6.
+    labels = np.array([[0.5, sacrifice, third] for sacrifice in (0.3, 0.8) for third in (0.4, 0.6)], np.float32)
+    batch = Batch(None, np.zeros((4, 3)), labels, np.full(4, 3), None)
+    true_logits = jnp.log(hl_gauss_targets(jnp.array(labels), 128).mean(axis=0) + 1e-12)
+
+    def pull(logits, recipe):
+        scores = Scores(jnp.broadcast_to(logits, (4, 3, 128)), jnp.zeros((4, 3)))
+        return sum(loss_terms(scores, batch, PRESETS["base"], recipe).values()).mean()
+
+    for recipe in set(RECIPES.values()):
+        assert np.abs(jax.grad(pull)(true_logits, recipe)).max() < 1e-4
+    assert np.abs(jax.grad(pull)(true_logits, msgspec.structs.replace(RECIPES["base"], ranking_weight=1))).max() > 0.1
 
 
 def test_the_visit_loss_by_hand():
