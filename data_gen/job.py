@@ -20,7 +20,7 @@ Teacher = dict[str, Any]  # A player that labels in place of Stockfish's search,
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
     "light": Search(depth=1, best_depth=7, best_moves=1),
-    "tactical": Search(depth=1, best_depth=9, best_moves=1, best_nodes=6000),
+    "tactical": Search(depth=1, best_depth=9, best_moves=1, best_nodes=5200),
     "standard": Search(depth=6, best_depth=9, best_moves=1, best_nodes=5000),
     "deep": Search(depth=9),
     "paper": Search(seconds_a_move=0.05),

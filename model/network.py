@@ -42,6 +42,8 @@ from oneply.model.norm import LayerNorm
 Weights = Mapping[str, Array | np.ndarray]  # By dotted name, such as "layers.0.query.kernel".
 Tap = Callable[[int, Activation, Array], Array]  # A `LayerTap` that is first told the layer's number.
 
+_AFTER_MOVE_GAIN = 4  # So that a model that grows these inputs learns them even at a fine-tuning rate.
+
 
 class Scores(NamedTuple):
     """What a network returns. The bins divide the values from 0 to 1 equally."""
@@ -115,7 +117,7 @@ class Network(nnx.Module):
             self.threat_embedding = matrix(THREATS.width, width, nnx.initializers.normal(0.2))
             self.answer_embedding = matrix(ANSWERS.width, width, nnx.initializers.normal(0.2))
         if config.after_move:
-            self.after_move_embedding = matrix(AFTER_MOVE.width, width, nnx.initializers.normal(0.2))
+            self.after_move_embedding = matrix(AFTER_MOVE.width, width, nnx.initializers.normal(0.2 / _AFTER_MOVE_GAIN))
         self.final_norm = LayerNorm(width, "float32", rngs)
         head = by_fan_in if config.attention == "full" else small
         self.head = matrix(width, config.bins, head, dtype="float32", mixed=False, bias=True)
@@ -192,7 +194,7 @@ class Network(nnx.Module):
         links = moves.links
         if self.config.after_move:
             after = view_after_moves(view, moves)
-            tokens += self.after_move_embedding(after.features)
+            tokens += self.after_move_embedding(_AFTER_MOVE_GAIN * after.features)
             links = links._replace(relations=links.relations + after.relations)
         for layer in layers:
             tokens = self._through(layer, tap, tokens, self.biases[layer](links), squares)

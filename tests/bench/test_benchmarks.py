@@ -8,6 +8,7 @@ from oneply import OneplyError, export_data
 from oneply.bench import convert, generate
 from oneply.bench.train import accelerator_padding
 from oneply.bench.workload import sample_positions, with_real_move_counts
+from oneply.data_gen.job import LABEL_PRESETS
 from oneply.model.arithmetic import forward_flops
 from oneply.model.config import PRESETS
 from oneply.model.network import build, weight_shapes
@@ -37,9 +38,8 @@ def test_counted_arithmetic_is_a_little_less_than_xla_counts(preset):
 
 @pytest.mark.parametrize("name", ["labels.csv", "labels.bag"])
 def test_a_preset_agrees_with_its_own_labels(dataset, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(
-        generate, "_POSITIONS", {"fast": 20, "light": 1, "tactical": 1, "standard": 5, "deep": 1, "paper": 1}
-    )
+    counts = dict.fromkeys([*LABEL_PRESETS, *generate._BASELINES], 1) | {"fast": 20, "standard": 5}
+    monkeypatch.setattr(generate, "_FEWER_POSITIONS", counts)
     export_data(dataset, tmp_path / name, split="test")
     results = generate.run(str(tmp_path / name))
     assert results["fast"]["mean_absolute_error"] < 0.01 < results["standard"]["mean_absolute_error"]
