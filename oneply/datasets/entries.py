@@ -1,5 +1,6 @@
 """The games, positions, puzzles or evaluations of a file in any form, with no move parsed yet."""
 
+import contextlib
 import itertools
 import json
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from oneply.datasets.forms import Form
 from oneply.datasets.parquet_rows import parquet_columns, read_parquet
 from oneply.datasets.polyglot import lines_of_book
 from oneply.datasets.site_games import game_of_text, games_of_document, games_of_lines
-from oneply.datasets.tables import SURPLUS, Row, read_table
+from oneply.datasets.tables import SURPLUS, Row, read_rating, read_table
 from oneply.storage.files import naming_damage, open_binary, open_contents, read_lines
 
 LICHESS_COLUMNS = ("puzzleid", "fen", "moves", "rating", "ratingdeviation", "popularity", "nbplays", "themes")
@@ -89,7 +90,7 @@ class InputFile(NamedTuple):
             if movetext.startswith("["):
                 yield game_of_text(movetext, spellings)
             else:
-                yield RawGame({key: cell for key, cell in row.items() if cell and key not in ("", SURPLUS)}, movetext)
+                yield RawGame(_tags_of(row), movetext)
 
     def _evaluations(self) -> Iterator[str]:
         """A table has a row for each variation. Those of a position become one line, as Lichess's own dump has it."""
@@ -105,3 +106,11 @@ class InputFile(NamedTuple):
                 )
             ]
             yield json.dumps({"fen": fen, "evals": searches})
+
+
+def _tags_of(row: Row) -> dict[str, str]:
+    tags = {key: cell for key, cell in row.items() if cell and key not in ("", SURPLUS)}
+    for key in tags.keys() & {"whiteelo", "blackelo"}:
+        with contextlib.suppress(ValueError):  # It then counts as missing, like PGN's "?".
+            tags[key] = str(read_rating(tags[key]))
+    return tags

@@ -1,5 +1,6 @@
 """The one place that decides what a user's file is: by its suffix, and then by its columns or its first record."""
 
+import codecs
 import contextlib
 import itertools
 from collections.abc import Collection, Iterable
@@ -103,8 +104,11 @@ def _of_json(location: str, suffix: str) -> Form:
         with naming_damage(location), contextlib.suppress(EOFError):
             start = file.read(_FIRST_RECORD_BYTES)
     require_text(start, location)
+    is_document = suffix == ".json" or start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
     if any(key in start for key in (b'"games"', b'"moves"', b'"pgn"', b'"players"')) and b'"evals"' not in start:
-        return Form("games", "json" if suffix == ".json" else "json lines")
-    if suffix == ".json" and b'"evals"' not in start:
-        raise WrongKindError(f"{location} is not an archive of games from chess.com or Lichess. Is it the right file?")
+        return Form("games", "json" if is_document else "json lines")
+    if is_document:
+        raise WrongKindError(
+            f"{location} is not an archive of games from chess.com or Lichess. Evaluations go one a line, in .jsonl."
+        )
     return Form("evaluations", "json lines")

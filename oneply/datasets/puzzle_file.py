@@ -1,6 +1,5 @@
 """Puzzles in Lichess's columns, or DeepMind's."""
 
-import contextlib
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +12,7 @@ from oneply.board.pgn import RawGame, UnusableGameError, played_board
 from oneply.core.errors import OneplyError, log
 from oneply.datasets.entries import InputFile
 from oneply.datasets.forms import PUZZLE_TABLE, form_holding
-from oneply.datasets.tables import Row
+from oneply.datasets.tables import Row, read_rating
 from oneply.storage.files import chessbench_url, lichess_url
 
 _THEME = re.compile(r"""[^\s,\[\]'"]+""")  # They may be written as a Python list.
@@ -81,7 +80,7 @@ def _puzzle(name: str, row: Row) -> Puzzle:
     if not moves or len(moves) % 2 or not all(moves):
         raise ValueError("the moves must be pairs: the opponent's, then the solver's")
     start = _with_history(board.root(), row["pgn"]) if row.get("pgn") else board.root()
-    return Puzzle(name, start, moves, _rating(row.get("rating", "")), _THEME.findall(row.get("themes", "")))
+    return Puzzle(name, start, moves, read_rating(row.get("rating", "")), _THEME.findall(row.get("themes", "")))
 
 
 def _with_history(start: chess.Board, movetext: str) -> chess.Board:
@@ -91,14 +90,3 @@ def _with_history(start: chess.Board, movetext: str) -> chess.Board:
     except UnusableGameError:
         return start
     return board if board.epd() == start.epd() else start
-
-
-def _rating(text: str) -> int | None:
-    if not text:
-        return None
-    # No rating has three decimals, so `1.784` and `1,784` can only be thousands.
-    number = re.sub(r"(?<=^\d)[.,'\u2019\s](?=\d{3}([.,]\d+)?$)", "", text).replace(",", ".")
-    with contextlib.suppress(ValueError):
-        if 0 <= float(number) < 10_000:
-            return round(float(number))
-    raise ValueError(f"{text!r} is not a rating")

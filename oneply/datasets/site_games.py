@@ -17,12 +17,13 @@ from oneply.core.errors import OneplyError
 _LARGEST_DOCUMENT = 256 << 20
 _SPACE = re.compile(r"\s*")
 _DRAWS = ("draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim")  # If there is no winner.
+_VARIANTS = {"standard": None, "fromposition": "From Position"}
 _FORFEITS = {"outoftime": "Time forfeit", "timeout": "Time forfeit", "cheat": "Rules infraction"}
 
 
 class _User(msgspec.Struct):
-    name: str = ""
-    title: str = ""
+    name: str | None = None
+    title: str | None = None
 
 
 class _Side(msgspec.Struct, rename="camel"):
@@ -93,7 +94,7 @@ def _games(document: object, spellings: dict[str, str]) -> Iterator[RawGame]:
 
 
 def _game(game: _Game, spellings: dict[str, str]) -> RawGame:
-    if game.rules != "chess":
+    if game.rules.strip().lower() != "chess":
         return RawGame({"variant": game.rules}, "")
     if game.pgn:
         return game_of_text(game.pgn, spellings)
@@ -115,7 +116,7 @@ def _tags(game: _Game) -> dict[str, object]:
     without_clock = "-" if game.speed == "correspondence" else None
     return tags | {
         "Result": {"white": "1-0", "black": "0-1"}.get(game.winner or "", "1/2-1/2" if game.status in _DRAWS else "*"),
-        "Variant": {"standard": None, "fromPosition": "From Position"}.get(game.variant, game.variant),
+        "Variant": _VARIANTS.get(game.variant.strip().lower(), game.variant),
         "FEN": game.initial_fen,
         "TimeControl": f"{game.clock.initial}+{game.clock.increment}" if game.clock else without_clock,
         "Termination": _FORFEITS.get(game.status),

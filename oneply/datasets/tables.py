@@ -104,6 +104,17 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+def read_rating(text: str) -> int | None:
+    if not text:
+        return None
+    # No rating has three decimals, so `1.784` and `1,784` can only be thousands.
+    number = re.sub(r"(?<=^\d)[.,'\u2019\s](?=\d{3}([.,]\d+)?$)", "", text).replace(",", ".")
+    with contextlib.suppress(ValueError):
+        if 0 <= float(number) < 10_000:
+            return round(float(number))
+    raise ValueError(f"{text!r} is not a rating")
+
+
 def _warning_if_cut_off(lines: Iterable[str], where: str) -> Iterator[str]:
     try:
         yield from lines

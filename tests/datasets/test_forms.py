@@ -83,6 +83,11 @@ def test_the_filters_read_a_rows_columns_and_parse_no_move(tmp_path):
     assert ([game.rating("white") for game in kept], skipped) == ([2000], {"rating": 1, "no rating": 1})
 
 
+def test_games_that_pandas_saved_keep_their_ratings(tmp_path):
+    pandas.DataFrame({"WhiteElo": [1520, None], "movetext": "1. e4 *"}).to_csv(tmp_path / "a.csv")
+    assert [game.rating("white") for game in read_games(tmp_path / "a.csv")] == [1520, None]
+
+
 def test_rows_of_evaluations_become_one_position_with_the_movers_scores(tmp_path):
     rows = [
         {"fen": ITALIAN, "line": line, "depth": depth, "knodes": 9000, "cp": cp, "mate": None}
