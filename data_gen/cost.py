@@ -10,12 +10,12 @@ from oneply.engines.stockfish import Search
 BYTES_A_POSITION = 120
 # Measured on one core with Stockfish 15.1: see docs/data.md.
 _POSITIONS_A_SECOND: dict[LabelPreset, float] = {
-    "fast": 952,
-    "light": 200,  # An estimate.
-    "tactical": 116,
-    "standard": 65.5,
-    "deep": 4.79,
-    "paper": 0.70,
+    "fast": 891,
+    "light": 292,
+    "tactical": 120,
+    "standard": 41.5,
+    "deep": 3.97,
+    "paper": 0.70,  # At 28.6 moves a position, whatever the machine.
 }
 _GAMES_READ_A_SECOND = 542
 

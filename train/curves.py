@@ -9,6 +9,7 @@ _TITLES = {
     "loss": "Training loss",
     "loss/value": "Value loss",
     "loss/ranking": "Ranking loss",
+    "loss/regret": "Regret loss",
     "loss/policy": "Policy loss",
     "held_out/action_accuracy": "Held-out action accuracy",
     "held_out/regret": "Held-out regret",

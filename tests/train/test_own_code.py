@@ -34,7 +34,7 @@ def run(dataset, tmp_path_factory):
 
 def test_a_network_and_a_loss_of_ones_own_learn_and_load_with_the_class(run, tmp_path):
     assert logged(run, "loss/value")[-1] < logged(run, "loss/value")[0] - 0.5
-    terms = [logged(run, f"loss/{name}") for name in ("value", "ranking", "policy", "z")]
+    terms = [logged(run, f"loss/{name}") for name in ("value", "regret", "policy", "z")]
     np.testing.assert_allclose(np.sum(terms, axis=0), logged(run, "loss"), rtol=1e-5)
     assert (len(logged(run, "held_out/regret")), logged(run, "utilisation")) == (2, [])
 

@@ -64,7 +64,7 @@ def test_training_learns_and_leaves_its_records(run):
 def test_the_log_goes_by_steps_with_the_losses_apart(run, dataset):
     rows = list(map(json.loads, (run / "metrics.jsonl").read_text().splitlines()))
     assert [row["step"] for row in rows if "loss" in row] == [1, *range(10, 201, 10)]
-    terms = [logged(run, f"loss/{name}") for name in ("value", "ranking", "policy")]
+    terms = [logged(run, f"loss/{name}") for name in ("value", "regret", "policy")]
     np.testing.assert_allclose(np.sum(terms, axis=0), logged(run, "loss"), rtol=1e-5)
     assert terms[0][0] == pytest.approx(np.log(128), abs=0.1)
     (summary,) = compare_runs(run).runs
