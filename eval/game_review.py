@@ -1,5 +1,6 @@
 """One judged game, as a report and as marks in its PGN."""
 
+import contextlib
 import dataclasses
 import math
 import re
@@ -11,11 +12,12 @@ import chess.pgn
 
 from oneply.board.values import MATE, MAX_CENTIPAWNS
 from oneply.eval.judge import Judge, Judged
-from oneply.eval.mistakes import MARKS, numbered
+from oneply.eval.mistakes import MARKS, Mark, numbered
 
 _MOVE_ASSESSMENTS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
 _EVAL = re.compile(r"\ ?\[%eval\s[^\[\]]*\]")
-_SIGNATURE = re.compile(r"\ ?\[%oneply comment(?: \$(\d))?\]")  # Says what a review added to a move.
+# Says what a review added to a move: a comment, and perhaps a glyph and the moves of a variation.
+_SIGNATURE = re.compile(r"\ ?\[%oneply comment(?: \$(\d))?((?: [a-h][1-8][a-h][1-8][qrbn]?)*)\]")
 _OWN_COMMENT = re.compile(rf"(?:{'|'.join(mark.name.title() for mark in MARKS)}): \S+ was better\.")
 
 
@@ -28,6 +30,9 @@ class ReviewedMove:
     loss: float  # The win probability that the mover gave away.
     judgement: str | None
     better: str | None  # In SAN, for a move with a judgement.
+    better_line: list[str]  # That move and those that would follow it.
+    better_win_probability: float | None  # White's.
+    mate: int | None  # In how many moves White mates after the move, or below 0 Black, where that is known.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,24 +61,56 @@ def mark_game(game: chess.pgn.Game, judged: Sequence[Judged], judge: Judge, numb
         verdict, mover = each.verdict(node.move), board.turn
         mark, better = verdict.mark, board.san(verdict.best)
         _forget_earlier_review(node)
-        signature = ""
-        if mark:
-            signature = "[%oneply comment]"
-            if not node.nags & _MOVE_ASSESSMENTS:  # The author's own "!" or "?" stands.
-                node.nags.add(mark.nag)
-                signature = f"[%oneply comment ${mark.nag}]"
-            node.comments.insert(0, f"{mark.name.title()}: {better} was better.")
-            if not node.parent.has_variation(verdict.best):
-                node.parent.add_variation(verdict.best)
-        _set_eval(node, -each.after if mover == chess.WHITE else each.after, signature)
-        chance = verdict.chance if mover == chess.WHITE else 1 - verdict.chance
-        names = (numbered(board, node.move), board.san(node.move), node.move.uci())
-        moves.append(ReviewedMove(*names, chance, verdict.loss, *((mark.name, better) if mark else (None, None))))
+        line = [verdict.best, *map(chess.Move.from_uci, each.sequel)] if mark else []
+        signature = _add_mark(node, mark, better, line) if mark else ""
+        score = -each.after if mover == chess.WHITE else each.after
+        _set_eval(node, score, signature)
+        chance, best_chance = (each if mover else 1 - each for each in (verdict.chance, verdict.best_chance))
+        moves.append(
+            ReviewedMove(
+                move=numbered(board, node.move),
+                san=board.san(node.move),
+                uci=node.move.uci(),
+                win_probability=chance,
+                loss=verdict.loss,
+                judgement=mark.name if mark else None,
+                better=better if mark else None,
+                better_line=list(map(board.copy(stack=False).san_and_push, line)),
+                better_win_probability=best_chance if mark else None,
+                mate=_moves_to_mate(score),
+            )
+        )
         board.push(node.move)
     _sign(game, judge)
     white, black = (moves[::2], moves[1::2]) if white_first else (moves[1::2], moves[::2])
     tags = game.headers
     return ReviewedGame(number, _side(tags["White"], white), _side(tags["Black"], black), tags["Result"], moves)
+
+
+def _add_mark(node: chess.pgn.ChildNode, mark: Mark, better: str, line: Sequence[chess.Move]) -> str:
+    """Returns the signature. The author's own "!" or "?" stands, and so does their variation."""
+    added = ["[%oneply comment"]
+    node.comments.insert(0, f"{mark.name.title()}: {better} was better.")
+    if not node.nags & _MOVE_ASSESSMENTS:
+        node.nags.add(mark.nag)
+        added.append(f"${mark.nag}")
+    if not node.parent.has_variation(line[0]):
+        node.parent.add_line(line)
+        added += map(chess.Move.uci, line)
+    return f"{' '.join(added)}]"
+
+
+def _moves_to_mate(score: int) -> int | None:
+    moves = MATE - abs(score)
+    return int(math.copysign(moves, score)) if moves and abs(score) > MAX_CENTIPAWNS else None
+
+
+def _remove_line(node: chess.pgn.GameNode, line: Sequence[chess.Move]) -> None:
+    """From its end, as far as nobody has added to it."""
+    if line and node.has_variation(line[0]):
+        _remove_line(child := node.variation(line[0]), line[1:])
+        if not (child.variations or child.comments or child.starting_comments or child.nags or child.is_mainline()):
+            node.remove_variation(child)
 
 
 def _forget_earlier_review(node: chess.pgn.ChildNode) -> None:
@@ -82,6 +119,8 @@ def _forget_earlier_review(node: chess.pgn.ChildNode) -> None:
     if not signature:
         return
     node.nags.discard(int(signature[1] or 0))
+    with contextlib.suppress(ValueError):
+        _remove_line(node.parent, list(map(chess.Move.from_uci, signature[2].split())))
     node.comments = [kept for comment in node.comments if (kept := _SIGNATURE.sub("", comment).strip())]
     if own := next(filter(_OWN_COMMENT.fullmatch, node.comments), None):
         node.comments.remove(own)
@@ -90,8 +129,8 @@ def _forget_earlier_review(node: chess.pgn.ChildNode) -> None:
 def _set_eval(node: chess.pgn.ChildNode, score: int, signature: str) -> None:
     """From White's score. It shares a comment with the clock, and a checkmate has none, both as on Lichess."""
     comments = [kept for comment in node.comments if (kept := _EVAL.sub("", comment).strip())]
-    if moves := MATE - abs(score):
-        value = f"{score / 100:.2f}" if abs(score) <= MAX_CENTIPAWNS else f"#{moves if score > 0 else -moves}"
+    if abs(score) != MATE:
+        value = f"#{moves}" if (moves := _moves_to_mate(score)) else f"{score / 100:.2f}"
         commands = comments.pop() if comments and comments[-1].startswith("[%") else ""
         comments.append(" ".join(filter(None, [f"[%eval {value}]", commands, signature])))
     node.comments = comments

@@ -29,6 +29,7 @@ _RIVALS = 3  # Without Stockfish, how many of the player's best moves a doubtful
 _HISTORY = 100  # Plies that can bear on a repetition before the fifty-move rule ends the game.
 _SUREST_CENTIPAWNS = 2000  # A player's certainty is no proof of mate.
 _ENGINE_SECONDS = 3600
+_SEQUEL_PLIES = 4
 
 
 class Judged(NamedTuple):
@@ -37,6 +38,7 @@ class Judged(NamedTuple):
     after: int  # The score of the position that it leads to, for the opponent.
     best: str  # In UCI notation.
     best_score: int
+    sequel: Sequence[str] = ()  # How Stockfish would go on after `best`.
 
     def verdict(self, move: chess.Move) -> Verdict:
         chance, best = _chance(-self.after), chess.Move.from_uci(self.best)
@@ -47,6 +49,7 @@ class _Look(NamedTuple):
     score: int  # For the side to move.
     best: dict[chess.Move, float]  # Moves with their win probabilities, best first. Empty if the game is over.
     depth: int = 0  # Of Stockfish's search, if there was one.
+    sequel: Sequence[str] = ()
 
 
 class Judge:
@@ -66,7 +69,7 @@ class Judge:
         judged, before = [], looks[0]
         for ply, move in enumerate(moves):
             before, after = self._consult(boards[ply : ply + 2], move, before, looks[ply + 1])
-            judged.append(Judged(after.score, _first(before).uci(), before.score))
+            judged.append(Judged(after.score, _first(before).uci(), before.score, before.sequel))
             before = after
         return judged
 
@@ -103,7 +106,8 @@ class Judge:
         output = self._stockfish.search(position, f"depth {depth}", _ENGINE_SECONDS)
         if (score := read_scores(output).get(best := best_move(output))) is None:
             raise EngineError(f"{self._stockfish.name} gave no score in {board.fen()}. With --depth 0 it is not asked.")
-        return _Look(score, {chess.Move.from_uci(best): _chance(score)}, depth)
+        sequel = output.rpartition(f" pv {best}")[2].partition("\n")[0].split()[:_SEQUEL_PLIES]
+        return _Look(score, {chess.Move.from_uci(best): _chance(score)}, depth, sequel)
 
     def _compare_replies(self, board: chess.Board, move: chess.Move, look: _Look, after: _Look) -> Judged:
         """Moves are compared at the same depth, since a model overrates the chances of the side to move."""

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 import chess
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from oneply.board.fen import parse_fen
 from oneply.core.errors import OneplyError
@@ -24,6 +24,7 @@ class Evaluation:
     distributions: Float[np.ndarray, "moves bins"] | None = None
     mate_share: float = 0.0  # The scale of the bins: see `oneply.board.values.to_values`.
     move_probabilities: Float[np.ndarray, " moves"] | None = None  # From a player that imitates, and has no values.
+    capped: Bool[np.ndarray, " moves"] | None = None  # Where a win probability was lowered to agree with the ranking.
 
     def ranking(self) -> list[int]:
         """Indices of the moves, best first."""

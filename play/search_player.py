@@ -56,8 +56,9 @@ class SearchPlayer(NetworkPlayer):
             return Evaluation(root.moves, logits + CERTAIN * (tree.preferences() - root.means).round())
         preferences, chances = tree.preferences(), value_to_probability(tree.root.means, share)
         order = np.argsort(-preferences, kind="stable")
+        measured = chances.copy()
         chances[order] = np.minimum.accumulate(chances[order])  # So that chances fall with rank, whatever the visits.
-        return Evaluation(tree.root.moves, preferences, chances, tree.distributions, share)
+        return Evaluation(tree.root.moves, preferences, chances, tree.distributions, share, capped=chances < measured)
 
 
 def _at_once(tree: Tree, budget: int) -> int:

@@ -37,9 +37,9 @@ def chromium() -> Iterator["Browser"]:
 
 
 @contextlib.contextmanager
-def served(*players: str) -> Iterator[str]:
-    """The address of a server on a free port."""
-    command = [sys.executable, "-m", "oneply", "serve", "--port", "0", *(f"--player={each}" for each in players)]
+def served(*players: str, port: int = 0) -> Iterator[str]:
+    """The address of a server, by default on a free port."""
+    command = [sys.executable, "-m", "oneply", "serve", f"--port={port}", *(f"--player={each}" for each in players)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             if not (process.stdout and (url := process.stdout.readline().strip())):

@@ -58,8 +58,8 @@ def run(reference: str | None = None, puzzles: str | None = None) -> dict[str, o
     truth = _read_reference(reference, _MOST_POSITIONS) if reference else None
     boards = truth.boards if truth else encode_boards(sample_boards(_MOST_POSITIONS))
     engine = engine_name(None)
-    searches = {**LABEL_PRESETS, **_BASELINES}
-    labellers = {name: StockfishLabeller(None, search, engine) for name, search in searches.items()}
+    searches = [*LABEL_PRESETS.items(), *_BASELINES.items()]
+    labellers = {name: StockfishLabeller(None, search, engine) for name, search in searches}
     results: dict[str, dict[str, float]] = {}
     for name, (seconds, labels) in _label_in_turns(labellers, boards).items():
         speed = {

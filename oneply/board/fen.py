@@ -12,6 +12,12 @@ PLAIN_DASHES = str.maketrans("\u2013\u2014\u2212", "---")  # Word processors cha
 _PLAIN_FEN = PLAIN_DASHES | str.maketrans("_", " ")  # Lichess's URLs have underscores for spaces.
 _EPD_STRING = re.compile(r'"[^"]*"')
 _EPD_COUNTER = re.compile(r"\b(hmvc|fmvn)\s+([^\s;]+)")
+_PROBLEMS = {
+    chess.Status.OPPOSITE_CHECK: "the side that is not to move is in check",
+    chess.Status.PAWNS_ON_BACKRANK: "a pawn is on the first or last rank",
+    chess.Status.TOO_MUCH_MATERIAL: "a side has more pieces than promotions could give",
+    chess.Status.MISSING_KING: "a king is missing",
+}
 
 
 class Chess960Error(OneplyError):
@@ -38,8 +44,8 @@ def parse_fen(fen: str, *, extra_material: bool = False) -> chess.Board:
     # A composed position may show a check that no move gives, and can still be played on.
     allowed = chess.Status.IMPOSSIBLE_CHECK | (chess.Status.TOO_MUCH_MATERIAL if extra_material else chess.Status.VALID)
     if problems := board.status() & ~allowed:
-        names = ", ".join(str(flag.name).lower().replace("_", " ") for flag in problems)
-        raise OneplyError(f"The position {fen!r} is not legal: {names}.")
+        plain = (_PROBLEMS.get(flag) or str(flag.name).lower().replace("_", " ") for flag in problems)
+        raise OneplyError(f"The position {fen!r} is not legal: {', '.join(plain)}.")
     return board
 
 

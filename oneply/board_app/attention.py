@@ -15,7 +15,7 @@ _SQUARES = [file + rank for rank in "87654321" for file in "abcdefgh"]  # In the
 
 
 class ChosenMove(Line, kw_only=True):
-    player: int
+    player: str
     move: str
 
 
@@ -25,7 +25,7 @@ def has_attention(player: Player) -> bool:
     return isinstance(model, Model) and model.config.target != "state_value"
 
 
-def attention(chosen: ChosenMove, visit: Visit) -> list[dict[str, object]]:
+def attention(chosen: ChosenMove, visit: Visit) -> dict[str, object]:
     """For each layer, each head's weights on the squares. In a layer without moves, the move's origin stands for it."""
     board = chosen.board()
     move = read_move(board, chosen.move)
@@ -39,4 +39,4 @@ def attention(chosen: ChosenMove, visit: Visit) -> list[dict[str, object]]:
         token = next(name for name in (move.uci(), "move", origin) if name in tokens)
         by_head = weights.reshape(weights.shape[-3:])[:, tokens.index(token)].astype(float) @ on_square
         layers.append({"origin": origin if token == origin else None, "heads": by_head.round(4).tolist()})
-    return layers
+    return {"layers": layers, "unseen": [square for square in _SQUARES if square not in seen.keys]}

@@ -1,5 +1,7 @@
 """Whole games, between PGN and the tree that the page keeps."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated
 
 import chess
@@ -9,16 +11,25 @@ from msgspec import Meta
 
 from oneply.board.fen import parse_fen
 from oneply.board.pgn import RawGame, UnusableGameError, replay
-from oneply.board_app.positions import MOST_PLIES, Visit
+from oneply.board_app.positions import MOST_PLIES, Line, Visit
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.eval.game_review import mark_game
 from oneply.eval.game_tree import format_tree, game_tree
-from oneply.eval.judge import judging
-from oneply.eval.position_text import read_move, typed_games
+from oneply.eval.judge import Judge, judging
+from oneply.eval.position_text import read_move
 
 MOST_MOVES = 5000  # In one game, with its variations.
 _TOO_LONG = f"The page takes games of up to {MOST_PLIES:,} plies, or {MOST_MOVES:,} with variations. Use oneply review."
+_CAUSES = {
+    "variant": "it is not standard chess",
+    "illegal move": "{} is not legal",
+    "illegal set-up": "the position that it starts from is impossible",
+    "cut off": "it stops in the middle",
+    "bad line": "it is not a game",
+    "unclosed comment": "a comment has no closing brace",
+    "unclosed variation": "a variation has no closing bracket",
+}
 
 
 class Node(msgspec.Struct):
@@ -40,51 +51,65 @@ class Tree(msgspec.Struct):
     nodes: Annotated[list[Node], Meta(max_length=MOST_MOVES)]
 
 
-class Pasted(msgspec.Struct):
-    text: str
-    game: Annotated[int, Meta(ge=0)] = 0
-
-
 class ToReview(msgspec.Struct):
     tree: Tree
-    player: int
+    player: str
 
 
-def read(pasted: Pasted, _: Visit) -> dict[str, object]:
-    """One game of the text, or why it cannot be read; and the titles of all, so that another can be chosen."""
-    spellings: dict[str, str] = {}
-    raws = list(typed_games(pasted.text, spellings))
-    if pasted.game >= len(raws):
-        raise OneplyError(f"There is no game {pasted.game + 1} in this text. Paste a FEN, moves or PGN.")
-    raw, titles = raws[pasted.game], [f"{g.tags.get('white', '?')} - {g.tags.get('black', '?')}" for g in raws]
+class Attempt(Line, kw_only=True):
+    """Its last move is the one to judge."""
+
+    player: str
+
+
+def opened(raw: RawGame, spellings: dict[str, str]) -> dict[str, object]:
+    """The game's tree, or why it cannot be read."""
     try:
         played = replay(raw, _check_length, until_null_move=True)
+        tree = _flatten(game_tree(raw, played.final, spellings))
     except UnusableGameError as error:
-        problem = f"Cannot read this game: {error.detail}. Paste a FEN, moves such as e4 e5, or standard chess in PGN."
-        return {"titles": titles, "tree": None, "notice": problem}
-    notice = "The game has a null move. What follows it is kept as a comment." if played.plies_left_out else None
-    return {"titles": titles, "tree": _flatten(game_tree(raw, played.final, spellings)), "notice": notice}
+        cause = _CAUSES.get(str(error), "{}").format(error.detail.removeprefix(str(error)).strip() or error)
+        return {"tree": None, "notice": f"Cannot read this game: {cause}."}
+    except OneplyError as error:
+        return {"tree": None, "notice": str(error)}
+    notice = "A player passes in this game. What follows is kept as a comment." if played.plies_left_out else None
+    return {"tree": tree, "notice": notice}
 
 
 def write(tree: Tree, _: Visit) -> dict[str, str]:
-    return {"pgn": format_tree(_grow(tree))}
+    game = _grow(tree)
+    if outcome := game.end().board().outcome():
+        game.headers["Result"] = outcome.result()
+    return {"pgn": format_tree(game)}
 
 
 def review(asked: ToReview, visit: Visit) -> dict[str, object]:
     """The report, and the game with its marks."""
+    game = _grow(asked.tree)
+    _check_length(final := game.end().board())
+    with _judging(asked.player, visit) as judge:
+        report = mark_game(game, judge.judge_game(final), judge)
+    return {"report": report, "tree": _flatten(game), "player": asked.player, "secondOpinion": judge.second_opinion}
 
+
+def attempt(tried: Attempt, visit: Visit) -> dict[str, object]:
+    """What a review would say of one move."""
+    board = tried.board().copy(stack=1)
+    if not board.move_stack:
+        raise OneplyError("There is no move to judge.")
+    with _judging(tried.player, visit) as judge:
+        verdict = judge.judge_game(board)[0].verdict(board.peek())
+    return {"judgement": verdict.mark and verdict.mark.name, "loss": verdict.loss}
+
+
+@contextlib.contextmanager
+def _judging(name: str, visit: Visit) -> Iterator[Judge]:
     def stop_if_abandoned() -> None:
         if visit.abandoned():
             raise OneplyError("The review was cancelled.")
 
-    game = _grow(asked.tree)
-    _check_length(final := game.end().board())
-    with (
-        visit.player(asked.player) as player,
-        judging(player, defaults.REVIEW_DEPTH, stop_if_abandoned) as judge,
-    ):
-        report = mark_game(game, judge.judge_game(final), judge)
-    return {"report": report, "tree": _flatten(game), "player": player.name, "secondOpinion": judge.second_opinion}
+    with visit.player(name) as player, judging(player, defaults.REVIEW_DEPTH, stop_if_abandoned) as judge:
+        yield judge
 
 
 def _check_length(board: chess.Board) -> None:

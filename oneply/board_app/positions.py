@@ -9,11 +9,13 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from oneply.board.context import RATINGS, Situation
+from oneply.board.context import Situation
 from oneply.board.fen import parse_fen
+from oneply.board.values import MATE, MAX_CENTIPAWNS
 from oneply.board_app.roster import Roster, with_options
 from oneply.core.errors import OneplyError
 from oneply.eval.position_text import read_move
+from oneply.play.engine_player import EnginePlayer
 from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import Evaluation, GameBoard, Player
 from oneply.play.search_player import SearchPlayer
@@ -31,8 +33,8 @@ class Visit(NamedTuple):
     roster: Roster
     abandoned: Callable[[], bool]  # Whether the page has stopped waiting.
 
-    def player(self, place: int) -> AbstractContextManager[Player]:
-        return self.roster.borrowed(place, self.abandoned)
+    def player(self, name: str) -> AbstractContextManager[Player]:
+        return self.roster.borrowed(name, self.abandoned)
 
 
 class Line(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -53,27 +55,30 @@ class Typed(Line, kw_only=True):
 
 
 class Opinion(Line, kw_only=True):
-    player: int
+    player: str
     search: Annotated[int, Meta(ge=0, le=SEARCHES[-1])] = 0
-
-
-class Turn(Line, kw_only=True):
-    player: int | None  # None is `human`, at `rating`.
-    rating: Annotated[int, Meta(ge=RATINGS[0], le=RATINGS[-1])]
-    seed: Annotated[int, Meta(ge=0, lt=2**32)]
 
 
 def position(line: Line, _: Visit) -> dict[str, object]:
     """Each legal move comes with the position after it, so that the page can play it without waiting."""
-    board, legal = line.board(), []
-    for move in list(board.legal_moves):
-        san = board.san_and_push(move)
-        legal.append({"uci": move.uci(), "san": san, "fen": board.fen()})
-        board.pop()
-    return {"fen": board.fen(), "check": board.is_check(), "legal": legal, "ending": _ending(board)}
+    board = line.board()
+    return {
+        "fen": board.fen(),
+        "check": board.is_check(),
+        "legal": [described(board, move) for move in list(board.legal_moves)],
+        "ending": ending_of(board),
+        "canMate": {"wb"[not side]: not board.has_insufficient_material(side) for side in chess.COLORS},
+    }
 
 
-def _ending(board: chess.Board) -> dict[str, str] | None:
+def described(board: chess.Board, move: chess.Move) -> dict[str, str]:
+    san = board.san_and_push(move)
+    fen = board.fen()
+    board.pop()
+    return {"uci": move.uci(), "san": san, "fen": fen}
+
+
+def ending_of(board: chess.Board) -> dict[str, str] | None:
     """As in a tournament, a draw needs no claim."""
     if outcome := board.outcome():
         return {"result": outcome.result(), "reason": outcome.termination.name.lower().replace("_", " ")}
@@ -94,9 +99,10 @@ def values(opinion: Opinion, visit: Visit) -> dict[str, object]:
     with visit.player(opinion.player) as player:
         if opinion.search and can_search(player):
             player = with_options(player, search=opinion.search)
-        evaluation = _evaluate(player, opinion.board(), visit)
+        evaluation = evaluate(player, opinion.board(), visit)
     bins = None if evaluation.distributions is None else _heights(evaluation.distributions)
     columns = {"wins": evaluation.win_probabilities, "played": evaluation.move_probabilities, "bins": bins}
+    columns |= {"mate": _known_mates(player, evaluation, opinion.board()), "capped": evaluation.capped}
     moves = [
         {"uci": evaluation.moves[i].uci()} | {name: c[i].tolist() for name, c in columns.items() if c is not None}
         for i in evaluation.ranking()
@@ -104,12 +110,20 @@ def values(opinion: Opinion, visit: Visit) -> dict[str, object]:
     return {"moves": moves, "mateShare": evaluation.mate_share}
 
 
+def _known_mates(player: Player, evaluation: Evaluation, board: chess.Board) -> np.ndarray:
+    """In how many moves the mover mates, or below 0 is mated, and otherwise 0. A model's hopes are not knowledge."""
+    if isinstance(player, EnginePlayer):
+        scores = evaluation.preferences.astype(int)
+        return np.where(abs(scores) > MAX_CENTIPAWNS, np.sign(scores) * (MATE - abs(scores)), 0)
+    return np.array([board.gives_check(move) and board.san(move).endswith("#") for move in evaluation.moves], int)
+
+
 def can_search(player: Player) -> TypeGuard[NetworkPlayer]:
     """Only a model with values gains by it."""
     return isinstance(player, NetworkPlayer) and player.model.config.target != "behavioral_cloning"
 
 
-def _evaluate(player: Player, board: chess.Board, visit: Visit) -> Evaluation:
+def evaluate(player: Player, board: chess.Board, visit: Visit) -> Evaluation:
     if not isinstance(player, SearchPlayer):
         return player.evaluate([board])[0]
     player.grow(trees := player.plant([board]), visit.abandoned)
@@ -134,15 +148,3 @@ def people(line: Line, visit: Visit) -> dict[str, list[float]]:
 
 def tactics(line: Line, _: Visit) -> object:
     return explain_moves(line.board())
-
-
-def reply(turn: Turn, visit: Visit) -> dict[str, str]:
-    """Chance depends only on the game's seed and the ply, so one tab's game cannot change another's."""
-    board = turn.board()
-    board.game = turn.seed
-    if turn.player is None:
-        return {"uci": with_options(visit.roster.human, elo=turn.rating).play([board])[0].uci()}
-    with visit.player(turn.player) as player:
-        if isinstance(player, SearchPlayer):
-            return {"uci": player.choose(_evaluate(player, board, visit), board).uci()}
-        return {"uci": player.play([board])[0].uci()}

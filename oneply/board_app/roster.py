@@ -1,4 +1,4 @@
-"""The players that the page may choose among. It names them by their place, and so can never name a path."""
+"""The players that the page may choose among. A name is only looked up, and so can never open a path."""
 
 import contextlib
 import queue
@@ -21,17 +21,17 @@ class Roster:
     """Requests share a model, which keeps no state. Each has an engine to itself, up to a few at once."""
 
     def __init__(self, specs: Sequence[str]) -> None:
-        self.players: list[Player] = []
-        self._idle: list[queue.LifoQueue[Player | None]] = []  # None is an engine that has not been needed yet.
+        self.players: dict[str, Player] = {}
+        self._idle: dict[str, queue.LifoQueue[Player | None]] = {}  # None is an engine that has not been needed yet.
         self._started = contextlib.ExitStack()
         try:
             for spec in dict.fromkeys([*specs, "default"]):
-                self.players.append(player := self._started.enter_context(load_player(spec)))
-                self._idle.append(queue.LifoQueue())
+                player = self.players[spec] = self._started.enter_context(load_player(spec))
+                self._idle[spec] = queue.LifoQueue()
                 for engine in (*[None] * (_ENGINES_A_PLAYER - 1), player):
-                    self._idle[-1].put(engine)
+                    self._idle[spec].put(engine)
             self.human = cast(NetworkPlayer, load_player("human"))
-            for each in (*self.players, self.human):
+            for each in (*self.players.values(), self.human):
                 if isinstance(each, NetworkPlayer):  # Compiling takes seconds, which the first move should not.
                     with_options(each, search=0).evaluate([chess.Board()])
         except BaseException:
@@ -39,17 +39,17 @@ class Roster:
             raise
 
     @contextlib.contextmanager
-    def borrowed(self, place: int, abandoned: Callable[[], bool]) -> Iterator[Player]:
-        if not 0 <= place < len(self.players):
-            raise OneplyError("The server has no such player. Reload the page.")
-        if isinstance(player := self.players[place], NetworkPlayer):
+    def borrowed(self, name: str, abandoned: Callable[[], bool]) -> Iterator[Player]:
+        if name not in self.players:
+            raise OneplyError(f"The server was started without {name[:200]}. Choose another, or restart it with that.")
+        if isinstance(player := self.players[name], NetworkPlayer):
             yield player
             return
-        engine = _wait_for(self._idle[place], abandoned)
+        engine = _wait_for(self._idle[name], abandoned)
         try:
-            yield (engine := engine or self._started.enter_context(load_player(player.name)))
+            yield (engine := engine or self._started.enter_context(load_player(name)))
         finally:
-            self._idle[place].put(engine)
+            self._idle[name].put(engine)
 
     def close(self) -> None:
         self._started.close()

@@ -19,7 +19,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from oneply.board.context import RATINGS
-from oneply.board_app import games, positions
+from oneply.board_app import games, opponents, positions, sources
 from oneply.board_app.attention import attention, has_attention
 from oneply.board_app.guard import OWN_HOSTS, SameOrigin
 from oneply.board_app.positions import Visit
@@ -27,24 +27,25 @@ from oneply.board_app.roster import Roster
 from oneply.core.errors import OneplyError
 from oneply.play.player import Player
 
-MOST_REQUEST_BYTES = 2_000_000
+MOST_REQUEST_BYTES = 3_000_000  # A file of 2 MB, in base 64.
 
 Answer = Callable[[Any, Visit], object]  # Its first annotation is the form of its question.
 
 _ANSWERS: tuple[Answer, ...] = (
-    *(positions.position, positions.typed_move, positions.reply),
-    *(positions.values, positions.people, positions.tactics, attention),
-    *(games.read, games.write, games.review),
+    *(positions.position, positions.typed_move, positions.values, positions.people, positions.tactics, attention),
+    *(opponents.reply, opponents.offer_draw, opponents.premoves),
+    *(sources.read, sources.read_file, sources.lichess, games.write, games.review, games.attempt),
 )
 
 
 def board_app(roster: Roster, workers: Executor) -> Starlette:
     setup = {
-        "players": list(map(_describe, roster.players)),
+        "players": [_describe(name, player) for name, player in roster.players.items()],
+        "opponents": opponents.opponents(roster),
         "ratings": [RATINGS[0], RATINGS[-1]],
         "shownRatings": positions.SHOWN_RATINGS,
         "searches": positions.SEARCHES,
-        "mostBytes": MOST_REQUEST_BYTES,
+        "mostBytes": sources.MOST_CHARACTERS,
     }
     routes = [
         Route("/api/setup", _constant(msgspec.json.encode(setup), "application/json"), methods=["POST"]),
@@ -56,8 +57,8 @@ def board_app(roster: Roster, workers: Executor) -> Starlette:
     return Starlette(routes=routes, middleware=guards, max_body_size=MOST_REQUEST_BYTES)
 
 
-def _describe(player: Player) -> dict[str, object]:
-    return {"name": player.name, "canSearch": positions.can_search(player), "hasAttention": has_attention(player)}
+def _describe(name: str, player: Player) -> dict[str, object]:
+    return {"name": name, "canSearch": positions.can_search(player), "hasAttention": has_attention(player)}
 
 
 def _constant(content: bytes, media_type: str) -> Callable[[Request], Any]:

@@ -96,7 +96,7 @@ class _Download:
 
     def _wait(self, error: requests.RequestException, pause: float | None) -> None:
         if pause is None:
-            raise OneplyError(f"Cannot reach Lichess ({type(error).__name__}). Repeat the command to continue.")
+            raise OneplyError(f"Cannot reach Lichess ({type(error).__name__}). Try again to continue.")
         if error.response is not None and error.response.status_code == requests.codes.too_many_requests:
             log.warning("Lichess asks for a rest. Waiting %g seconds.", pause := REST_SECONDS)
         time.sleep(pause)

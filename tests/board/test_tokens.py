@@ -57,8 +57,8 @@ def test_identity_ignores_the_counters_only():
     ("fen", "cause"),
     [
         ("hello", "Not a FEN"),
-        ("8/8/8/8/8/8/8/K7 w - - 0 1", "missing king"),
-        ("k6R/8/8/8/8/8/8/K7 w - - 0 1", "opposite check"),
+        ("8/8/8/8/8/8/8/K7 w - - 0 1", "a king is missing"),
+        ("k6R/8/8/8/8/8/8/K7 w - - 0 1", "not to move is in check"),
     ],
 )
 def test_a_wrong_fen_is_explained(fen, cause):

@@ -1,6 +1,5 @@
-"""The real page in real Chromium, as a user works it."""
+"""The real page in a real browser, as a user works it."""
 
-import io
 import re
 
 import chess
@@ -10,50 +9,12 @@ from playwright.sync_api import expect
 
 import oneply
 from oneply.bench import board as benchmark
-from oneply.bench.browser import chromium, drag
+from oneply.bench.browser import drag
+from tests.board_app.support import button, click_move, exported, exported_text, load, tab
 
-PATIENCE = 180_000  # Milliseconds. Only a failing test waits this long.
 TWO_TO_MATE = "7k/4P2p/7P/p7/2B5/8/8/4K2R w K - 0 1"  # Black has only pawn moves.
 MARKUP = "<img src=x onerror=alert(1)>"
 GAME = f'[White "{MARKUP}"]\n[Black "<b>b</b>"]\n\n1. f3 {{{MARKUP} [%clk 0:03:00]}} e5 (1... d5 2. d4) 2. g4 Qh4# 0-1'
-
-
-@pytest.fixture
-def page(url):
-    """Fails the test if the page throws an error or asks any other server. Its games' seeds are all 0."""
-    expect.set_options(timeout=PATIENCE)
-    with chromium() as browser:
-        context = browser.new_context(viewport={"width": 1280, "height": 800}, base_url=url, has_touch=True)
-        faults = []
-        context.set_default_timeout(PATIENCE)
-        context.add_init_script("crypto.getRandomValues = (array) => array")
-        context.on("weberror", lambda event: faults.append(event.error))
-        context.on("request", lambda request: url in request.url or faults.append(request.url))
-        yield context.new_page()
-    assert faults == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def click_move(page, origin, target):
-    page.locator(f"[data-square={origin}].movable").click()
-    page.locator(f"[data-square={target}].target").click()
-
-
-def load(page, text):
-    button(page, "Load").click()
-    page.get_by_label("FEN, moves or PGN").fill(text)
-    button(page, "Open").click()
-
-
-def exported(page):
-    button(page, "Export").click()
-    with page.expect_download() as download:
-        page.get_by_text("Download PGN").click()
-    page.keyboard.press("Escape")
-    return chess.pgn.read_game(io.StringIO(download.value.path().read_text()))
 
 
 def test_play_to_mate_with_castling_and_a_promotion_then_review_a_game_with_markup(page):
@@ -68,12 +29,12 @@ def test_play_to_mate_with_castling_and_a_promotion_then_review_a_game_with_mark
     click_move(page, "e7", "e8")
     button(page, "Rook").click()
     expect(page.locator("#play-status")).to_have_text("White wins by checkmate")
-    assert str(exported(page)).endswith("1. O-O a4 2. e8=R# 1-0")
+    assert exported_text(page).endswith("1. O-O a4 2. e8=R# 1-0\n\n")
 
     page.get_by_role("navigation").get_by_text("Review").click()
     load(page, GAME)
     page.locator(".side.white").get_by_text("2. g4??").click()
-    expect(page.locator("#verdict")).to_contain_text("2. g4?? Blunder.")
+    expect(page.locator("#verdict")).to_contain_text("2. g4?? Blunder. Black mates in 1.")
     expect(page.locator(".arrow.better")).to_have_count(1)
     expect(page.locator("#game-title")).to_have_text(f"{MARKUP} – <b>b</b>, 0-1")  # noqa: RUF001
     expect(page.locator(".side h3")).to_have_text([MARKUP, "<b>b</b>"])
@@ -126,12 +87,15 @@ def test_the_analysis_of_a_position_in_the_address(page):
     assert int(page.locator("#gauge").get_attribute("aria-valuenow")) == round(100 * best[0].win_probability)
 
     page.get_by_label("Attention").check()
-    expect(page.locator("#attention p")).to_contain_text("gets the most")
+    expect(page.locator("#attention-note")).to_contain_text("gets the most")
     config = oneply.load_model("default").config
     assert [page.locator(f"[name={name}] option").count() for name in ("layer", "head")] == [
         config.layers,
         config.heads + 1,
     ]
+    expect(page.locator(".unseen")).to_have_count(64 - config.squares)
+    page.get_by_label("Hold").check()
+    rows.nth(3).hover()
     page.get_by_label("Head").select_option("1")
     seen = oneply.inspect("e4 e5 Nf3 Qh4", moves="Nxh4")
     hottest = page.locator(".square[style='--heat: 1;']")
@@ -139,7 +103,16 @@ def test_the_analysis_of_a_position_in_the_address(page):
 
     page.get_by_label("Search").select_option("100")
     searched = oneply.analyse("e4 e5 Nf3 Qh4", "default:search=100").moves
-    expect(rows.locator(".first")).to_have_text([f"{move.win_probability:.1%}" for move in searched])
+    expect(rows.locator(".first")).to_have_text([re.compile(f"(≤ )?{move.win_probability:.1%}") for move in searched])
+
+    page.reload()
+    page.get_by_label("Compare with").select_option(label="default")
+    expect(page.locator("#moves thead th").filter(has_text=re.compile("^With"))).to_have_text(
+        ["With search", "Without"]
+    )
+    expect(page).to_have_url(re.compile(r"\?player=default&compare=default&search=100&moves="))
+    page.get_by_label("Player").first.select_option(label="random")
+    expect(page.get_by_label("Search")).to_have_attribute("title", re.compile("Only a model"))
 
 
 @pytest.mark.slow
@@ -161,17 +134,18 @@ def test_variations_by_keyboard_alone_in_two_tabs(page):
 
     (other := page.context.new_page()).goto(page.url)
     drag(other, "g1", "f3")
-    expect(other.locator(".move")).to_have_text(["1.e4", "e5", "2.Nf3"])
+    for each in (other, page):
+        expect(each.locator(".move")).to_have_text(["1.e4", "e5", "1…c5", "2.Nf3"])
     page.reload()
-    expect(page.locator(".move")).to_have_text(["1.e4", "e5", "1…c5"])
+    expect(page.locator(".move[aria-current]")).to_have_text("e5")
     page.keyboard.press("ArrowDown")
     button(page, "Make main line").click()
-    assert str(exported(page)).endswith("1. e4 c5 ( 1... e5 ) *")
+    assert str(exported(page)).endswith("1. e4 c5 ( 1... e5 2. Nf3 ) *")
 
 
 @pytest.mark.slow
 def test_a_phone_promotes_by_taps_shows_errors_and_needs_no_sideways_scrolling(page):
-    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_viewport_size({"width": 320, "height": 600})
     page.goto(f"/#analyse?fen={TWO_TO_MATE}")
     for tapped in (page.locator("[data-square=e7].movable"), page.locator("[data-square=e8]"), button(page, "Knight")):
         tapped.tap()
@@ -182,19 +156,19 @@ def test_a_phone_promotes_by_taps_shows_errors_and_needs_no_sideways_scrolling(p
     expect(page.locator(".problem")).to_contain_text("'Ke3' at move 2")
     page.keyboard.press("Escape")
     load(page, f'[Variant "Atomic"]\n\n1. e4 *\n\n{GAME}')
-    expect(page.locator("#notice")).to_contain_text("variant")
-    page.get_by_label("Game", exact=True).select_option("1")
+    expect(page.locator("#notice")).to_contain_text("not standard chess")
     expect(page.locator("#analysis-status")).to_have_text("Black wins by checkmate")
-
-    page.route("**/api/*", lambda route: route.abort())
-    button(page, "First move").click()
-    expect(page.locator("#notice")).to_contain_text("does not answer")
-    page.unroute("**/api/*")
-    button(page, "Try again").click()
-    expect(page.locator("#moves tbody tr")).to_have_count(20)
-    for mode in ("Play", "Analyse", "Review"):
-        page.get_by_role("navigation").get_by_text(mode).click()
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+    tab(page, "Review")
+    button(page, "Review").last.click()
+    page.locator(".side.white .marked").last.click()
+    expect(page.locator("#board")).to_be_in_viewport(ratio=0.99)
+    for width, height in ((320, 600), (568, 320), (844, 390)):
+        page.set_viewport_size({"width": width, "height": height})
+        for mode in ("Analyse", "Review", "Play"):
+            tab(page, mode)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        button(page, "New game").click()
+        expect(page.locator("#board")).to_be_in_viewport(ratio=0.99)
 
 
 @pytest.mark.slow

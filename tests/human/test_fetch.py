@@ -56,7 +56,7 @@ def test_it_rests_a_minute_when_told_and_goes_on_after_a_drop(lichess, tmp_path)
 
 def test_a_second_call_continues_to_the_limit(lichess, tmp_path):
     lichess.faults = [0.7, *[503] * 3]
-    with pytest.raises(OneplyError, match="Repeat the command"):
+    with pytest.raises(OneplyError, match="Try again"):
         fetch_games("ann", tmp_path / "ann.pgn", max_games=4)
     assert 0 < len(games_in(tmp_path / "ann.pgn.part")) < 4
     assert fetch_games("ann", tmp_path / "ann.pgn", max_games=4) == len(set(games_in(tmp_path / "ann.pgn"))) == 4

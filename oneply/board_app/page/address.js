@@ -1,19 +1,25 @@
-// The address holds the mode and the position, as in #analyse?moves=e2e4,e7e5
+// The address holds the mode, its settings and the position, as in #analyse?player=default&moves=e2e4,e7e5
 
 import { START } from "./fen.js";
-import { endOf, Game } from "./game.js";
-import { ask, report } from "./server.js";
+import { Game } from "./game.js";
+import { notify, report } from "./notice.js";
+import { ask } from "./server.js";
+import { Settings } from "./settings.js";
 
 const MODES = ["play", "analyse", "review"];
 const MILLISECONDS_BETWEEN_CHANGES = 350; // Browsers refuse faster ones, as from a held arrow key.
+const WRITTEN = "oneply-address";
 
 export async function followAddress(desk) {
+  const settings = new Settings();
   let resting = false;
 
   function write() {
-    const address = addressOf(desk);
-    if (resting || location.hash === address) return;
+    settings.save();
+    const address = addressOf(desk, settings);
+    if (resting || desk.scratch || location.hash === address) return;
     history.replaceState(null, "", address);
+    sessionStorage.setItem(WRITTEN, location.hash);
     resting = true;
     setTimeout(() => {
       resting = false;
@@ -22,35 +28,45 @@ export async function followAddress(desk) {
   }
 
   desk.watch(write);
+  document.querySelector("main").addEventListener("input", write);
   // From the event, because a delayed write may already have replaced the address.
-  addEventListener("hashchange", ({ newURL }) => visit(desk, new URL(newURL)));
-  await visit(desk, location);
+  addEventListener("hashchange", ({ newURL }) => visit(desk, settings, new URL(newURL).hash));
+  // After a reload the tab knows better than its own address, which may lag.
+  const { hash } = location;
+  if (!hash || hash === sessionStorage.getItem(WRITTEN)) desk.refresh();
+  else await visit(desk, settings, hash);
 }
 
-function addressOf({ mode, game }) {
+function addressOf({ mode, game }, settings) {
   const { fen, moves } = game.line;
-  const fields = [fen !== START && `fen=${fen.replaceAll(" ", "_")}`, moves.length && `moves=${moves.join(",")}`];
-  const query = fields.filter(Boolean).join("&");
-  return mode !== "play" && query ? `#${mode}?${query}` : `#${mode}`;
+  const chosen = Object.entries(settings.of(mode)).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
+  const position = [fen !== START && `fen=${fen.replaceAll(" ", "_")}`, moves.length && `moves=${moves.join(",")}`];
+  return `#${mode}?${[...chosen, ...(mode === "play" ? [] : position)].filter(Boolean).join("&")}`;
 }
 
-// A position that this tab's game has is shown within that game.
-async function visit(desk, { hash }) {
-  const [mode, query] = hash.slice(1).split("?");
-  const fields = new URLSearchParams(query);
-  const line = { fen: fields.get("fen")?.replaceAll("_", " ") ?? START, moves: fields.get("moves")?.split(",") ?? [] };
-  desk.mode = MODES.includes(mode) ? mode : "analyse";
-  const known = desk.game.find(line);
-  if (desk.mode !== "play" && known) desk.game.current = known;
-  if (desk.mode === "play" || known || !query) return desk.refresh();
+// A position that the open game has is shown within that game.
+async function visit(desk, settings, hash) {
+  const [named, query] = hash.slice(1).split("?");
+  const fields = Object.fromEntries(new URLSearchParams(query));
+  const mode = MODES.includes(named) ? named : "analyse";
+  const line = { fen: fields.fen?.replaceAll("_", " ") ?? START, moves: fields.moves?.split(",") ?? [] };
+  const [missing] = settings.apply(mode, fields);
+  [desk.mode, desk.scratch] = [mode, null];
+  const known = mode !== "play" && desk.game.find(line);
+  if (known) desk.game.current = known;
   try {
-    const { tree, notice } = await ask("read", { text: `${line.fen} moves ${line.moves.join(" ")}` });
-    if (!tree) throw new Error(notice);
-    const game = new Game(tree);
-    game.current = endOf(game.root);
-    desk.open(desk.mode, game);
+    if (mode === "play" || known || !query) desk.refresh();
+    else desk.add("Open an address", mode, await gameOf(line));
+    if (missing) notify(`The address asks for ${missing}, which this server does not offer.`);
   } catch (error) {
     desk.refresh();
     report(error);
   }
+}
+
+async function gameOf({ fen, moves }) {
+  const { tree, notice } = await ask("read", { text: `${fen} moves ${moves.join(" ")}` });
+  if (!tree) throw new Error(notice);
+  const game = new Game(tree);
+  return Object.assign(game, { current: game.end });
 }

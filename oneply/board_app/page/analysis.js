@@ -1,10 +1,12 @@
 // Analysis: what one or two players make of every legal move, who would play it, and which tactics it fits.
 
 import { Attention } from "./attention.js";
-import { byId, onSubmit, percent, playerOptions } from "./dom.js";
+import { byId, onSubmit, playerOptions } from "./dom.js";
 import { SIDES, turnOf } from "./fen.js";
 import { binsCell, MoveTable, shareCell, tacticsCell, valueCell } from "./move_table.js";
+import { disable } from "./notice.js";
 import { ask, pause } from "./server.js";
+import { endingText, forWhite, outlookText } from "./words.js";
 
 const ARROW_WEIGHTS = [1, 0.5, 0.2];
 const ARROW_MARGIN = 0.1; // A move this far below the best gets no arrow.
@@ -23,15 +25,15 @@ export class Analysis {
     [this.#desk, this.#board, this.#setup] = [desk, board, setup];
     this.#attention = new Attention(board, () => this.#drawArrows());
     this.#table = new MoveTable({ play: (uci) => desk.play(uci), point: (uci) => this.#point(uci) });
-    this.#fields.first.append(...playerOptions(setup.players));
-    this.#fields.second.append(...playerOptions(setup.players));
+    this.#fields.player.append(...playerOptions(setup.players));
+    this.#fields.compare.append(...playerOptions(setup.players));
     this.#fields.search.append(...setup.searches.map((size) => new Option(`${size} positions`, size)));
     byId("analysis-settings").addEventListener("change", () => desk.refresh());
     onSubmit(byId("analysis-settings"), () => desk.refresh());
   }
 
-  mayMove() {
-    return true;
+  movesToOffer({ legal, fen }) {
+    return [legal, turnOf(fen)];
   }
 
   async show(pendingPosition, signal) {
@@ -45,33 +47,33 @@ export class Analysis {
 
   async #analyse(pendingPosition, signal) {
     const { line, current } = this.#desk.game;
-    const [first, second] = [this.#fields.first, this.#fields.second].map(({ value }) => this.#setup.players[value]);
+    const named = ({ value }) => this.#setup.players.find(({ name }) => name === value);
+    const [first, second] = [this.#fields.player, this.#fields.compare].map(named);
     const side = SIDES[turnOf(current.fen)];
-    this.#fields.search.disabled = !first.canSearch;
-    this.#fields.attention.disabled = !first.hasAttention;
+    disable(this.#fields.search, !first.canSearch && "Only a model that gives values can search.");
+    disable(this.#fields.attention, !first.hasAttention && `${first.name} has no attention to show.`);
     const search = first.canSearch ? Number(this.#fields.search.value) : 0;
     this.#arrows = [];
     this.#table.busy = true;
     this.#attention.reset(first.hasAttention && this.#fields.attention.checked);
     if (search) byId("analysis-status").textContent = "Searching…";
 
-    const opinion = (name, size) =>
-      ask("values", { ...line, player: Number(this.#fields[name].value), search: size }, signal);
-    const pendingValues = opinion("first", search); // Asked at once, which saves a round trip.
+    const opinion = ({ name }, size) => ask("values", { ...line, player: name, search: size }, signal);
+    const pendingValues = opinion(first, search); // Asked at once, which saves a round trip.
     pendingValues.catch(() => {}); // It fails if the game is over, and is then not needed.
 
     const { legal, ending } = await pendingPosition;
     if (!legal.length) return this.#showNoMoves(endingText(ending), { "1-0": 1, "0-1": 0 }[ending.result] ?? 0.5);
     const shown = pendingValues.then((values) => {
-      this.#table.reset(legal, this.#columns(first, second, values.moves[0]));
+      this.#table.reset(legal, this.#columns(first, second, search, values.moves[0]));
       this.#showValues("first", values);
-      this.#showSummary(side, values.moves[0].wins, ending);
+      this.#showSummary(side, values.moves[0], ending);
       this.#table.busy = false;
       return values.moves;
     });
     const tactics = shown.then(() => ask("tactics", line, signal)); // Not sooner, or it would slow the values down.
-    const compared = second && pause(COMPARISON_DELAY, signal).then(() => opinion("second", 0));
-    const question = { ...line, player: Number(this.#fields.first.value) };
+    const compared = second && pause(COMPARISON_DELAY, signal).then(() => opinion(second, 0));
+    const question = { ...line, player: first.name };
     // The other columns can be filled once the first has laid out the table.
     const fill = (pending, act) => Promise.all([pending, shown]).then(([answer]) => signal.aborted || act(answer));
     await Promise.all([
@@ -82,13 +84,15 @@ export class Analysis {
     ]);
   }
 
-  #columns(first, second, best) {
+  #columns(first, second, search, best) {
     const hint = ({ name }) => `${name}: the mover's win probability, or how often a human-like player would play it`;
     const alone = best.wins === undefined ? (best.played === undefined ? "Choice" : "Plays") : "Wins";
     const people = (rating) => `How often a person rated ${rating} on Lichess would play it`;
+    const titles =
+      first === second ? (search ? ["With search", "Without"] : [first.name, "The same"]) : [first.name, second?.name];
     return [
-      { key: "first", title: second ? first.name : alone, hint: hint(first), sortable: true },
-      second && { key: "second", title: second.name, hint: hint(second), sortable: true },
+      { key: "first", title: second ? titles[0] : alone, hint: hint(first), sortable: true },
+      second && { key: "second", title: titles[1], hint: hint(second), sortable: true },
       best.bins && {
         key: "spread",
         title: "Distribution",
@@ -123,12 +127,12 @@ export class Analysis {
     this.#drawArrows();
   }
 
-  #showSummary(side, wins, ending) {
-    const white = wins === undefined || side === "White" ? wins : 1 - wins;
+  #showSummary(side, { wins, mate }, ending) {
+    const [white, whiteMates] = forWhite(side, wins, mate);
     const parts = [
       `${side} to move`,
       ending && `drawn by ${ending.reason}`,
-      white !== undefined && `White's chances ${percent(white)}`,
+      white !== undefined && outlookText(white, whiteMates),
     ];
     byId("analysis-status").textContent = parts.filter(Boolean).join(" · ");
     this.#board.showChances(white);
@@ -159,7 +163,7 @@ export class Analysis {
 
   #point(uci) {
     if (byId("moves").ariaBusy === "true") return;
-    if (uci) this.#attention.choose(uci);
+    if (uci) this.#attention.point(uci);
     this.#drawArrows(uci);
   }
 
@@ -169,8 +173,4 @@ export class Analysis {
     const own = chosen ? [{ uci: chosen, kind: "pointed", weight: 0.6 }] : [];
     this.#board.drawArrows(this.#attention.move ? own : [...own, ...this.#arrows]);
   }
-}
-
-export function endingText({ result, reason }) {
-  return `${{ "1-0": "White wins", "0-1": "Black wins" }[result] ?? "Drawn"} by ${reason}`;
 }

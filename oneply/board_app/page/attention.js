@@ -2,7 +2,8 @@
 
 import { byId, percent } from "./dom.js";
 import { SQUARES } from "./fen.js";
-import { ask, report } from "./server.js";
+import { report } from "./notice.js";
+import { ask } from "./server.js";
 
 const ALL_HEADS = "all";
 
@@ -13,13 +14,18 @@ export class Attention {
   #form = byId("attention");
   #layers = [];
   #question = null;
+  #held = null;
+  #unseen = [];
   #requests = new AbortController();
 
   // `changed` is called when another move is chosen.
   constructor(board, changed) {
     [this.#board, this.#changed] = [board, changed];
     const { move, layer, head } = this.#form.elements;
-    move.addEventListener("change", () => this.choose(move.value));
+    move.addEventListener("change", () => {
+      this.#form.elements.hold.checked = true;
+      this.choose(move.value);
+    });
     for (const field of [layer, head]) field.addEventListener("change", () => this.#draw());
   }
 
@@ -35,22 +41,27 @@ export class Attention {
     this.#question = { question, signal };
     const names = new Map(legal.map(({ uci, san }) => [uci, san]));
     this.#form.elements.move.replaceChildren(...moves.map(({ uci }) => new Option(names.get(uci), uci)));
-    this.choose(moves[0].uci);
+    this.choose(this.#form.elements.hold.checked && names.has(this.#held) ? this.#held : moves[0].uci);
+  }
+
+  // From the table, which the pointer also crosses on its way to these controls.
+  point(move) {
+    if (!this.#form.elements.hold.checked) this.choose(move);
   }
 
   choose(move) {
     if (!this.#question || move === this.move) return;
-    this.#form.elements.move.value = this.move = move;
+    this.#form.elements.move.value = this.move = this.#held = move;
     this.#form.ariaBusy = true;
     this.#changed();
     this.#requests.abort();
     this.#requests = new AbortController();
     const { question, signal } = this.#question;
     const answer = ask("attention", { ...question, move }, AbortSignal.any([signal, this.#requests.signal]));
-    answer.then((layers) => this.#receive(layers)).catch(report);
+    answer.then((seen) => this.#receive(seen)).catch(report);
   }
 
-  #receive(layers) {
+  #receive({ layers, unseen }) {
     const { layer, head } = this.#form.elements;
     const numbered = (list) => list.map((_, index) => new Option(index, index));
     if (layer.length !== layers.length) {
@@ -59,7 +70,7 @@ export class Attention {
     }
     if (head.length !== layers[0].heads.length + 1)
       head.replaceChildren(new Option("Mean", ALL_HEADS), ...numbered(layers[0].heads));
-    this.#layers = layers;
+    [this.#layers, this.#unseen] = [layers, unseen];
     this.#form.ariaBusy = false;
     this.#draw();
   }
@@ -76,7 +87,11 @@ export class Attention {
     const top = `${SQUARES[weights.indexOf(most)]} gets the most, ${percent(most)}.`;
     const elsewhere = 1 - sum(weights);
     const rest = elsewhere < 0.005 ? "" : ` Tokens that are not squares get ${percent(elsewhere)}.`;
-    this.#form.querySelector("p").textContent = note + top + rest;
+    const unseen = this.#unseen.length ? " This model has no token for the hatched squares, which are empty." : "";
+    this.#board.mark("unseen", this.#unseen);
+    byId("attention-most").textContent = percent(most);
+    byId("attention-note").textContent =
+      `Purple shows where the network looks as it scores this move. ${note}${top}${rest}${unseen}`;
   }
 }
 

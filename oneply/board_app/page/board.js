@@ -27,7 +27,7 @@ export class Board {
     }
     this.#place(piecesOf(node.fen));
     this.mark("last", node.uci ? ends(node.uci) : []);
-    this.mark("check", []);
+    for (const kind of ["check", "unseen"]) this.mark(kind, []);
     this.drawArrows([]);
     this.shade(new Map());
     if (node.uci && node.parent === this.#node && !this.dropped) this.#slide(...ends(node.uci));
@@ -49,7 +49,7 @@ export class Board {
     if (matchMedia("(prefers-reduced-motion)").matches) return;
     const [[x1, y1], [x2, y2]] = [this.#centre(from), this.#centre(to)];
     const frames = { translate: [`${100 * (x1 - x2)}% ${100 * (y1 - y2)}%`, "0 0"], zIndex: [3, 3] };
-    this.squares.get(to).firstChild.animate(frames, { duration: 150, easing: "ease-out" });
+    this.squares.get(to).firstChild?.animate(frames, { duration: 150, easing: "ease-out" });
   }
 
   markCheck(fen) {
@@ -72,6 +72,16 @@ export class Board {
   // Each has a move, a `kind` that gives its colour, and a `weight` from 0 to 1.
   drawArrows(arrows) {
     byId("arrows").replaceChildren(...arrows.toReversed().map((arrow) => this.#arrow(arrow)));
+  }
+
+  // Those of the game's annotations. One whose `uci` is a single square is a ring.
+  drawShapes(shapes) {
+    const drawn = shapes.map(({ uci, colour }) => {
+      const [cx, cy] = this.#centre(uci.slice(0, 2));
+      const kind = `drawn-${colour}`;
+      return uci.length > 2 ? this.#arrow({ uci, kind, weight: 0.8 }) : svg("circle", { class: kind, cx, cy, r: 0.45 });
+    });
+    byId("shapes").replaceChildren(...drawn);
   }
 
   #arrow({ uci, kind, weight }) {
@@ -97,6 +107,11 @@ export class Board {
     if (Math.min(column, row) < 0 || Math.max(column, row) >= 8) return undefined;
     const place = 8 * Math.floor(row) + Math.floor(column);
     return SQUARES[this.flipped ? 63 - place : place];
+  }
+
+  squareUnder({ clientX, clientY }) {
+    const { left, top, width } = byId("squares").getBoundingClientRect();
+    return this.squareAt((8 * (clientX - left)) / width, (8 * (clientY - top)) / width);
   }
 
   beside(name, right, down) {

@@ -1,8 +1,10 @@
 // The buttons and keys that every mode shares.
 
 import { byId, onSubmit } from "./dom.js";
+import { turnOf } from "./fen.js";
 import { endOf, otherVariation } from "./game.js";
-import { ask, notify, report } from "./server.js";
+import { disable, report } from "./notice.js";
+import { ask } from "./server.js";
 
 const STEPS = {
   first: (game) => game.root,
@@ -44,7 +46,8 @@ export function offerStepping(desk) {
   desk.watch(() => {
     for (const button of buttons) {
       const node = STEPS[button.dataset.step](desk.game);
-      button.ariaDisabled = !node || node === desk.game.current;
+      const edge = ["first", "back"].includes(button.dataset.step) ? "start" : "end";
+      disable(button, (!node || node === desk.game.current) && `This is the ${edge} of the line.`);
     }
   });
 }
@@ -53,7 +56,8 @@ export function offerTypedMoves(desk, input) {
   const field = byId("typed").elements[0];
 
   async function play() {
-    if (!input.isOpen) throw new Error("You cannot move now.");
+    if (!input.isOpen || !desk.position || turnOf(desk.game.current.fen) !== input.side)
+      throw new Error("You cannot move now.");
     const { current, line } = desk.game;
     const { uci } = await ask("typed_move", { ...line, text: field.value });
     if (current !== desk.game.current) return;
@@ -62,6 +66,24 @@ export function offerTypedMoves(desk, input) {
   }
 
   onSubmit(byId("typed"), () => play().catch(report));
+}
+
+export function offerUndoing(desk) {
+  for (const way of ["undo", "redo"]) byId(way).addEventListener("click", () => desk.takeStep(way));
+  document.addEventListener("keydown", (event) => {
+    if (!(event.ctrlKey || event.metaKey) || event.target.closest("input, textarea")) return;
+    const way = { z: event.shiftKey ? "redo" : "undo", y: "redo" }[event.key.toLowerCase()];
+    if (!way) return;
+    event.preventDefault();
+    desk.takeStep(way);
+  });
+  desk.paint(() => {
+    for (const way of ["undo", "redo"]) {
+      const name = desk.store.nextStep(way);
+      byId(way).dataset.title = `${byId(way).ariaLabel}: ${name}`;
+      disable(byId(way), !name && `There is nothing to ${way}.`);
+    }
+  });
 }
 
 export function offerThemes() {
@@ -77,7 +99,6 @@ export function offerThemes() {
 }
 
 export function offerClosing() {
-  byId("dismiss").addEventListener("click", () => notify(null));
   for (const button of document.querySelectorAll("[data-close]"))
     button.addEventListener("click", () => button.closest("dialog").close());
 }

@@ -1,25 +1,31 @@
-// What this tab shows: a mode, its game, and what the server says of the position.
+// What this tab shows: a mode, its game, and what the server says of the position. All changes to games pass here.
 
 import { Game } from "./game.js";
-import { ask, notify, report } from "./server.js";
+import { notify, report } from "./notice.js";
+import { ask } from "./server.js";
+import { Store } from "./store.js";
 
-const STORED = "oneply-games-1";
+const VIEW = "oneply-view";
+const FULL = "The browser has no room for more, so a reload would lose your latest changes. Delete some old games.";
 
 export class Desk {
   mode = "analyse";
   position = null; // Its legal moves and any ending. Null until the server answers.
-  #games = { play: new Game(), study: new Game() }; // Analysis and review share the second.
+  scratch = null; // A game for the moment, shown in place of the mode's own and never stored.
+  store = new Store((id) => this.#changedElsewhere(id));
+  movers = {}; // By mode: what becomes of the user's move, unless it simply joins the game.
+  #games; // Analysis and review share one.
   #views = [];
+  #painters = [];
   #requests = new AbortController();
 
-  // Session storage belongs to one tab and survives a reload.
+  // A reload shows what this tab showed, and a new tab what the last one did.
   constructor() {
-    const stored = JSON.parse(sessionStorage.getItem(STORED)) ?? {};
-    for (const [name, game] of Object.entries(stored)) this.#games[name] = Game.fromJSON(game);
+    this.#restore(JSON.parse(sessionStorage.getItem(VIEW) ?? localStorage.getItem(VIEW)) ?? { mode: this.mode });
   }
 
   get game() {
-    return this.#games[this.mode === "play" ? "play" : "study"];
+    return this.scratch ?? this.#games[slotOf(this.mode)];
   }
 
   // After each change, `view` gets a promise of the position, and a signal that aborts at the next change.
@@ -27,14 +33,29 @@ export class Desk {
     this.#views.push(view);
   }
 
+  // The same for what needs no server. It is also called after a change that leaves the position as it was.
+  paint(painter) {
+    this.#painters.push(painter);
+  }
+
   open(mode, game) {
-    this.mode = mode;
-    if (game) this.#games[mode === "play" ? "play" : "study"] = game;
+    [this.mode, this.scratch] = [mode, null];
+    if (game) this.#games[slotOf(mode)] = game;
     this.refresh();
   }
 
-  replaceStudy(game) {
-    this.#games.study = game;
+  // Opens a new game. `others` are the records of any that came with it.
+  add(name, mode, game, others = []) {
+    const earlier = this.#games[slotOf(mode)];
+    const records = Object.fromEntries([[game.id, game.record], ...others.map((each) => [each.id, each])]);
+    this.store.commit(name, records, this.#view);
+    this.open(mode, game);
+    if (earlier.record && !this.store.isFull) notify("The game that was open is kept under Games.", { calm: true });
+  }
+
+  remove(id) {
+    this.store.commit("Delete a game", { [id]: null }, this.#view);
+    this.#restore(this.#view);
     this.refresh();
   }
 
@@ -47,7 +68,32 @@ export class Desk {
   play(uci) {
     const move = this.position?.legal.find((each) => each.uci === uci);
     if (!move) return;
-    this.game.play(move);
+    const known = this.game.current.children.find((child) => child.uci === uci);
+    if (this.movers[this.mode]?.(move)) return;
+    if (known) this.go(known);
+    else this.edit(`Play ${move.san}`, (game) => game.play(move));
+  }
+
+  // `change` gets the game, and can be undone.
+  edit(name, change, game = this.game) {
+    this.#commit(name, change, game);
+    this.refresh();
+  }
+
+  annotate(name, change, group) {
+    this.#commit(name, change, this.game, group);
+    this.#repaint();
+  }
+
+  // For a change that the user did not make.
+  keep(game) {
+    game.version += 1;
+    if (Object.values(this.#games).includes(game)) this.store.put(game.id, game.record);
+  }
+
+  takeStep(way) {
+    if (!this.store.nextStep(way)) return;
+    this.#restore(this.store.takeStep(way, this.#view));
     this.refresh();
   }
 
@@ -55,17 +101,52 @@ export class Desk {
     this.#requests.abort();
     const { signal } = (this.#requests = new AbortController());
     this.position = null;
-    notify(null);
     const position = ask("position", this.game.line, signal).then((answer) => (this.position = answer));
-    for (const view of this.#views) Promise.resolve(view(position, signal)).catch((error) => report(error, true));
-    this.save();
+    notify(null);
+    for (const view of this.#views)
+      Promise.resolve(view(position, signal)).catch((error) => report(error, { canRetry: true }));
+    this.#repaint();
   }
 
-  save() {
+  #commit(name, change, game, group) {
+    const view = this.#view;
+    change(game);
+    game.version += 1;
+    if (game !== this.scratch) this.store.commit(name, { [game.id]: game.record }, view, group);
+  }
+
+  #repaint() {
+    for (const painter of this.#painters) painter();
     try {
-      sessionStorage.setItem(STORED, JSON.stringify(this.#games));
+      for (const storage of [sessionStorage, localStorage]) storage.setItem(VIEW, JSON.stringify(this.#view));
     } catch {
-      notify("The browser has no room to keep this game, so a reload would lose it.");
+      notify(FULL);
     }
+    if (this.store.isFull) notify(FULL);
+  }
+
+  get #view() {
+    const place = ({ id, path, flipped }) => ({ id, path, flipped });
+    return { mode: this.mode, play: place(this.#games.play), study: place(this.#games.study) };
+  }
+
+  #restore({ mode, play, study }) {
+    const game = ({ id, path = [], flipped = false } = {}) => {
+      const record = this.store.get(id);
+      const found = record?.tree ? Game.fromRecord(record) : new Game();
+      return Object.assign(found, { id: record && !record.tree ? found.id : (id ?? found.id), path, flipped });
+    };
+    [this.mode, this.scratch, this.#games] = [mode, null, { play: game(play), study: game(study) }];
+  }
+
+  #changedElsewhere(id) {
+    if (!Object.values(this.#games).some((game) => game.id === id)) return;
+    const { play } = this.#games;
+    const followsTheGame = !play.current.children.length;
+    this.#restore(this.#view);
+    if (followsTheGame) this.#games.play.current = this.#games.play.end;
+    this.refresh();
   }
 }
+
+const slotOf = (mode) => (mode === "play" ? "play" : "study");

@@ -20,7 +20,15 @@ export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%
 
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
-export const playerOptions = (players) => players.map(({ name }, place) => new Option(name, place));
+export const playerOptions = (players) => players.map(({ name }) => new Option(name, name));
+
+// On a phone, the panels are below the board.
+export const revealBoard = () => byId("board").scrollIntoView({ block: "nearest" });
+
+export function offerDownload(link, pgn) {
+  URL.revokeObjectURL(link.href);
+  link.href = URL.createObjectURL(new Blob([pgn], { type: "application/x-chess-pgn" }));
+}
 
 export function onSubmit(form, act) {
   form.addEventListener("submit", (event) => {

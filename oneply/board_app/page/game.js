@@ -4,18 +4,23 @@ import { START } from "./fen.js";
 
 const EMPTY = { fen: START, tags: {}, comments: [], nodes: [] };
 
+const newId = () => Date.now().toString(36) + Math.random().toString(36).slice(2);
+
+// What places a game in the store. Games that were loaded together share a collection.
+export function filing(collection = newId(), place = 0, added = Date.now()) {
+  return { id: `${collection}-${place}`, collection, place, added };
+}
+
 export class Game {
-  version = 0; // Rises whenever the tree changes.
+  version = 0; // Rises whenever the game changes.
   flipped = false;
   match = null; // In a game against the computer: who plays, and on which side.
   review = null;
+  source = null; // The id of the played game that this one is a copy of.
 
-  // `tree` is the server's flat form, in which each node names its parent by its place.
   constructor(tree = EMPTY) {
-    this.tags = { ...tree.tags };
-    this.root = this.current = { fen: tree.fen, comments: tree.comments, parent: null, children: [] };
-    const nodes = [];
-    for (const node of tree.nodes) nodes.push(this.#attach(nodes[node.parent] ?? this.root, node));
+    Object.assign(this, filing());
+    this.tree = tree;
   }
 
   static startingAt(fen) {
@@ -25,40 +30,77 @@ export class Game {
   #attach(parent, move) {
     const node = { comments: [], before: [], nags: [], ...move, parent, children: [] };
     parent.children.push(node);
-    this.version += 1;
     return node;
   }
 
-  play({ uci, san, fen }) {
-    this.current =
-      this.current.children.find((child) => child.uci === uci) ?? this.#attach(this.current, { uci, san, fen });
+  // A game that has been reviewed, or has a result, is a record of what was played. So a move at its end starts a
+  // variation, which in PGN has to repeat the last move.
+  play(move) {
+    const last = this.current;
+    if ((this.review || (this.tags.Result ?? "*") !== "*") && last.parent && last === this.end)
+      this.current =
+        last.parent.children.findLast((each) => each !== last && each.uci === last.uci) ??
+        this.#follow(last.parent, last);
+    this.current = this.current.children.find((child) => child.uci === move.uci) ?? this.#follow(this.current, move);
+  }
+
+  // Adds to the main line. The board follows, if it showed the end.
+  append(move) {
+    const { end } = this;
+    const node = this.#follow(end, move);
+    if (this.current === end) this.current = node;
+    return node;
+  }
+
+  #follow(parent, { uci, san, fen }) {
+    return this.#attach(parent, { uci, san, fen });
   }
 
   remove(node) {
     node.parent.children.splice(node.parent.children.indexOf(node), 1);
     this.current = node.parent;
-    this.version += 1;
   }
 
   promote(node) {
     for (const each of pathTo(node))
       each.parent.children = [each, ...each.parent.children.filter((other) => other !== each)];
-    this.version += 1;
+  }
+
+  get end() {
+    return endOf(this.root);
   }
 
   get mainLine() {
-    return pathTo(endOf(this.root));
+    return pathTo(this.end);
   }
 
-  // The current position, as the server takes it.
   get line() {
-    return { fen: this.root.fen, moves: pathTo(this.current).map((node) => node.uci) };
+    return lineTo(this.current);
+  }
+
+  // Which child each move up to the current one is. Unlike the moves, this tells two equal variations apart.
+  get path() {
+    return pathTo(this.current).map((node) => node.parent.children.indexOf(node));
+  }
+
+  set path(places) {
+    this.current = this.root;
+    places.every((place) => this.current.children[place] && (this.current = this.current.children[place]));
   }
 
   // The node that these moves lead to, if the tree has it.
   find({ fen, moves }) {
     if (fen !== this.root.fen) return undefined;
-    return moves.reduce((node, uci) => node?.children.find((child) => child.uci === uci), this.root);
+    const onward = (nodes, uci) => nodes.flatMap((node) => node.children.filter((child) => child.uci === uci));
+    return moves.reduce(onward, [this.root])[0];
+  }
+
+  // The server's flat form, in which each node names its parent by its place.
+  set tree(tree) {
+    this.tags = { ...tree.tags };
+    this.root = this.current = { fen: tree.fen, comments: tree.comments, parent: null, children: [] };
+    const nodes = [];
+    for (const node of tree.nodes) nodes.push(this.#attach(nodes[node.parent] ?? this.root, node));
   }
 
   get tree() {
@@ -67,22 +109,31 @@ export class Game {
     for (const [{ children }, parent] of waiting) {
       for (const child of children) {
         const { uci, san, fen, comments, before, nags } = child;
+        const notes = Object.entries({ comments, before, nags }).filter(([, list]) => list.length);
         waiting.push([child, nodes.length]);
-        nodes.push({ parent, uci, san, fen, comments, before, nags });
+        nodes.push({ parent, uci, san, fen, ...Object.fromEntries(notes) });
       }
     }
     return { fen: this.root.fen, tags: this.tags, comments: this.root.comments, nodes };
   }
 
-  toJSON() {
-    return { tree: this.tree, line: this.line, flipped: this.flipped, match: this.match, review: this.review };
+  // What the store keeps, or null while there is nothing to lose.
+  get record() {
+    const { id, collection, place, added, source, match, review, root, tags } = this;
+    const isNamed = !match && [tags.White, tags.Black].some((name) => name && name !== "?");
+    const isBlank = root.fen === START && !root.children.length && !root.comments.length && !isNamed;
+    return isBlank && !match?.ending ? null : { id, collection, place, added, source, match, review, tree: this.tree };
   }
 
-  static fromJSON({ tree, line, ...rest }) {
-    const game = Object.assign(new Game(tree), rest);
-    game.current = game.find(line) ?? game.root;
-    return game;
+  static fromRecord({ tree, id, collection, place, added, source = null, match = null, review = null }) {
+    return Object.assign(new Game(tree), { id, collection, place, added, source, match, review });
   }
+}
+
+// A position as the server takes it.
+export function lineTo(node) {
+  const path = pathTo(node);
+  return { fen: (path[0]?.parent ?? node).fen, moves: path.map(({ uci }) => uci) };
 }
 
 export function pathTo(node) {

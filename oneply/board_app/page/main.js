@@ -2,58 +2,67 @@
 
 import { followAddress } from "./address.js";
 import { Analysis } from "./analysis.js";
+import { offerAnnotating } from "./annotate.js";
 import { Board } from "./board.js";
-import { offerClosing, offerStepping, offerThemes, offerTypedMoves } from "./controls.js";
+import { offerClosing, offerStepping, offerThemes, offerTypedMoves, offerUndoing } from "./controls.js";
 import { Desk } from "./desk.js";
 import { byId } from "./dom.js";
-import { turnOf } from "./fen.js";
-import { Game } from "./game.js";
+import { Library } from "./library.js";
 import { MoveInput } from "./move_input.js";
 import { showNotation } from "./notation.js";
+import { explainDisabledButtons, report } from "./notice.js";
 import { Play } from "./play.js";
 import { Review } from "./review.js";
-import { ask, report } from "./server.js";
+import { showSeats } from "./seats.js";
+import { ask } from "./server.js";
 import { offerExport, offerLoading } from "./transfer.js";
 
 async function start() {
   const setup = await ask("setup", {});
   const [desk, board] = [new Desk(), new Board()];
-  const input = new MoveInput(board, (uci) => desk.play(uci));
-  const review = new Review(desk, board, setup);
-  const reviewIfWanted = () => desk.mode === "review" && review.start();
-  const study = (mode, game) => {
-    desk.open(mode, Game.fromJSON({ ...game.toJSON(), match: null }));
-    reviewIfWanted();
-  };
-  const modes = { play: new Play(desk, setup, study), analyse: new Analysis(desk, board, setup), review };
+  const [play, review] = [new Play(desk, board, setup), new Review(desk, board, setup)];
+  const modes = { play, analyse: new Analysis(desk, board, setup), review };
+  const input = new MoveInput(board, (uci) => (desk.mode === "play" && play.premove(uci)) || desk.play(uci));
+  const library = new Library(desk, () => review.startIfNeeded());
   const tabs = document.querySelectorAll("nav [data-mode]");
 
-  desk.watch(async (pendingPosition) => {
-    const { current, flipped } = desk.game;
+  desk.watch((pendingPosition, signal) => {
     document.body.dataset.mode = desk.mode;
     for (const name of Object.keys(modes)) byId(name).hidden = name !== desk.mode;
     for (const tab of tabs) tab.ariaCurrent = tab.dataset.mode === desk.mode ? "page" : null;
+    if (desk.mode === "play") play.seat();
     byId("board").ariaBusy = true;
-    input.allow([], turnOf(current.fen));
-    board.show(current, flipped);
+    input.suspend();
+    board.show(desk.game.current, desk.game.flipped);
+    return modes[desk.mode].show(pendingPosition, signal);
+  });
+  desk.watch(async (pendingPosition, signal) => {
     const position = await pendingPosition;
-    if (position.check) board.markCheck(current.fen);
-    input.allow(modes[desk.mode].mayMove(position) ? position.legal : [], turnOf(current.fen));
+    signal.throwIfAborted();
+    if (position.check) board.markCheck(position.fen);
+    const [moves, side] = await modes[desk.mode].movesToOffer(position, signal);
+    signal.throwIfAborted();
+    input.allow(moves, side);
     byId("board").ariaBusy = false;
   });
-  desk.watch((pendingPosition, signal) => modes[desk.mode].show(pendingPosition, signal));
+  desk.paint(() => showSeats(desk.game));
 
   for (const tab of tabs) tab.addEventListener("click", () => desk.open(tab.dataset.mode));
-  byId("retry").onclick = () => desk.refresh();
+  for (const mode of ["analyse", "review"])
+    byId(`${mode}-game`).addEventListener("click", () => library.study(mode, desk.game));
+  byId("again").onclick = () => desk.refresh();
   showNotation(desk);
+  offerAnnotating(desk, board);
   offerStepping(desk);
+  offerUndoing(desk);
   offerTypedMoves(desk, input);
-  offerLoading(desk, setup.mostBytes, reviewIfWanted);
-  offerExport(desk);
+  offerLoading(desk, setup.mostBytes, () => review.startIfNeeded());
+  offerExport(desk, library);
   await followAddress(desk);
 }
 
 offerThemes();
 offerClosing();
-byId("retry").onclick = () => location.reload();
-start().catch(report);
+explainDisabledButtons();
+byId("again").onclick = () => location.reload();
+start().catch((error) => report(error, { canRetry: true }));

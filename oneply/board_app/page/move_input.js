@@ -7,16 +7,19 @@ import { KINDS, pieceImage, pieceName } from "./fen.js";
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export class MoveInput {
+  side = "w"; // Whose pieces move.
   #board;
   #play;
   #legal = [];
-  #side = "w";
   #selected = null;
   #drag = null;
 
   constructor(board, play) {
     this.#board = board;
-    this.#play = play;
+    this.#play = (uci) => {
+      this.#cancel();
+      play(uci);
+    };
     const squares = byId("squares");
     squares.addEventListener("pointerdown", (event) => this.#press(event));
     squares.addEventListener("pointermove", (event) => this.#follow(event));
@@ -29,14 +32,23 @@ export class MoveInput {
     byId("promotion").addEventListener("keydown", (event) => event.key === "Escape" && this.#cancel());
   }
 
+  // A piece that is held stays so while it has a move, since the opponent's reply may come at any moment.
   allow(legal, side) {
-    this.#legal = legal;
-    this.#side = side;
-    this.#cancel();
+    [this.#legal, this.side] = [legal, side];
+    byId("promotion").hidden = true;
+    this.#select(this.#selected);
+    if (!this.#selected) this.#cancel();
     this.#board.mark(
       "movable",
       legal.map(({ uci }) => ends(uci)[0]),
     );
+  }
+
+  // Until the moves of a new position are known.
+  suspend() {
+    this.#legal = [];
+    if (!byId("promotion").hidden) this.#cancel();
+    for (const kind of ["movable", "target"]) this.#board.mark(kind, []);
   }
 
   get isOpen() {
@@ -76,7 +88,7 @@ export class MoveInput {
 
   #askPromotion(squares) {
     const choices = [..."qrbn"].map((kind) => {
-      const picture = html("img", { src: pieceImage(pieceName(this.#side, kind)), alt: capitalised(KINDS[kind]) });
+      const picture = html("img", { src: pieceImage(pieceName(this.side, kind)), alt: capitalised(KINDS[kind]) });
       return html("button", { click: () => this.#play(squares + kind) }, picture);
     });
     byId("promotion").replaceChildren(...choices);
@@ -84,15 +96,10 @@ export class MoveInput {
     choices[0].focus();
   }
 
-  #squareUnder({ clientX, clientY }) {
-    const { left, top, width } = byId("squares").getBoundingClientRect();
-    return this.#board.squareAt((8 * (clientX - left)) / width, (8 * (clientY - top)) / width);
-  }
-
   #press(event) {
     if (event.button !== 0 || !event.isPrimary) return this.#cancel();
     document.activeElement.blur();
-    const name = this.#squareUnder(event);
+    const name = this.#board.squareUnder(event);
     const wasSelected = name === this.#selected;
     if (this.#moveTo(name)) return;
     this.#select(name);
@@ -110,7 +117,7 @@ export class MoveInput {
 
   #release(event) {
     if (!this.#drag) return;
-    const [name, { wasSelected }] = [this.#squareUnder(event), this.#drag];
+    const [name, { wasSelected }] = [this.#board.squareUnder(event), this.#drag];
     this.#endDrag();
     if (name === this.#selected ? wasSelected : !this.#moveTo(name, true)) this.#select(null);
   }

@@ -67,12 +67,15 @@ export class MoveTable {
 }
 
 // A player gives a win probability, or how often it would play the move, or only its choice.
-export function valueCell({ wins, played }, place) {
+export function valueCell({ wins, played, mate, capped }, place) {
   if (wins === undefined && played === undefined) return [place ? "" : "its choice"];
-  const figure = html("span", { class: "value" }, percent(wins ?? played, 1));
+  const figure = html("span", { class: "value" }, mateText(mate) ?? (capped ? "≤ " : "") + percent(wins ?? played, 1));
+  if (capped) figure.title = "The search hardly looked at this move. It is no better than the one above.";
   figure.style.setProperty("--share", percent(wins ?? played, 1));
   return [figure];
 }
+
+export const mateText = (mate) => (mate ? `${mate > 0 ? "Mate" : "Mated"} in ${Math.abs(mate)}` : null);
 
 export function shareCell(share) {
   const figure = html("span", { class: share < 0.005 ? "share rare" : "share" }, share < 0.005 ? "·" : percent(share));

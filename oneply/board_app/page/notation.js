@@ -1,8 +1,10 @@
 // The moves of the game, with their comments and variations.
 
+import { textOf } from "./comments.js";
 import { byId, html } from "./dom.js";
 import { moveNumber, turnOf } from "./fen.js";
 import { pathTo } from "./game.js";
+import { titleOf } from "./words.js";
 
 export const GLYPHS = {
   1: "!",
@@ -52,16 +54,13 @@ export function showNotation(desk) {
     return parts;
   }
 
-  byId("promote").addEventListener("click", () => {
-    desk.game.promote(desk.game.current);
-    desk.refresh();
-  });
-  byId("delete").addEventListener("click", () => {
-    desk.game.remove(desk.game.current);
-    desk.refresh();
+  byId("promote").addEventListener("click", () => desk.edit("Make main line", (game) => game.promote(game.current)));
+  // The second half of a double click would delete the move before as well.
+  byId("delete").addEventListener("click", ({ detail }) => {
+    if (detail < 2) desk.edit("Delete from here", (game) => game.remove(game.current));
   });
 
-  desk.watch(() => {
+  desk.paint(() => {
     const { game } = desk;
     if (drawn.game !== game || drawn.version !== game.version) {
       drawn = { game, version: game.version };
@@ -72,22 +71,13 @@ export function showNotation(desk) {
     const current = buttons.get(game.current);
     current?.setAttribute("aria-current", "step");
     sheet.scrollTop = current ? current.offsetTop - sheet.clientHeight / 2 : 0;
-    showTitle(game.tags);
-    byId("delete").hidden = desk.mode === "play" || !current;
+    byId("game-title").textContent = titleOf(game.tags) ?? "Moves";
+    byId("delete").hidden = desk.mode === "play" || !current || Boolean(desk.scratch);
     byId("promote").hidden = pathTo(game.current).every((node) => node.parent.children[0] === node);
   });
 }
 
-export function showTitle({ White = "?", Black = "?", Result = "*" }) {
-  const players = White === "?" && Black === "?" ? "Moves" : `${White} – ${Black}`;
-  byId("game-title").textContent = Result === "*" ? players : `${players}, ${Result.replaceAll("1/2", "½")}`;
-}
-
-// Commands such as [%clk 0:03:00] stay in the game, and are not shown.
 function comment(comments) {
-  const text = comments
-    .join(" ")
-    .replace(/\[%[^[\]]*\]/g, "")
-    .trim();
+  const text = textOf(comments);
   return text ? [html("span", { class: "comment" }, text)] : [];
 }

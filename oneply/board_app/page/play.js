@@ -1,133 +1,187 @@
 // A game against the computer.
 
-import { endingText } from "./analysis.js";
-import { byId, onSubmit, playerOptions } from "./dom.js";
-import { opposite, SIDES, START, turnOf } from "./fen.js";
-import { endOf, Game } from "./game.js";
-import { showTitle } from "./notation.js";
-import { ask, pause, report } from "./server.js";
+import { ends } from "./board.js";
+import { Clock } from "./clock.js";
+import { byId } from "./dom.js";
+import { opposite, SIDES, turnOf } from "./fen.js";
+import { lineTo } from "./game.js";
+import { NewGame } from "./new_game.js";
+import { disable, notify, report } from "./notice.js";
+import { showClocks } from "./seats.js";
+import { ask, connection, pause } from "./server.js";
+import { endingText } from "./words.js";
 
 const SHORTEST_THOUGHT = 250; // Milliseconds. An instant reply is easy to miss.
-const A_PERSON = "person";
+const DRAW = "1/2-1/2";
+const OFF_THE_BOARD = ["resignation", "agreement", "time", "time, with too little material to mate"];
+
+const lossFor = (side) => (side === "w" ? "0-1" : "1-0");
 
 export class Play {
   #desk;
-  #players;
-  #fields = byId("new-game").elements;
+  #board;
+  #form;
+  #clock;
+  #thinking = null; // The position that the opponent is answering, and how to call that off.
+  #premove = null;
 
-  // `study` opens a copy of a game in another mode.
-  constructor(desk, setup, study) {
-    [this.#desk, this.#players] = [desk, setup.players];
-    this.#fields.opponent.append(...playerOptions(setup.players), new Option("human, at a rating", A_PERSON));
-    [this.#fields.rating.min, this.#fields.rating.max] = setup.ratings;
-    this.#fields.opponent.addEventListener("change", () => this.#changeOpponent());
-    this.#fields.rating.addEventListener("change", () => this.#changeOpponent());
-    byId("rating-field").hidden = this.#fields.opponent.value !== A_PERSON;
-    onSubmit(byId("new-game"), () => this.#startAsAsked().catch(report));
-    byId("take-back").addEventListener("click", () => this.#takeBack());
-    byId("resign").addEventListener("click", () => this.#resign());
-    byId("analyse-game").addEventListener("click", () => study("analyse", desk.game));
-    byId("review-game").addEventListener("click", () => study("review", desk.game));
-    byId("play-from-here").addEventListener("click", () => {
-      const { fen } = desk.game.current;
-      this.#fields.start.value = fen === START ? "" : fen;
-      this.#fields.side.value = turnOf(fen);
-      desk.open("play", this.#newGame(fen));
+  constructor(desk, board, setup) {
+    [this.#desk, this.#board, this.#form] = [desk, board, new NewGame(desk, setup)];
+    this.#clock = new Clock({
+      ticked: () => showClocks(desk.game, this.#clock),
+      ranOut: (game) => this.#flag(game).catch(report),
+      stopped: (game) => desk.keep(game),
     });
-  }
-
-  async #startAsAsked() {
-    const text = this.#fields.start.value.trim();
-    const { tree, notice } = await ask("read", { text: text || START });
-    if (!tree) throw new Error(notice);
-    this.#desk.open("play", this.#newGame(endOf(new Game(tree).root).fen));
-  }
-
-  #newGame(fen) {
-    const game = Game.startingAt(fen);
-    this.#seat(game, this.#fields.side.value || (Math.random() < 0.5 ? "w" : "b"));
-    return game;
-  }
-
-  // The opponent is kept by name, since a restarted server may list its players in another order.
-  #seat(game, side) {
-    const opponent = this.#players[this.#fields.opponent.value]?.name ?? null;
-    const rating = Number(
-      this.#fields.rating.validity.valid ? this.#fields.rating.value : this.#fields.rating.defaultValue,
+    desk.movers.play = (move) => this.#move(move);
+    byId("take-back").addEventListener("click", ({ detail }) => detail < 2 && this.#takeBack());
+    byId("resign").addEventListener("click", () =>
+      desk.edit("Resign", (game) => this.#finish(game, { result: lossFor(game.match.side), reason: "resignation" })),
     );
-    game.match = { side, opponent, rating, seed: crypto.getRandomValues(new Uint32Array(1))[0], resigned: false };
-    game.flipped = side === "b";
-    const names = { [SIDES[side]]: "You", [SIDES[opposite(side)]]: opponent ?? `human:elo=${rating}` };
-    game.tags = { Event: "Casual game", Date: new Date().toLocaleDateString("sv").replaceAll("-", "."), ...names };
+    byId("offer-draw").addEventListener("click", () => this.#offerDraw().catch(report));
+    byId("board").addEventListener("pointerdown", () => this.#setPremove(null), { capture: true });
+    connection.addEventListener("change", () => this.#paint());
+    desk.paint(() => this.#paint());
   }
 
-  // Before the first move, no new game is needed for it.
-  #changeOpponent() {
-    const { game } = this.#desk;
-    byId("rating-field").hidden = this.#fields.opponent.value !== A_PERSON;
-    if (game.root.children.length) return;
-    this.#seat(game, game.match.side);
-    this.#desk.refresh();
+  // While the opponent thinks, these are premoves.
+  async movesToOffer({ legal, ending }, signal) {
+    const { current, match, line } = this.#desk.game;
+    if (ending || match.ending || current.children.length) return [[], match.side];
+    return [turnOf(current.fen) === match.side ? legal : await ask("premoves", line, signal), match.side];
   }
 
-  #ownLastMove() {
-    const { game } = this.#desk;
-    return game.mainLine.findLast((node) => turnOf(node.parent.fen) === game.match.side);
+  // Returns whether it took the move for later.
+  premove(uci) {
+    const { end, match } = this.#desk.game;
+    if (turnOf(end.fen) === match.side) return false;
+    this.#setPremove(uci);
+    return true;
   }
 
-  #takeBack() {
-    const { game } = this.#desk;
-    if (game.match.resigned) game.match.resigned = false;
-    else game.remove(this.#ownLastMove());
-    game.tags.Result = "*";
-    this.#desk.refresh();
-  }
-
-  #resign() {
-    const { game } = this.#desk;
-    game.match.resigned = true;
-    game.tags.Result = game.match.side === "w" ? "0-1" : "1-0";
-    game.current = endOf(game.root);
-    this.#desk.refresh();
-  }
-
-  mayMove({ ending }) {
-    const { current, match } = this.#desk.game;
-    return !ending && !match.resigned && !current.children.length && turnOf(current.fen) === match.side;
+  // The game that is there at first has no players yet.
+  seat() {
+    if (!this.#desk.game.match) this.#form.seat(this.#desk.game);
   }
 
   async show(pendingPosition, signal) {
     const { game } = this.#desk;
-    if (!game.match) this.#seat(game, "w");
-    const { side, opponent, rating, resigned } = game.match;
-    const say = (status) => (byId("play-status").textContent = status);
-    byId("play-detail").textContent =
-      `You have ${SIDES[side]} against ${opponent ?? `a model of people rated ${rating}`}.`;
-    byId("take-back").disabled = !resigned && !this.#ownLastMove();
-    byId("analyse-game").disabled = byId("review-game").disabled = !game.root.children.length;
+    const { ending, legal } = await pendingPosition;
+    signal.throwIfAborted();
+    if (game.current !== game.end || game.match.ending) return this.#think(game);
+    if (ending) {
+      this.#finish(game, ending);
+      this.#desk.keep(game);
+      return this.#desk.refresh();
+    }
+    if (turnOf(game.end.fen) !== game.match.side) return this.#think(game);
+    const waiting = legal.find(({ uci }) => [this.#premove, `${this.#premove}q`].includes(uci));
+    this.#setPremove(null);
+    if (waiting) this.#move(waiting);
+  }
 
-    const { ending } = await pendingPosition;
-    if (ending) game.tags.Result = ending.result;
-    byId("resign").disabled = (game.tags.Result ?? "*") !== "*";
-    showTitle(game.tags);
-    this.#desk.save();
-    if (game.current.children.length) return say("An earlier position");
-    if (ending || resigned) return say(endingText(ending ?? { result: game.tags.Result, reason: "resignation" }));
-    if (turnOf(game.current.fen) === side) return say("Your move");
-    say("Thinking…");
-    await this.#reply(game, signal).catch((error) => {
-      if (!signal.aborted) say("Your opponent could not move");
+  #paint() {
+    const { game, mode } = this.#desk;
+    const isOn = mode === "play" && !game.match.ending;
+    if (!isOn || this.#thinking?.node !== game.end) this.#stopThinking();
+    if (!isOn) this.#setPremove(null);
+    this.#clock.run(isOn && !connection.isWaiting ? game : null);
+    showClocks(game, this.#clock);
+    if (mode !== "play") return;
+
+    const { side, opponent, ending } = game.match;
+    const name = opponent.player ? opponent.label : `a model of people rated ${opponent.rating}`;
+    const [isOver, isEmpty] = [ending && "The game is over.", !game.root.children.length && "No move has been played."];
+    byId("play-status").textContent = this.#status(game);
+    byId("play-detail").textContent = `You have ${SIDES[side]} against ${name}.`;
+    disable(
+      byId("take-back"),
+      !OFF_THE_BOARD.includes(ending?.reason) && !ownLastMove(game) && "You have not moved yet.",
+    );
+    for (const id of ["resign", "offer-draw"]) disable(byId(id), isOver || isEmpty);
+    for (const id of ["analyse-game", "review-game", "rematch"]) disable(byId(id), isEmpty);
+  }
+
+  #status({ current, end, match }) {
+    if (connection.isWaiting && !match.ending) return "Waiting for the server…";
+    if (current !== end) return "An earlier position";
+    if (match.ending) return endingText(match.ending);
+    if (turnOf(end.fen) === match.side) return "Your move";
+    return this.#thinking?.failed ? "Your opponent could not move" : "Thinking…";
+  }
+
+  #move(move) {
+    this.#desk.edit(`Play ${move.san}`, (game) => this.#clock.press(game, move));
+    return true;
+  }
+
+  #setPremove(uci) {
+    this.#premove = uci;
+    this.#board.mark("premove", uci ? ends(uci) : []);
+  }
+
+  // It goes on while the user looks through the game.
+  async #think(game) {
+    const { end, match } = game;
+    if (match.ending || turnOf(end.fen) === match.side || (this.#thinking && !this.#thinking.failed)) return;
+    const thinking = (this.#thinking = { node: end, requests: new AbortController() });
+    const { signal } = thinking.requests;
+    const { player, rating, search } = match.opponent;
+    const time = match.clock && {
+      clock: Math.floor(this.#clock.left(game, opposite(match.side))),
+      pace: match.clock.initial + 40 * match.clock.increment,
+    };
+    try {
+      const question = { ...lineTo(end), player, rating, search, seed: match.seed, ...time };
+      const [{ move, ending }] = await Promise.all([ask("reply", question, signal), pause(SHORTEST_THOUGHT, signal)]);
+      signal.throwIfAborted();
+      this.#clock.press(game, move);
+      if (ending) this.#finish(game, ending);
+    } catch (error) {
+      thinking.failed = true;
+      if (!signal.aborted) this.#paint();
       throw error;
+    }
+    this.#desk.keep(game);
+    this.#desk.refresh();
+  }
+
+  #stopThinking() {
+    this.#thinking?.requests.abort();
+    this.#thinking = null;
+  }
+
+  #finish(game, ending) {
+    [game.match.ending, game.tags.Result, game.current] = [ending, ending.result, game.end];
+    if (ending.reason.startsWith("time")) game.tags.Termination = "Time forfeit";
+  }
+
+  async #flag(game) {
+    const side = turnOf(game.end.fen);
+    this.#finish(game, { result: lossFor(side), reason: "time" });
+    const { canMate } = await ask("position", lineTo(game.end));
+    if (!canMate[opposite(side)]) this.#finish(game, { result: DRAW, reason: OFF_THE_BOARD.at(-1) });
+    this.#desk.keep(game);
+    this.#desk.refresh();
+  }
+
+  async #offerDraw() {
+    const { game } = this.#desk;
+    const { accepted } = await ask("offer_draw", { ...lineTo(game.end), to_white: game.match.side === "b" });
+    if (game !== this.#desk.game || game.match.ending) return;
+    if (accepted) this.#desk.edit("Agree a draw", () => this.#finish(game, { result: DRAW, reason: "agreement" }));
+    else notify("Your opponent declines the draw.", { calm: true });
+  }
+
+  // After a resignation, a draw by agreement or a fallen flag, it takes back only that.
+  #takeBack() {
+    this.#setPremove(null);
+    this.#desk.edit("Take back", (game) => {
+      if (!OFF_THE_BOARD.includes(game.match.ending?.reason)) game.remove(ownLastMove(game));
+      [game.match.ending, game.tags.Result] = [null, "*"];
+      delete game.tags.Termination;
+      this.#clock.restart(game);
     });
   }
-
-  async #reply({ line, match: { opponent, rating, seed } }, signal) {
-    const player = opponent === null ? null : this.#players.findIndex(({ name }) => name === opponent);
-    if (player === -1) throw new Error(`The server was started without ${opponent}. Begin a new game.`);
-    const [{ uci }] = await Promise.all([
-      ask("reply", { ...line, player, rating, seed }, signal),
-      pause(SHORTEST_THOUGHT, signal),
-    ]);
-    if (!signal.aborted) this.#desk.play(uci);
-  }
 }
+
+const ownLastMove = (game) => game.mainLine.findLast((node) => turnOf(node.parent.fen) === game.match.side);

@@ -1,29 +1,44 @@
-// A game's review: the graph of White's chances, each side's mistakes, and the better moves.
+// Reviewing a game: asking for the review, and what it says of the move on the board.
 
-import { byId, capitalised, html, onSubmit, percent, playerOptions } from "./dom.js";
-import { opposite, SIDES, turnOf } from "./fen.js";
-import { Game } from "./game.js";
+import { byId, capitalised, html, onSubmit, percent, playerOptions, revealBoard } from "./dom.js";
+import { SIDES, turnOf } from "./fen.js";
 import { drawGraph } from "./graph.js";
 import { GLYPHS, MARKS } from "./notation.js";
-import { ask, report } from "./server.js";
+import { disable, report } from "./notice.js";
+import { Retry } from "./retry.js";
+import { ask } from "./server.js";
+import { sideSummary } from "./side_summary.js";
+import { endingText, forWhite, outlookText } from "./words.js";
 
 export class Review {
   #desk;
   #board;
+  #retry;
   #form = byId("review-settings");
   #running = null;
   #drawn = null;
 
   constructor(desk, board, setup) {
-    [this.#desk, this.#board] = [desk, board];
-    this.#form.elements.player.append(...playerOptions(setup.players));
+    [this.#desk, this.#board, this.#retry] = [desk, board, new Retry(desk)];
+    this.#form.elements.judge.append(...playerOptions(setup.players));
     onSubmit(this.#form, () => this.start());
     byId("cancel-review").addEventListener("click", () => this.#running?.requests.abort());
+    byId("next-mistake").addEventListener("click", () => desk.go(this.#nextMistake()));
     desk.watch(() => desk.mode !== "play" && this.#running?.game !== desk.game && this.#running?.requests.abort());
+    desk.paint(() => {
+      byId("next-mistake").hidden = desk.mode !== "review" || Boolean(desk.scratch);
+      if (byId("next-mistake").hidden) return;
+      const reason = this.#review() ? "The review found no mistake." : "Review the game first.";
+      disable(byId("next-mistake"), !this.#nextMistake() && reason);
+    });
   }
 
-  mayMove() {
-    return true;
+  movesToOffer({ legal }) {
+    return [this.#retry.isJudging ? [] : legal, turnOf(this.#desk.game.current.fen)];
+  }
+
+  startIfNeeded() {
+    if (this.#desk.mode === "review" && !this.#review()) this.start();
   }
 
   async start() {
@@ -33,10 +48,16 @@ export class Review {
     const running = (this.#running = { game, version: game.version, requests: new AbortController() });
     this.#showState();
     try {
-      const question = { tree: game.tree, player: Number(this.#form.elements.player.value) };
+      const question = { tree: game.tree, player: this.#form.elements.judge.value };
       const { tree, ...review } = await ask("review", question, running.requests.signal);
       if (game.version !== running.version) throw new Error("The game changed during its review. Review it again.");
-      this.#desk.replaceStudy(Game.fromJSON({ ...game.toJSON(), tree, review }));
+      this.#running = null;
+      const apply = () => {
+        const { line } = game;
+        Object.assign(game, { tree, review });
+        game.current = game.find(line) ?? game.root;
+      };
+      this.#desk.edit("Review", apply, game);
     } catch (error) {
       report(error);
     }
@@ -53,79 +74,91 @@ export class Review {
     return same ? review : null;
   }
 
+  // After the last one, the first.
+  #nextMistake() {
+    const { mainLine, path } = this.#desk.game;
+    const leaves = path.findIndex((place) => place > 0);
+    const marked = mainLine.filter((_, ply) => this.#review()?.report.moves[ply].judgement);
+    return marked.find((node) => mainLine.indexOf(node) >= (leaves < 0 ? path.length : leaves + 1)) ?? marked[0];
+  }
+
   #showState() {
     const review = this.#review();
+    const isRetrying = Boolean(this.#desk.scratch);
     const judges =
       review &&
       `Judged by ${review.player}, ${review.secondOpinion ? `with ${review.secondOpinion} where in doubt` : "alone"}.`;
+    const isEmpty = !this.#desk.game.root.children.length && "Load a game, or play some moves first.";
     byId("review-status").textContent = this.#running ? `Judging ${this.#running.game.mainLine.length} moves…` : judges;
     byId("review").ariaBusy = Boolean(this.#running);
     byId("cancel-review").hidden = !this.#running;
-    this.#form.querySelector(".primary").disabled = Boolean(this.#running) || !this.#desk.game.root.children.length;
-    byId("review-empty").hidden = Boolean(review || this.#running);
+    disable(this.#form.querySelector(".primary"), this.#running ? "The review is running." : isEmpty);
+    byId("review-empty").hidden = Boolean(review || this.#running) || isRetrying;
     byId("report").hidden = !review;
+    byId("retry").hidden = !isRetrying;
+    this.#form.hidden = isRetrying;
   }
 
-  async show(pendingPosition) {
+  async show(pendingPosition, signal) {
     this.#showState();
     const review = this.#review();
-    const { current, mainLine } = this.#desk.game;
+    const { game } = this.#desk;
+    const { current, mainLine } = game;
     const move = review?.report.moves[mainLine.indexOf(current)];
     this.#board.showChances(move?.win_probability);
     if (review) {
-      if (this.#drawn !== review)
-        byId("sides").replaceChildren(...["w", "b"].map((side) => this.#side(side, review.report, mainLine)));
+      if (this.#drawn !== review) this.#showSides(game, review);
       this.#drawn = review;
       drawGraph(byId("graph"), review.report.moves, mainLine.indexOf(current), (ply) => this.#desk.go(mainLine[ply]));
-      this.#showVerdict(move, current);
+      if (move) this.#showVerdict(move, current);
+      else
+        byId("verdict").replaceChildren(
+          current.parent ? "Looking at this variation…" : "Choose a move to see how it went.",
+        );
     }
-    await pendingPosition;
+    const position = await pendingPosition;
+    if (review && !move && current.parent) await this.#showVariation(game, position, signal);
+  }
+
+  #showSides(game, review) {
+    const actions = {
+      show: (node) => {
+        this.#desk.go(node);
+        revealBoard();
+      },
+      retry: (mistakes) => this.#retry.start(mistakes, this.#form.elements.judge.value),
+    };
+    byId("sides").replaceChildren(
+      ...["w", "b"].map((side) => sideSummary(side, review.report, game.mainLine, actions)),
+    );
   }
 
   #showVerdict(move, node) {
-    const verdict = byId("verdict");
-    if (!move)
-      return verdict.replaceChildren(
-        node.parent ? "This variation was not reviewed." : "Choose a move to see how it went.",
-      );
-    const chances = ` White's chances are ${percent(move.win_probability)}.`;
-    if (!move.judgement) return verdict.replaceChildren(html("b", {}, move.move), chances);
+    const outlook = node.san.endsWith("#") ? "" : ` ${outlookText(move.win_probability, move.mate)}.`;
+    if (!move.judgement) return byId("verdict").replaceChildren(html("b", {}, move.move), outlook);
+    const title = `${move.move}${GLYPHS[MARKS[move.judgement]]} ${capitalised(move.judgement)}.`;
     const better = node.parent.children.find(({ san }) => san === move.better);
-    const named = html(
-      "b",
-      { class: move.judgement },
-      `${move.move}${GLYPHS[MARKS[move.judgement]]} ${capitalised(move.judgement)}.`,
+    const line = html("button", { class: "line", click: () => this.#desk.go(better) }, move.better_line.join(" "));
+    const advice = html(
+      "span",
+      { class: "advice" },
+      "Better was ",
+      line,
+      `, for ${percent(move.better_win_probability)}.`,
     );
-    verdict.replaceChildren(named, ` ${move.better} was better.`, chances);
+    byId("verdict").replaceChildren(html("b", { class: move.judgement }, title), outlook, advice);
     if (better) this.#board.drawArrows([{ uci: better.uci, kind: "better", weight: 0.8 }]);
   }
 
-  #side(side, { moves, ...sides }, mainLine) {
-    const { name, accuracy, inaccuracies, mistakes, blunders } = sides[SIDES[side].toLowerCase()];
-    const count = (number, one, many) =>
-      html("span", { class: number ? one : "" }, `${number} ${number === 1 ? one : many}`);
-    const marked = moves.flatMap(({ move, judgement, loss, better }, ply) => {
-      if (!judgement || turnOf(mainLine[ply].fen) !== opposite(side)) return [];
-      const parts = [
-        html("b", { class: judgement }, move + GLYPHS[MARKS[judgement]]),
-        html("span", {}, `${better} was better`),
-        `−${percent(loss)}`,
-      ];
-      return [html("button", { click: () => this.#desk.go(mainLine[ply]) }, ...parts)];
-    });
-    return html(
-      "section",
-      { class: `side ${SIDES[side].toLowerCase()}`, "aria-label": SIDES[side] },
-      html("h3", {}, name === "?" ? SIDES[side] : name),
-      html("p", { class: "accuracy" }, html("b", {}, accuracy === null ? "–" : percent(accuracy)), " accuracy"),
-      html(
-        "p",
-        { class: "counts" },
-        count(inaccuracies, "inaccuracy", "inaccuracies"),
-        count(mistakes, "mistake", "mistakes"),
-        count(blunders, "blunder", "blunders"),
-      ),
-      ...marked,
-    );
+  async #showVariation({ line, current }, { legal, ending }, signal) {
+    if (!legal.length) return byId("verdict").replaceChildren(`${endingText(ending)}.`);
+    const player = this.#form.elements.judge.value;
+    const [{ uci, wins, mate }] = (await ask("values", { ...line, player }, signal)).moves;
+    const [white, whiteMates] = forWhite(SIDES[turnOf(current.fen)], wins, mate);
+    const { san } = legal.find((each) => each.uci === uci);
+    const outlook = white === undefined ? "" : ` ${outlookText(white, whiteMates)}.`;
+    byId("verdict").replaceChildren(html("b", {}, "A variation."), `${outlook} ${player} would play ${san}.`);
+    this.#board.showChances(white);
+    this.#board.drawArrows([{ uci, kind: "first", weight: 0.8 }]);
   }
 }
