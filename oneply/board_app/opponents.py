@@ -15,7 +15,7 @@ from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import Evaluation, GameBoard, Player, chance_for, choose_move
 
 _LEVELS = (900, 1200, 1500, 1800)
-_VARIED_PLIES, _TEMPERATURE, _MARGIN, _UNDECIDED = 10, 0.015, 0.03, 0.2
+_VARIED_PLIES, _TEMPERATURE, _MARGIN, _UNDECIDED = 10, 0.02, 0.05, 0.2
 _EARLIEST_DRAW, _LEVEL_GAME, _LOSING = 40, 0.53, 0.35
 
 Seconds = Annotated[int, Meta(ge=UNKNOWN, le=10**6)]

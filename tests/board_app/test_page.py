@@ -101,7 +101,7 @@ def test_the_analysis_of_a_position_in_the_address(page):
     hottest = page.locator(".square[style='--heat: 1;']")
     expect(hottest).to_have_attribute("data-square", seen.keys[seen.attention[-1][1, 0].argmax()])
 
-    page.get_by_label("Search").select_option("100")
+    page.locator("[name=search]").select_option("100")
     searched = oneply.analyse("e4 e5 Nf3 Qh4", "default:search=100").moves
     expect(rows.locator(".first")).to_have_text([re.compile(f"(≤ )?{move.win_probability:.1%}") for move in searched])
 
@@ -112,7 +112,7 @@ def test_the_analysis_of_a_position_in_the_address(page):
     )
     expect(page).to_have_url(re.compile(r"\?player=default&compare=default&search=100&moves="))
     page.get_by_label("Player").first.select_option(label="random")
-    expect(page.get_by_label("Search")).to_have_attribute("title", re.compile("Only a model"))
+    expect(page.locator("[name=search]")).to_have_attribute("title", re.compile("Only a model"))
 
 
 @pytest.mark.slow

@@ -109,7 +109,8 @@ def test_opponents_are_listed_weakest_first_and_their_games_vary(ask):
         listed.index("random") < listed.index("A person rated 900") < listed.index("default") < listed.index(STOCKFISH)
     )
     for player in (DEFAULT, STOCKFISH):
-        replies = {ask("reply", **START, player=player, rating=1500, seed=seed)["move"]["uci"] for seed in range(12)}
+        line = START | {"moves": ["e2e4"]}
+        replies = {ask("reply", **line, player=player, rating=1500, seed=seed)["move"]["uci"] for seed in range(12)}
         assert len(replies) > 1
         assert ask("reply", fen=MATE_IN_ONE, moves=[], player=player, rating=1500, seed=0)["ending"]["result"] == "1-0"
 
@@ -128,8 +129,8 @@ def test_a_draw_is_taken_by_the_side_that_is_losing(ask):
 
 
 def test_known_mates_and_capped_values_are_marked(ask):
-    ladder = {"fen": "7k/8/8/8/8/8/R7/1R2K3 w - - 0 1", "moves": []}
-    assert ask("values", **ladder, player=STOCKFISH)["moves"][0]["mate"] == 2
+    by_engine = ask("values", **START | {"moves": ["f2f3", "e7e5"]}, player=STOCKFISH)["moves"]
+    assert {each["uci"]: each["mate"] for each in by_engine if each["mate"]} == {"g2g4": -1, "h2h3": -2}
     by_model = ask("values", fen=MATE_IN_ONE, moves=[], player=DEFAULT)["moves"]
     assert [each["mate"] for each in by_model] == [1] + [0] * (len(by_model) - 1)
     searched = ask("values", **START | {"moves": ["e2e4", "e7e5"]}, player=DEFAULT, search=100)["moves"]

@@ -48,7 +48,7 @@ export class NewGame {
   seat(game, { side, opponent, clock } = this.#asked()) {
     const seed = crypto.getRandomValues(new Uint32Array(1))[0];
     game.match = { side, opponent, clock, seed, spent: 0, ending: null };
-    game.flipped = side === "b";
+    [game.flipped, game.added] = [side === "b", Date.now()];
     game.tags = {
       Event: "Casual game",
       Date: new Date().toLocaleDateString("sv").replaceAll("-", "."),
