@@ -1,5 +1,6 @@
 """The real page in a real browser, as a user works it."""
 
+import os
 import re
 
 import chess
@@ -148,7 +149,7 @@ def test_a_phone_promotes_by_taps_shows_errors_and_needs_no_sideways_scrolling(p
     page.set_viewport_size({"width": 320, "height": 600})
     page.goto(f"/#analyse?fen={TWO_TO_MATE}")
     for tapped in (page.locator("[data-square=e7].movable"), page.locator("[data-square=e8]"), button(page, "Knight")):
-        tapped.tap()
+        tapped.click() if "FIREFOX" in os.environ else tapped.tap()  # Playwright sends Firefox no touches.
     expect(page.locator(".move")).to_have_text(["1.e8=N"])
     page.goto("/#analyse?fen=8/8/8_w")
     expect(page.locator("#notice")).to_contain_text("Not a FEN")

@@ -36,3 +36,15 @@ export function onSubmit(form, act) {
     act();
   });
 }
+
+const DOUBLE_TAP_MILLISECONDS = 300;
+let lastGuardedClick = -Infinity;
+
+// For what must not happen twice. Not every browser counts the second half of a double tap in `detail`.
+export const singleClicks =
+  (action) =>
+  ({ detail, timeStamp }) => {
+    const isSecond = detail > 1 || (detail > 0 && timeStamp - lastGuardedClick < DOUBLE_TAP_MILLISECONDS);
+    lastGuardedClick = timeStamp;
+    if (!isSecond) action();
+  };

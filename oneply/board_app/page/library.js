@@ -1,6 +1,6 @@
 // Choosing among the stored games: all of them in a dialog, and beside the moves those that were loaded together.
 
-import { byId, html, offerDownload } from "./dom.js";
+import { byId, html, offerDownload, singleClicks } from "./dom.js";
 import { moveNumber } from "./fen.js";
 import { Game } from "./game.js";
 import { notify, report } from "./notice.js";
@@ -81,11 +81,10 @@ export class Library {
     const row = (record) => {
       const kind = record.match ? "Played" : record.review ? "Reviewed" : "Analysis";
       const detail = html("small", {}, `${kind} · ${new Date(record.added).toLocaleDateString()}`);
-      const remove = ({ detail }) => {
-        if (detail > 1) return; // The next game has moved up under a double click.
+      const remove = singleClicks(() => {
         this.#desk.remove(record.id);
         this.#list();
-      };
+      });
       const open = html(
         "button",
         { class: "open", click: () => this.#open(record.id).catch(report) },

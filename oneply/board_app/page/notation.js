@@ -1,7 +1,7 @@
 // The moves of the game, with their comments and variations.
 
 import { textOf } from "./comments.js";
-import { byId, html } from "./dom.js";
+import { byId, html, singleClicks } from "./dom.js";
 import { moveNumber, turnOf } from "./fen.js";
 import { pathTo } from "./game.js";
 import { titleOf } from "./words.js";
@@ -55,10 +55,8 @@ export function showNotation(desk) {
   }
 
   byId("promote").addEventListener("click", () => desk.edit("Make main line", (game) => game.promote(game.current)));
-  // The second half of a double click would delete the move before as well.
-  byId("delete").addEventListener("click", ({ detail }) => {
-    if (detail < 2) desk.edit("Delete from here", (game) => game.remove(game.current));
-  });
+  const deleteFromHere = () => desk.edit("Delete from here", (game) => game.remove(game.current));
+  byId("delete").addEventListener("click", singleClicks(deleteFromHere));
 
   desk.paint(() => {
     const { game } = desk;

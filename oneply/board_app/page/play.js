@@ -2,7 +2,7 @@
 
 import { ends } from "./board.js";
 import { Clock } from "./clock.js";
-import { byId } from "./dom.js";
+import { byId, singleClicks } from "./dom.js";
 import { opposite, SIDES, turnOf } from "./fen.js";
 import { lineTo } from "./game.js";
 import { NewGame } from "./new_game.js";
@@ -33,7 +33,7 @@ export class Play {
       stopped: (game) => desk.keep(game),
     });
     desk.movers.play = (move) => this.#move(move);
-    byId("take-back").addEventListener("click", ({ detail }) => detail < 2 && this.#takeBack());
+    byId("take-back").addEventListener("click", singleClicks(() => this.#takeBack()));
     byId("resign").addEventListener("click", () =>
       desk.edit("Resign", (game) => this.#finish(game, { result: lossFor(game.match.side), reason: "resignation" })),
     );

@@ -144,7 +144,7 @@ export class Review {
       { class: "advice" },
       "Better was ",
       line,
-      `, for ${percent(move.better_win_probability)}.`,
+      `: ${outlookText(move.better_win_probability)}.`,
     );
     byId("verdict").replaceChildren(html("b", { class: move.judgement }, title), outlook, advice);
     if (better) this.#board.drawArrows([{ uci: better.uci, kind: "better", weight: 0.8 }]);
