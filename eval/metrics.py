@@ -84,26 +84,32 @@ def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = Non
         print(oneply.measure_player("default", "data/fast").regret)
     """
     require_positive(limit=limit)
-    if str(data) == "chessbench:test":
-        data = download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag")
-    total, blocks, bad_rows = _test_positions(data)
+    total, blocks, bad_rows = read_test_positions(data)
     with playing(player, "paper") as loaded, resumable("metrics", data, loaded.name):
         found = measure(loaded, blocks, min(total, limit or total))
     return dataclasses.replace(found, skipped=bad_rows | found.skipped)
 
 
-def _test_positions(location: Location) -> tuple[int, Iterable[Positions], dict[str, int]]:
+class MeasuredPositions(NamedTuple):
+    total: int
+    blocks: Iterable[Positions]
+    bad_rows: dict[str, int]
+
+
+def read_test_positions(location: Location) -> MeasuredPositions:
+    if str(location) == "chessbench:test":
+        location = download(chessbench_url("data/test/action_value_data.bag"), "test_action_value_data.bag")
     if is_table(location):
         positions, bad_rows = load_test_labels(location)
-        return len(positions), [positions], bad_rows
+        return MeasuredPositions(len(positions), [positions], bad_rows)
     data = open_data(location)
-    data.require_action_values("`metrics`")
+    data.require_action_values("Scoring")
     if data.manifest:
         if not data.count("test"):
             raise OneplyError(f"{data.location} has no test positions. One game in fifty is held out: use more games.")
-        return data.count("test"), data.blocks("test"), {}
+        return MeasuredPositions(data.count("test"), data.blocks("test"), {})
     positions = regrouped_bag(data)
-    return len(positions), [positions], {}
+    return MeasuredPositions(len(positions), [positions], {})
 
 
 def regrouped_bag(data: Data) -> Positions:

@@ -4,9 +4,8 @@ from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
 from oneply.model.features.after_move import AFTER_MOVE
 from oneply.model.features.answers import ANSWERS
-from oneply.model.features.moves import MOVE_FEATURES
-from oneply.model.features.squares import SQUARE_FEATURES
 from oneply.model.features.threats import THREATS
+from oneply.model.features.widths import input_widths
 
 
 def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
@@ -20,8 +19,8 @@ def forward_flops(config: ModelConfig, positions: float, moves: float) -> float:
     move = last * as_query + width * (config.bins + config.has_policy)
     if config.attention == "full":
         return 2 * moves * (context + move)
-    context += keys * SQUARE_FEATURES.width * width
-    move += (2 * width + MOVE_FEATURES.width) * width
+    context += keys * input_widths(config).square * width
+    move += (2 * width + input_widths(config).move) * width
     if config.threats:
         context += keys * THREATS.width * width
         move += ANSWERS.width * width

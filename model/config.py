@@ -25,7 +25,8 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     bins: Annotated[int, Meta(ge=2, le=4096)] = BINS
     mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.board.values.to_values`.
     policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
-    threats: bool = False  # Whether the shared form is also given `oneply.model.features.threats`.
+    features: Literal["chess", "none"] = "chess"  # The shared form's fixed features. "none" overrides the next two.
+    threats: bool = False  # Whether it is also given `oneply.model.features.threats`.
     after_move: bool = False  # Whether it is given `oneply.model.features.after_move`.
     rated: bool = False  # Whether the network is told who is playing: see `oneply.board.context`.
     network: str | None = None  # The name of a user's network class. It is never imported.
@@ -39,6 +40,11 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
             raise ValueError(f"move_layers ({self.move_layers}) counts among the layers ({self.layers})")
         if self.rated and (self.attention, self.target) != ("shared", "behavioral_cloning"):
             raise ValueError("a rated model has shared attention and the target behavioral_cloning")
+        if self.features == "none":
+            if self.rated:
+                raise ValueError("a rated model needs the fixed features")
+            for name in ("threats", "after_move"):
+                msgspec.structs.force_setattr(self, name, False)
 
     @property
     def board_layers(self) -> int:

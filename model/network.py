@@ -20,21 +20,15 @@ from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.features.after_move import AFTER_MOVE, AFTER_RELATIONS, view_after_moves
+from oneply.model.features.after_move import AFTER_MOVE, view_after_moves
 from oneply.model.features.answers import ANSWERS, view_answers
+from oneply.model.features.bare import BareMoves, BareView, view_bare_boards, view_bare_moves
 from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT, Context, view_context
 from oneply.model.features.geometry import OFFSETS
-from oneply.model.features.moves import MOVE_FEATURES, MOVE_RELATIONS, view_moves
-from oneply.model.features.squares import (
-    BOARD_FEATURES,
-    SQUARE_FEATURES,
-    SQUARE_RELATIONS,
-    Links,
-    View,
-    offsets_between,
-    view_boards,
-)
+from oneply.model.features.moves import Moves, view_moves
+from oneply.model.features.squares import Links, View, offsets_between, view_boards
 from oneply.model.features.threats import THREATS, Threats, view_threats
+from oneply.model.features.widths import input_widths
 from oneply.model.layers import Activation, Layer
 from oneply.model.linear import linear
 from oneply.model.norm import LayerNorm
@@ -56,7 +50,7 @@ class Inputs(NamedTuple):
     """The part of the work that involves no weights."""
 
     boards: Int[Array, "batch 77"]
-    view: View | None  # In the shared form.
+    view: View | BareView | None  # In the shared form.
     context: Context | None  # For a rated network.
     threats: Threats | None
 
@@ -66,13 +60,13 @@ class RelationBias(nnx.Module):
 
     def __init__(self, heads: int, relations: int) -> None:
         self.offsets = nnx.Param(jnp.zeros((OFFSETS, heads)))
-        # Each head starts out favouring one relation.
-        self.relations = nnx.Param(2.0 * (jnp.arange(relations)[:, None] % 2 == jnp.arange(heads) % 2))
+        if relations:  # Each head starts out favouring one.
+            self.relations = nnx.Param(2.0 * (jnp.arange(relations)[:, None] % 2 == jnp.arange(heads) % 2))
 
     def __call__(self, links: Links) -> Float[Array, "batch heads queries keys"]:
         # Scaled up, so that it learns at the pace of attention logits rather than of single weights.
         bias = _by_offset(4 * self.offsets[...], links)
-        for weights, relation in zip(self.relations[...], links.relations, strict=True):
+        for weights, relation in zip(self.relations[...] if links.relations else (), links.relations, strict=True):
             bias += weights[:, None, None] * relation[:, None]
         return bias
 
@@ -99,15 +93,14 @@ class Network(nnx.Module):
             places = SEQUENCE_TOKENS - (config.target == "state_value")
             self.places = nnx.Param(small(rngs.params(), (places, width)))
         else:
-            normal = nnx.initializers.normal
-            self.square_embedding = matrix(SQUARE_FEATURES.width, width, normal(0.2))
-            self.board_embedding = matrix(BOARD_FEATURES.width, width, normal(0.1))
-            self.move_embedding = matrix(MOVE_FEATURES.width, width, normal(0.2))
+            normal, inputs = nnx.initializers.normal, input_widths(config)
+            self.square_embedding = matrix(inputs.square, width, normal(0.2))
+            self.board_embedding = matrix(inputs.board, width, normal(0.1))
+            self.move_embedding = matrix(inputs.move, width, normal(0.2))
             self.origin, self.target = (matrix(width, width, by_fan_in) for _ in range(2))
-            move_relations = MOVE_RELATIONS + AFTER_RELATIONS * config.after_move
             self.biases = nnx.List(
-                [RelationBias(config.heads, SQUARE_RELATIONS) for _ in range(config.board_layers)]
-                + [RelationBias(config.heads, move_relations) for _ in range(config.move_layers)]
+                [RelationBias(config.heads, inputs.square_relations) for _ in range(config.board_layers)]
+                + [RelationBias(config.heads, inputs.move_relations) for _ in range(config.move_layers)]
             )
         if config.rated:  # Zeros, so that it can start from a model that was never told.
             self.token_context = matrix(TOKEN_CONTEXT, width, nnx.initializers.zeros)
@@ -138,6 +131,8 @@ class Network(nnx.Module):
         boards = boards.astype(jnp.int32)
         if self.config.attention == "full":
             return Inputs(boards, None, None, None)
+        if self.config.features == "none":
+            return Inputs(boards, view_bare_boards(boards, self.config.squares), None, None)
         view = view_boards(boards, self.config.squares)
         threats = view_threats(view) if self.config.threats else None
         return Inputs(boards, view, None if context is None else view_context(view, context), threats)
@@ -168,7 +163,7 @@ class Network(nnx.Module):
 
     def _shared_moves(
         self,
-        view: View,
+        view: View | BareView,
         context: Context | None,
         threats: Threats | None,
         squares: Array,
@@ -181,21 +176,24 @@ class Network(nnx.Module):
             for layer in layers:
                 whole = self._through(layer, tap, whole, None, squares)
             return whole
-        moves = view_moves(view, actions)
+        moves: Moves | BareMoves = (
+            view_moves(view, actions) if isinstance(view, View) else view_bare_moves(view, actions)
+        )
         origins, targets = (
             (end[..., None] == view.chosen[:, None]).astype(squares.dtype) @ squares  # Far faster than a gather.
             for end in (moves.origin, moves.target)
         )
         tokens = self.origin(origins) + self.target(targets) + self.move_embedding(moves.features)
-        if threats:
-            tokens += self.answer_embedding(view_answers(view, threats, moves))
-        if context:
-            tokens += self.move_context(context.at(moves.origin, moves.target))
         links = moves.links
-        if self.config.after_move:
-            after = view_after_moves(view, moves)
-            tokens += self.after_move_embedding(_AFTER_MOVE_GAIN * after.features)
-            links = links._replace(relations=links.relations + after.relations)
+        if isinstance(view, View) and isinstance(moves, Moves):
+            if threats:
+                tokens += self.answer_embedding(view_answers(view, threats, moves))
+            if context:
+                tokens += self.move_context(context.at(moves.origin, moves.target))
+            if self.config.after_move:
+                after = view_after_moves(view, moves)
+                tokens += self.after_move_embedding(_AFTER_MOVE_GAIN * after.features)
+                links = links._replace(relations=links.relations + after.relations)
         for layer in layers:
             tokens = self._through(layer, tap, tokens, self.biases[layer](links), squares)
         return tokens

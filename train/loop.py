@@ -33,6 +33,7 @@ from oneply.train.sources import TrainingData
 from oneply.train.start import run_settings, starting_point, starting_with
 from oneply.train.step import Report, Signals, State, Stepper
 from oneply.train.training_log import Callback
+from oneply.train.validation import Validation, read_validation
 from oneply.train.watcher import Watcher
 
 
@@ -67,6 +68,7 @@ class Request:
     callback: Callback | None = None
     feed: Feed | None = None
     exclusions: Exclusions = dataclasses.field(default_factory=Exclusions)
+    validation: Validation | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +90,7 @@ def train_model(
     settings: Mapping[str, Any] | None = None,
     init_from: Location | Model | None = None,
     exclude: Locations = (),
+    validation: Location | None = None,
     distributed: bool = False,
     network: type | None = None,
     loss: OwnLoss | None = None,
@@ -103,6 +106,7 @@ def train_model(
         settings: Overrides of both, by dotted name.
         init_from: A model whose weights to start from.
         exclude: Datasets, or any input of `generate`, whose positions are never trained on.
+        validation: What `measure_player` takes. The run is scored on its first positions, and never trains on them.
         distributed: Whether to join the other hosts of a cluster.
         network: Your own `flax.nnx.Module` class, in place of the transformer.
         loss: Your own `loss(scores, batch, terms)`, which returns the terms to minimise in place of `terms`.
@@ -120,7 +124,8 @@ def train_model(
     preset, resolved = run_settings(preset, chosen, init_from, out)
     if network:
         resolved = msgspec.structs.replace(resolved, model=with_network(resolved.model, network))
-    request = Request(preset, chosen, loss, callback, exclusions=read_exclusions(exclude))
+    scored = read_validation(validation, resolved) if validation else None
+    request = Request(preset, chosen, loss, callback, exclusions=read_exclusions(exclude), validation=scored)
     return run_training(names_of(data), out, resolved, init_from, request)
 
 
@@ -132,7 +137,7 @@ def run_training(
     request: Request,
 ) -> TrainResult:
     require_checkpoint_path(out)
-    sources = TrainingData(data, resolved)
+    sources = TrainingData(data, resolved, request.validation)
     start = starting_point(init_from, resolved.model, out, request.chosen)
     resolved = starting_with(start, resolved, out, request.chosen)
     kept_out = sources.kept_out(request.exclusions)
@@ -159,6 +164,7 @@ def run_training(
         loss,
         origin,
         kept_out,
+        request.validation.record if request.validation else None,
     )
     with (
         claim_folder(out, is_writer=jax.process_index() == 0) as claim,

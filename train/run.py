@@ -29,6 +29,7 @@ from oneply.storage.places import Location, exists, locate, remove
 from oneply.train.config import Hardware, Recipe
 from oneply.train.devices import wait_for_hosts
 from oneply.train.step import State
+from oneply.train.validation import ValidationRecord
 
 
 def _is_news(record: logging.LogRecord) -> bool:
@@ -69,6 +70,7 @@ class RunFile(msgspec.Struct):
     own_loss: str | None = None  # The name of a user's function.
     origin: Origin = msgspec.field(default_factory=Origin)
     excluded: list[Exclusion] | None = None  # None in the runs of releases that kept no record.
+    validation: ValidationRecord | None = None
 
 
 def stored_run(out: Location) -> RunFile | None:
@@ -90,6 +92,11 @@ class Run:
         self.folder = claim.folder
         if (steps := saved_steps(self.folder)) and (stored := stored_run(self.folder)):
             _require_same_exclusions(stored, settings, self.folder)
+            if stored.validation != settings.validation:
+                raise OneplyError(
+                    f"{self.folder} was started with other validation positions, which it never trains on.\n"
+                    "Repeat the first command's --validation, if it had one, or write somewhere else."
+                )
         claim.keep_to(
             RUN_FILE,
             settings,

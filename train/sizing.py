@@ -6,7 +6,7 @@ from oneply.board.tokens import MAX_MOVES, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.features.moves import MOVE_FEATURES
+from oneply.model.features.widths import input_widths
 from oneply.model.network import count_parameters
 from oneply.train.config import TrainConfig
 
@@ -109,5 +109,5 @@ def _activation_bytes(model: ModelConfig, execution: Execution) -> float:
         kept += stack.layers * (stack.queries * size * width if execution.rematerialise else layer)
         largest = max(largest, layer)
     in_flight = largest * (1.5 if execution.rematerialise else 0.5)
-    by_move = 8 * model.bins + (2 * size * MOVE_FEATURES.width if model.attention == "shared" else 0)
+    by_move = 8 * model.bins + (2 * size * input_widths(model).move if model.attention == "shared" else 0)
     return kept + in_flight + by_move * (1 if model.one_move_an_example else MAX_MOVES)

@@ -14,12 +14,16 @@ from oneply.eval.metrics import with_all_moves
 from oneply.storage.places import Location, is_local
 from oneply.train.config import TrainConfig
 from oneply.train.run import DataUsed
+from oneply.train.validation import Validation
 
 _SAMPLE = 1024
 
 
 class TrainingData:
-    def __init__(self, locations: Sequence[Location], config: TrainConfig) -> None:
+    def __init__(
+        self, locations: Sequence[Location], config: TrainConfig, validation: Validation | None = None
+    ) -> None:
+        self.validation = validation
         model, self._all = config.model, [open_data(location) for location in locations]
         for data in self._all:
             _require_fit(data, config)
@@ -61,6 +65,8 @@ class TrainingData:
 
     def _test_hashes(self) -> Iterator[np.ndarray]:
         """`generate` keeps one dataset's splits apart. People's moves are held out by the game, openings and all."""
+        if self.validation:
+            yield identity_hashes(self.validation.positions.boards)
         distinct = list({data.fingerprint(): data for data in self._all}.values())
         if len(distinct) == 1 and distinct[0].manifest and distinct[0].manifest.settings:
             return
@@ -71,7 +77,9 @@ class TrainingData:
                 bar.advance(len(block))
 
     def held_out(self, count: int) -> Positions:
-        """The start of the first test split that has any. A `.bag` has none."""
+        """The validation set, or else the start of the first test split that has any. A `.bag` has none."""
+        if self.validation:
+            return self.validation.positions
         splits = (data.parts("test") for data in self._all if data.manifest)
         pieces = []
         for part in next(filter(None, splits), []):

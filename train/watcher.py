@@ -89,6 +89,10 @@ class Watcher:
         self._wanted = held_out.positions_wanted(config, stepper.devices.count)
         self._held_out, self._expects_held_out = data.held_out(self._wanted), data.is_from_user
         self._can_score = 0 < len(self._held_out) >= min(self._wanted, held_out.FEWEST_POSITIONS)
+        self._gaps = 1
+        if data.validation:
+            self._can_score = True
+            self._gaps = held_out.gaps_between_validations(config, stepper.devices.count, len(self._held_out))
         self._peak = None if config.model.network else peak_flops(stepper)  # A user's network has no count of FLOPs.
         self._row, self._shown = _Stretch(), _Stretch()
         self._latest: dict[str, float] = {}
@@ -129,7 +133,7 @@ class Watcher:
 
     def is_scoring_due(self, step: int) -> bool:
         """The same on every host, since all must take part in gathering the weights."""
-        return self._can_score and step % held_out.steps_between(self._config, step) == 0
+        return self._can_score and step % held_out.steps_between(self._config, step, self._gaps) == 0
 
     def note_weights(self, step: int, weights: Weights) -> None:
         if self._log and self._can_score:
@@ -149,7 +153,7 @@ class Watcher:
             and self._config.logging.held_out_positions != 0
         ):
             reason = (
-                f"the data has fewer than {held_out.FEWEST_POSITIONS} test positions"
+                f"the data has fewer than {held_out.FEWEST_POSITIONS} test positions. --validation names others"
                 if self._wanted
                 else "scoring would take too much of so short a run. `oneply metrics DATA --player RUN` gives them"
             )

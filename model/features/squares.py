@@ -38,7 +38,7 @@ SQUARE_FEATURES = Blocks(
     rank_and_file=2 * 8,
 )
 BOARD_FEATURES = Blocks(marks=MARKS.width, king_flights=2 * 3, material=2, halfmove_clock=2)
-_PLACE = np.hstack([np.eye(8)[each] for each in np.divmod(np.arange(64), 8)])
+RANK_AND_FILE = np.hstack([np.eye(8)[each] for each in np.divmod(np.arange(64), 8)])
 
 
 class Links(NamedTuple):
@@ -86,7 +86,7 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
         files_from_their_king=jnp.asarray(geometry.FILES_APART[..., None] == np.arange(3))[their_king],
         castling_rook=castling_rooks(boards, white),
         en_passant=en_passant_square(boards),
-        rank_and_file=jnp.broadcast_to(_PLACE, (boards.shape[0], *_PLACE.shape)),
+        rank_and_file=jnp.broadcast_to(RANK_AND_FILE, (boards.shape[0], *RANK_AND_FILE.shape)),
     )
     keys = _choose_squares(pieces, to_kings, tokens) if tokens < 64 else None
     chosen = jnp.broadcast_to(np.arange(64), pieces.shape) if keys is None else keys

@@ -33,6 +33,7 @@ def train(
     overrides: Overrides = None,
     init_from: str | None = None,
     exclude: Exclude = None,
+    validation: str | None = None,
     distributed: bool = False,
     dry_run: bool = False,
     json: Json = False,
@@ -51,6 +52,7 @@ def train(
         config: A TOML file that overrides the preset.
         overrides: One setting, such as model.width=128. May be repeated.
         init_from: Start from this model's weights.
+        validation: Score the run on these positions, which it never trains on: whatever `metrics` takes.
         distributed: Join the other hosts of a cluster.
         dry_run: Print the run's size and cost, and allocate nothing.
     """
@@ -67,7 +69,14 @@ def train(
     if not out:
         raise OneplyError("Name the run's folder with --out.")
     result = oneply.train_model(
-        data, out, preset=preset, settings=settings, init_from=init_from, exclude=exclude or (), distributed=distributed
+        data,
+        out,
+        preset=preset,
+        settings=settings,
+        init_from=init_from,
+        exclude=exclude or (),
+        validation=validation,
+        distributed=distributed,
     )
     import jax
 
