@@ -19,7 +19,7 @@ from oneply.model.activations import Replacement, run_tapped
 from oneply.model.config import Dtype, ModelConfig
 from oneply.model.execution import Execution
 from oneply.model.network import Weights, build, weight_shapes
-from oneply.model.runtime import keep_compiled_programs, on_cpu
+from oneply.model.runtime import QUICK_COMPILE, keep_compiled_programs, on_cpu
 from oneply.model.scorer import Prediction
 
 _ROW_MOVES = 48  # Nineteen positions in twenty fit. The others take several rows.
@@ -50,6 +50,9 @@ def _predict(
     return values, jnp.zeros_like(values) if scores.policy_logits is None else scores.policy_logits, distributions
 
 
+_predict_once = jax.jit(_predict.__wrapped__, static_argnums=(0, 1), compiler_options=QUICK_COMPILE)  # type: ignore[attr-defined]
+
+
 def _row_moves(config: ModelConfig) -> int:
     return _ROW_MOVES if config.attention == "shared" and config.target != "state_value" else 1
 
@@ -75,11 +78,15 @@ def probe_inputs(config: ModelConfig, count: int) -> tuple[Boards, np.ndarray | 
     return encode_boards([_PROBE] * count), np.array([_PROBE_CONTEXT] * count, np.int16) if config.rated else None
 
 
-def probe(config: ModelConfig, weights: Weights) -> list[float]:
-    """The outputs for one fixed position. Stored beside weights, they tell whether the code still means the same."""
+def probe(config: ModelConfig, weights: Weights, *, will_play: bool = False) -> list[float]:
+    """The outputs for one fixed position. Stored beside weights, they tell whether the code still means the same.
+
+    A model that `will_play` shares its program with play. Another need not wait for that to be optimised.
+    """
     _, actions, _ = move_rows(config, [encode_moves(_PROBE_MOVES)])
     boards, context = probe_inputs(config, len(actions))
-    values, policy, _ = jax.device_get(_predict(config, "float32", weights, boards, actions, context))
+    predict = _predict if will_play or not on_cpu() else _predict_once
+    values, policy, _ = jax.device_get(predict(config, "float32", weights, boards, actions, context))
     return [*values.ravel()[: len(_PROBE_MOVES)].tolist(), *np.tanh(policy.ravel()[: len(_PROBE_MOVES)] / 8).tolist()]
 
 
@@ -109,7 +116,9 @@ class Model:
 
     def check_probe(self, recorded: Sequence[float], where: object) -> None:
         """A checkpoint that was written on a signal has none recorded."""
-        if recorded and not np.allclose(probe(self.config, self.weights), recorded, rtol=0, atol=_PROBE_TOLERANCE):
+        if not recorded:
+            return
+        if not np.allclose(probe(self.config, self.weights, will_play=True), recorded, rtol=0, atol=_PROBE_TOLERANCE):
             raise OneplyError(
                 f"{where} does not give the outputs that it gave when it was saved: the network's code has changed, "
                 "or the weights are damaged. Use the version of the code that trained it."

@@ -5,6 +5,10 @@ import jax
 from oneply.storage.cache import cache_folder
 
 _CACHE_SECONDS = 0.3
+# For a CPU program that runs only a few times: it compiles six times as fast, and runs four times as slowly.
+QUICK_COMPILE: dict[str, int | bool] = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):  # Later versions have only the emitters that are slower to compile.
+    QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
 
 
 def keep_compiled_programs() -> None:

@@ -5,6 +5,7 @@ from jax.experimental import multihost_utils
 
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, log
+from oneply.model.arithmetic import training_flops
 from oneply.model.runtime import keep_compiled_programs, on_cpu
 from oneply.train.config import Hardware, TrainConfig
 from oneply.train.devices import Devices
@@ -15,6 +16,20 @@ from oneply.train.step import Stepper
 
 _ASSUMED_BYTES = 16 << 30  # Where a device does not say.
 _MOST_INPUT_WORKERS = 32
+
+# What a CPU's unoptimised step costs more: for the fixed features of an example, and for a FLOP of the network.
+_EXTRA_SECONDS_AN_EXAMPLE, _EXTRA_SECONDS_A_FLOP = 1e-3, 1.5e-10
+_OPTIMISING_SECONDS, _PADDED_MOVES = 35, 48
+
+
+def is_brief(config: TrainConfig) -> bool:
+    """It depends on the recipe alone, so that a run that is continued rounds as it began."""
+    model, recipe = config.model, config.recipe
+    if not on_cpu() or not recipe.steps or model.network:
+        return False
+    flops = training_flops(model, 1, 1 if model.one_move_an_example else _PADDED_MOVES)
+    extra = _EXTRA_SECONDS_AN_EXAMPLE + _EXTRA_SECONDS_A_FLOP * flops
+    return recipe.steps * recipe.batch_size * extra < _OPTIMISING_SECONDS
 
 
 def this_machine() -> Machine:

@@ -23,7 +23,7 @@ from oneply.storage.places import Location, Locations, names_of
 from oneply.train.config import TrainConfig, read_overrides, require_checkpoint_path
 from oneply.train.devices import gather, join_hosts
 from oneply.train.examples import Batch
-from oneply.train.hardware import input_workers, make_stepper
+from oneply.train.hardware import input_workers, is_brief, make_stepper
 from oneply.train.losses import OwnLoss
 from oneply.train.optimizer import learning_rate, share_done
 from oneply.train.pipeline import Pipeline
@@ -143,7 +143,7 @@ def run_training(
     kept_out = sources.kept_out(request.exclusions)
     require_still_excluded(start.provenance, kept_out, "The model" if isinstance(init_from, Model) else init_from)
     exclusions = sources.to_pass_over(request.exclusions)
-    stepper = make_stepper(resolved, request.loss)
+    stepper = dataclasses.replace(make_stepper(resolved, request.loss), is_brief=is_brief(resolved))
     reading = resolved.recipe
     if request.feed:
         stepper = dataclasses.replace(stepper, given_widths=request.feed.widths)

@@ -16,6 +16,7 @@ from oneply.board.tokens import BOARD_TOKENS
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
 from oneply.model.network import Scores, Weights, build, initial_weights, weight_shapes
+from oneply.model.runtime import QUICK_COMPILE
 from oneply.train.config import Recipe
 from oneply.train.devices import Devices
 from oneply.train.examples import Batch
@@ -54,15 +55,19 @@ class Stepper:
     microbatches: int
     own_loss: OwnLoss | None = None
     given_widths: tuple[int, ...] = ()  # By a feed, whose rows are as wide as the first.
+    is_brief: bool = False  # Whether optimising its programs would take a CPU longer than it saves.
 
     @property
     def widths(self) -> tuple[int, ...]:
-        return self.given_widths or step_widths(self.model, self.recipe.batch_size, self.devices.platform)
+        usual = step_widths(self.model, self.recipe.batch_size, self.devices.platform, is_brief=self.is_brief)
+        return self.given_widths or usual
 
     def initial_state(self, weights: Weights | None = None) -> State:
         """Fresh, or around given weights. Each device allocates only its own part of the optimiser's state."""
-        weights = jax.device_get(weights or initial_weights(self.model, self.recipe.seed))
-        return jax.jit(self._state_around, out_shardings=self._state_shardings)(dict(weights))
+        quickly = QUICK_COMPILE if self.is_brief else None
+        draw = jax.jit(initial_weights, static_argnums=0, compiler_options=quickly) if quickly else initial_weights
+        weights = jax.device_get(weights or draw(self.model, jax.random.key(self.recipe.seed)))
+        return jax.jit(self._state_around, out_shardings=self._state_shardings, compiler_options=quickly)(dict(weights))
 
     def _state_around(self, weights: Weights) -> State:
         state = {"weights": weights, "optimizer": make_optimizer(self.recipe, self.devices).init(weights)}
@@ -100,11 +105,12 @@ class Stepper:
         return self.abstract_state, batch, rate, Signals(signal, signal)
 
     def jitted(self) -> Any:
+        options = _GPU_OPTIONS if self.devices.platform == "gpu" else QUICK_COMPILE if self.is_brief else None
         return jax.jit(
             self._step,
             donate_argnums=0,
             out_shardings=(self._state_shardings, self.devices.replicated),
-            compiler_options=_GPU_OPTIONS if self.devices.platform == "gpu" else None,
+            compiler_options=options,
         )
 
     def compile(self) -> Callable[[State, Batch, float, Signals], tuple[State, Report]]:

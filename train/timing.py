@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from oneply.model.config import Dtype
 from oneply.model.execution import Execution
@@ -32,6 +33,7 @@ def peak_flops(stepper: Stepper) -> float:
 @functools.cache
 def _matmul_flops(precision: Dtype) -> float:
     size = 1536 if on_cpu() else 8192
-    matrix = jax.random.normal(jax.random.key(0), (size, size), "float32" if precision == "float32" else "bfloat16")
+    drawn = np.random.default_rng(0).standard_normal((size, size), np.float32)
+    matrix = jax.device_put(drawn if precision == "float32" else drawn.astype(jnp.bfloat16))
     product = jax.jit(functools.partial(jnp.matmul, preferred_element_type=Execution(precision).dtype))
     return 2 * size**3 / best_seconds(lambda: product(matrix, matrix))

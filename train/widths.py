@@ -10,14 +10,17 @@ from oneply.model.config import ModelConfig
 # Widest first. Each is a branch of the step, and takes seconds to compile.
 WIDTHS = (MAX_MOVES, 64, 40)
 _FINE_WIDTHS = (MAX_MOVES, 72, 48, 40, 32, 16)  # Only many small microbatches, as on a CPU, repay so many.
+_FEW_WIDTHS = (MAX_MOVES, 48)
 _LARGE_BATCH = 256
 # How many of 129,119 positions of Lichess league and arena games have 1 to 4 legal moves, 5 to 8, and so on.
 _REAL_MOVE_COUNTS = (6859, 4425, 2742, 4418, 9538, 8441, 13597, 20630, 20300, 17551, 11404, 5997, 2334, 710, 154, 18, 1)
 
 
-def step_widths(model: ModelConfig, batch_size: int, platform: str) -> tuple[int, ...]:
+def step_widths(model: ModelConfig, batch_size: int, platform: str, *, is_brief: bool = False) -> tuple[int, ...]:
     if model.one_move_an_example:
         return (1,)
+    if is_brief:
+        return _FEW_WIDTHS
     return _FINE_WIDTHS if platform == "cpu" and batch_size >= _LARGE_BATCH else WIDTHS
 
 

@@ -51,7 +51,7 @@ def test_bfloat16_is_used_only_when_asked_for_and_is_close_to_float32(launches):
     rough, exact = (
         NetworkPlayer("", model, each).evaluate(boards) for each in (NetworkOptions(dtype="bfloat16"), NetworkOptions())
     )
-    model_module.probe(model.config, model.weights)
+    model_module.probe(model.config, model.weights, will_play=True)
     assert [dtype for dtype, _ in launches] == ["bfloat16", "float32", "float32"]
     assert (
         0
