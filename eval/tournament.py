@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import chess
 
@@ -128,11 +128,11 @@ def play_from(
 ) -> EloReport:
     random.Random(seed).shuffle(book := list(book))
     with contextlib.ExitStack() as stack:
-        named = _uniquely_named([stack.enter_context(playing(player)) for player in players])
+        named = uniquely_named([stack.enter_context(playing(player)) for player in players])
         first, *others = named
         pairs = [(first, other) for other in others] if gauntlet else list(itertools.combinations(named, 2))
         descriptions = {name: player.describe() | {"name": name} for name, player in named.items()}
-        settings = [list(map(_identity, descriptions.values())), pairs, adjudication, [board.epd() for board in book]]
+        settings = [list(map(identity, descriptions.values())), pairs, adjudication, [board.epd() for board in book]]
         referee = stack.enter_context(contextlib.closing(Referee(adjudication)))
         file = stack.enter_context(TournamentFile.claimed(pgn, settings))
         bar = stack.enter_context(progress("Games", games * len(pairs), done=len(file.finished)))
@@ -143,11 +143,7 @@ def play_from(
         for game, ending in (
             _until_decided(test, named, waiting, referee, file) if test else play_games(named, waiting, referee)
         ):
-            tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
-            tags |= {"Termination": ending.termination, "Reason": ending.reason}
-            for side, name in (("White", game.white), ("Black", game.black)):
-                if weights := descriptions[name].get("weights_sha256"):
-                    tags[f"{side}Weights"] = str(weights)
+            tags = tags_of(game, ending, descriptions)
             file.append(game.board, tags, even_if_repeated=not repeats.reuses_opening(game))
             repeats.note(game, is_repeat=game.key in file.repeats)
             bar.update(len(file.finished), f"LLR {test.llr:+.2f}" if test else "")
@@ -155,6 +151,15 @@ def play_from(
         log.warning("%s and %s only repeat their games once the openings run out. Give more with --openings.", *pair)
     report = rate_file(pgn, first=first)
     return dataclasses.replace(report, players=list(descriptions.values()), sprt=test, ran_out=bool(repeats.pairs))
+
+
+def tags_of(game: Game, ending: Ending, descriptions: Mapping[str, Mapping[str, object]]) -> dict[str, str]:
+    tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
+    tags |= {"Termination": ending.termination, "Reason": ending.reason}
+    for side, name in (("White", game.white), ("Black", game.black)):
+        if weights := descriptions[name].get("weights_sha256"):
+            tags[f"{side}Weights"] = str(weights)
+    return tags
 
 
 def _until_decided(
@@ -184,14 +189,14 @@ def _until_decided(
             return
 
 
-def _identity(description: dict[str, object]) -> object:
+def identity(description: dict[str, object]) -> object:
     """Leaves out the defaults of a model or an engine, to which a release may add. The name has what the spec set."""
     if description.keys().isdisjoint(("weights_sha256", "engine")):
         return description
     return [description.get(key) for key in ("name", "weights_sha256", "engine", "rules")]
 
 
-def _uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
+def uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
     named, uses = {}, Counter[str]()
     for player in players:
         uses[name := " ".join(player.name.split())] += 1
@@ -202,13 +207,17 @@ def _uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
 def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess.Board], seed: int) -> Iterator[Game]:
     """A round is one opening, played by every pair with both colours."""
     for index, (number, pair) in enumerate(itertools.product(range(games), pairs)):
-        opening, swapped = divmod(number, 2)
-        start = book[opening % len(book)]
-        board = GameBoard(start.root().fen())
-        for move in start.move_stack:
-            board.push(move)
-        board.game = seed % 2**64 << 64 | index
-        yield Game(str(opening + 1), pair[swapped], pair[1 - swapped], board)
+        yield new_game(number, pair, book[number // 2 % len(book)], seed % 2**64 << 64 | index)
+
+
+def new_game(number: int, pair: tuple[str, str], start: chess.Board, seed: int) -> Game:
+    """A pair's game of that number, from 0. The first player has White in the even ones."""
+    opening, swapped = divmod(number, 2)
+    board = GameBoard(start.root().fen())
+    for move in start.move_stack:
+        board.push(move)
+    board.game = seed
+    return Game(str(opening + 1), pair[swapped], pair[1 - swapped], board)
 
 
 def play_games(players: dict[str, Player], waiting: Iterator[Game], referee: Referee) -> Iterator[tuple[Game, Ending]]:

@@ -31,6 +31,8 @@ class _RunModel(msgspec.Struct):
     data: list[dict]
     own_loss: str | None = None
     excluded: list[dict] | None = None
+    initial_weights: str | None = None
+    origin: dict = {}
 
 
 class CheckpointRecord(msgspec.Struct):
@@ -104,7 +106,12 @@ def read_run(run: Place, *, step: int | None, averaged: bool | None, network: ty
         "recipe": stored.recipe,
         "data": stored.data,
     }
-    provenance |= {"own_loss": stored.own_loss} if stored.own_loss else {}
+    optional = {
+        "own_loss": stored.own_loss,
+        "started_from": stored.initial_weights,
+        "credit": stored.origin.get("credit"),
+    }
+    provenance |= {name: value for name, value in optional.items() if value}
     provenance |= {PROVENANCE_KEY: stored.excluded} if stored.excluded else {}
     model = Model(config, restore_arrays(run / CHECKPOINTS / str(step) / item), provenance)
     model.check_probe(record.probes[item], run)

@@ -75,9 +75,8 @@ def _read_folder(path: Place, step: int | None, averaged: bool | None, shown: Pl
         config, weights = _convert(restore_arrays(chosen))
     except KeyError as missing:
         raise OneplyError(f"{shown or path} is not one of the paper's action-value models (see {missing}).") from None
-    return Model(
-        config, weights, {"credit": CREDIT, "step": chosen.parent.name, "averaged": chosen.name == "params_ema"}
-    )
+    step_taken = {"step": chosen.parent.name, "averaged": chosen.name == "params_ema"}
+    return Model(config, weights, {"credit": CREDIT, "license": "cc-by-4.0"} | step_taken)
 
 
 def _convert(haiku: dict[str, dict[str, np.ndarray]]) -> tuple[ModelConfig, dict[str, np.ndarray]]:

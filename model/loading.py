@@ -5,6 +5,7 @@ from importlib import resources
 from oneply.core.errors import OneplyError, log
 from oneply.model.model import Model
 from oneply.model.model_file import read_model_file
+from oneply.storage import hub
 from oneply.storage.places import Location, locate
 
 SHIPPED = ("default", "human")
@@ -16,7 +17,8 @@ def load_model(
     """Opens a model.
 
     Args:
-        source: `default`, `human`, a model file, a run, a DeepMind checkpoint, or their `9M`, `136M` or `270M`.
+        source: `default`, `human`, a model file, a run, `hf://USER/REPO`, a DeepMind checkpoint, or their `9M`,
+            `136M` or `270M`.
         step: Which checkpoint of a run. By default the last.
         averaged: Whether to take the moving average of the weights. By default a run's, if it keeps one.
         network: The class, if the model was trained with one of your own.
@@ -28,11 +30,11 @@ def load_model(
         >>> load_model("default").config.attention
         'shared'
     """
-    name = str(source)
+    name = hub.model_file(source)
     if name in SHIPPED and locate(name).exists():
         log.warning("%s is the model inside the package. Write ./%s for the one in this folder.", name, name)
     path = locate(str(resources.files("oneply.model") / "weights" / f"{name}.oneply") if name in SHIPPED else name)
-    if path.exists() and not path.is_dir() and path.suffix.lower() != ".zip":
+    if path.exists() and not path.is_dir() and (path.suffix.lower() != ".zip" or hub.is_on_hub(source)):
         if step is not None or averaged is not None:
             raise OneplyError(f"{name} is a model file, with one set of weights. Leave out `step` and `weights`.")
         return read_model_file(path, network)

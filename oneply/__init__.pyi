@@ -18,6 +18,7 @@ from .eval.elo import rate_games as rate_games
 from .eval.inspection import inspect as inspect
 from .eval.ladder import climb_ladder as climb_ladder
 from .eval.metrics import measure_player as measure_player
+from .eval.publishing import export_model as export_model
 from .eval.puzzles import solve_puzzles as solve_puzzles
 from .eval.review import review_games as review_games
 from .eval.suites import solve_suite as solve_suite

@@ -16,7 +16,7 @@ from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings
 from oneply.engines.engine import Engine, EngineError, best_move, final_score
 from oneply.engines.stockfish import Search, find_stockfish, score_moves
-from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, legal_moves
+from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, chance_for, legal_moves
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Count = Annotated[int, Meta(ge=1, le=10**12)]
@@ -29,6 +29,7 @@ class _Limits(Settings, frozen=True, kw_only=True):
     nodes: Count | None = None
     time: Seconds | None = None
     elo: Count | None = None
+    random: Annotated[float, Meta(gt=0, lt=1)] | None = None  # The share of its moves that are drawn at random.
     timeout: Seconds = 60.0  # Beyond `time`, before the engine counts as hung.
 
 
@@ -37,8 +38,8 @@ class StockfishOptions(_Limits, frozen=True):
     each: Seconds | None = None  # The paper's oracle: this long for each legal move on its own.
 
     def __post_init__(self) -> None:
-        if self.each and (self.depth or self.nodes or self.time or self.elo):
-            raise ValueError("`each` cannot be combined with depth, nodes, time or elo")
+        if self.each and (self.depth or self.nodes or self.time or self.elo or self.random):
+            raise ValueError("`each` cannot be combined with depth, nodes, time, elo or random")
 
 
 class UciOptions(_Limits, frozen=True):
@@ -60,6 +61,7 @@ class EnginePlayer(Player):
         if options.elo:
             self._engine_options |= {"UCI_LimitStrength": "true", "UCI_Elo": options.elo}
         self._engine: Engine | None = None
+        self._rng = np.random.default_rng(0)
         with self._running() as engine:
             self._engine_name = engine.name
 
@@ -91,9 +93,9 @@ class EnginePlayer(Player):
 
         MultiPV would not do: it then mixes depths, and Leela gives a move that it has not visited the root's value.
         """
-        if self._options.elo:
+        if self._options.elo or self._options.random:
             raise OneplyError(
-                f"{self.name} is weakened only in its choice of move, and so cannot teach. Leave out elo."
+                f"{self.name} is weakened only in its choice of move, and so cannot teach. Leave out elo and random."
             )
         if search := self._search_of_all_moves():
             return self._values(board, search).preferences.astype(int).tolist()
@@ -104,7 +106,7 @@ class EnginePlayer(Player):
         options = self._options
         if self._each:
             return Search(seconds_a_move=self._each)
-        by_depth_alone = options.depth and not (options.nodes or options.time or options.elo)
+        by_depth_alone = options.depth and not (options.nodes or options.time or options.elo or options.random)
         return Search(depth=options.depth) if isinstance(options, StockfishOptions) and by_depth_alone else None
 
     def _values(self, board: chess.Board, search: Search) -> Evaluation:
@@ -134,6 +136,8 @@ class EnginePlayer(Player):
 
     def _best_move(self, board: chess.Board) -> chess.Move:
         moves = {move.uci(): move for move in legal_moves(board)}
+        if self._options.random and (chance := chance_for(board, 0, self._rng)).random() < self._options.random:
+            return moves[chance.choice(sorted(moves))]
         with self._running() as engine:
             answer = best_move(self._search(engine, board))
             if answer not in moves:

@@ -17,6 +17,7 @@ from oneply.play.player import Player
 from oneply.play.random_player import RandomOptions, RandomPlayer
 from oneply.play.rules import Rules
 from oneply.play.search_player import SearchPlayer
+from oneply.storage import hub
 from oneply.storage.places import Location
 
 if TYPE_CHECKING:
@@ -47,11 +48,11 @@ def parse_model_spec(spec: str, rules: Rules = "full") -> tuple[str, NetworkOpti
 
 
 def open_model(source: str, options: NetworkOptions) -> Scorer:
-    if not is_onnx_file(source):
+    if not is_onnx_file(file := hub.model_file(source)):
         return _open_weights(source, options)
     if options.step is not None or options.weights:
         raise OneplyError(f"{source} is an ONNX file, with one set of weights. Leave out `step` and `weights`.")
-    return read_onnx_file(source)
+    return read_onnx_file(file)
 
 
 def _open_weights(source: str, options: NetworkOptions) -> "Model":

@@ -5,6 +5,7 @@ import hypothesis
 import pytest
 
 import oneply
+from tests.hub import HUB
 from tests.support import FileServer, random_model, write_random_games
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -16,7 +17,9 @@ def _private_cache_and_no_internet(tmp_path_factory):
     """Test processes share compiled programs, and every download goes to an empty local server."""
     base = tmp_path_factory.getbasetemp()
     compiled = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
-    with pytest.MonkeyPatch.context() as patch, FileServer(tmp_path_factory.mktemp("empty")) as server:
+    with pytest.MonkeyPatch.context() as patch, FileServer(tmp_path_factory.mktemp("empty")) as server, HUB:
+        for name, value in HUB.environment(base / "hub").items():  # Its client reads them once, when it is imported.
+            patch.setenv(name, value)
         patch.setenv("ONEPLY_CACHE", str(compiled))
         for site in ("LICHESS", "LICHESS_API", "CHESSBENCH", "STOCKFISH"):
             patch.setenv(f"ONEPLY_{site}_URL", server.url)
@@ -32,6 +35,13 @@ def server(tmp_path, monkeypatch):
         for site in ("LICHESS", "LICHESS_API", "CHESSBENCH", "STOCKFISH"):
             monkeypatch.setenv(f"ONEPLY_{site}_URL", running.url)
         yield running
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """The stand-in for the Hugging Face Hub, with its one user logged in."""
+    monkeypatch.setenv("HF_TOKEN", HUB.token)
+    return HUB
 
 
 @pytest.fixture(scope="session")

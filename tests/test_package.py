@@ -41,6 +41,7 @@ def _not_source(folder, names):
 
 RELEASED = """
 Evaluation Filters OneplyError Player analyse annotate_game climb_ladder encode_example explain_moves export_data
+export_model
 fetch_games generate identify_player learn_tactics load_model load_player match_moves measure_player measure_tactics
 open_data personalise play_tournament prepare_human_moves rate_games save_model self_play solve_puzzles train_model
 verify_data

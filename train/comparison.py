@@ -2,16 +2,21 @@
 
 import dataclasses
 import os
-from typing import Any
+import statistics
+from typing import Any, get_args
 
 import msgspec
 
-from oneply.core.errors import OneplyError, log
+from oneply.core.errors import OneplyError, log, unknown
 from oneply.eval.plots import require_new_picture
+from oneply.model.arithmetic import training_flops
 from oneply.model.checkpoints import read_record, saved_steps
+from oneply.model.network import count_parameters
 from oneply.storage.places import Location, Locations, locate, names_of
-from oneply.train.curves import draw_curves
+from oneply.train.curves import Axis, draw_curves
+from oneply.train.held_out import USUAL_MOVES
 from oneply.train.run import RunFile, printable, stored_run
+from oneply.train.sweeps import FrontierPoint, Group, frontier, group_by_seed, mean_curve, spreads
 from oneply.train.training_log import read_rows
 
 _PLOTTED_HELD_OUT = ("action_accuracy", "regret", "mean_absolute_error", "move_matching")
@@ -28,6 +33,9 @@ class RunSummary:
     step: int  # Of the last row of its log.
     finished: bool
     seconds: float | None
+    parameters: int | None  # None for a user's network, as are the FLOPs.
+    positions: int  # Seen so far, with repeats.
+    flops: float | None  # Of training's matrix products, without padding.
     losses: dict[str, float]  # `loss` and its terms, in the last row.
     held_out: dict[str, float]  # The last figures, with their `step`.
 
@@ -36,38 +44,77 @@ class RunSummary:
 class Comparison:
     differing: list[str]  # The names of the settings that are not the same in all runs.
     runs: list[RunSummary]
+    groups: list[Group]
+    frontier: list[dict[str, Any]]  # If the runs differ in size: each point's `flops`, its figure and its `run`.
 
 
-def compare_runs(runs: Locations, *, plot: Location | None = None) -> Comparison:
+def compare_runs(runs: Locations, *, plot: Location | None = None, against: Axis = "step") -> Comparison:
     """Puts training runs side by side, finished or not.
 
     Args:
         runs: The runs' folders.
         plot: A new .png, .svg or .pdf file, for their curves.
+        against: The plot's horizontal axis: "step", "positions", "flops" or "seconds".
 
     Returns:
-        The names of the `differing` settings, and for each of the `runs` its `settings`, `losses` and `held_out`.
+        The names of the `differing` settings; for each of the `runs` its `settings`, cost, `losses` and `held_out`;
+        the `groups` of runs that differ only in seed, with their spread; and the compute `frontier`.
 
     Example:
         best = min(oneply.compare_runs(["runs/a", "runs/b"]).runs, key=lambda run: run.held_out["regret"])
     """
     if not (names := list(dict.fromkeys(names_of(runs)))):
         raise OneplyError("Name the runs to compare, as in `oneply compare runs/a runs/b`.")
+    if against not in get_args(Axis):
+        raise unknown("axis", against, get_args(Axis))
     if plot:
         require_new_picture(plot)
-    stored = [_run_file(name) for name in names]
-    logs = [read_rows(locate(name)) for name in names]
-    summaries = list(map(_summary, names, stored, logs))
-    first = summaries[0].settings
-    differing = [name for name in first if any(each.settings[name] != first[name] for each in summaries)]
-    _warn_of_unlike_figures(summaries, differing)
+    summaries, logs = dict[str, RunSummary](), dict[str, list[dict]]()
+    for name in names:
+        summaries[printable(name)], logs[printable(name)] = _read_run(name)
+    every = list(summaries.values())
+    differing = [name for name, first in every[0].settings.items() if any(e.settings[name] != first for e in every)]
+    _warn_of_unlike_figures(every, differing)
+    groups = [_group([summaries[run] for run in each]) for each in group_by_seed({e.run: e.settings for e in every})]
+    figure = "regret" if any("regret" in each.held_out for each in every) else "log_loss"
+    best = _frontier(groups, summaries, logs, figure) if len({each.parameters for each in every} - {None}) > 1 else []
     if plot:
-        if not any(logs):
+        if not any(logs.values()):
             raise OneplyError("None of these runs has logged a step yet. Wait, or leave out --plot.")
-        losses = dict.fromkeys(name for each in summaries for name in each.losses)
-        panels = [*losses, *(f"held_out/{name}" for name in _PLOTTED_HELD_OUT)]
-        draw_curves({each.run: rows for each, rows in zip(summaries, logs, strict=True)}, panels, plot)
-    return Comparison(differing, summaries)
+        if against == "flops" and (uncounted := [each.run for each in every if each.flops is None]):
+            raise OneplyError(f"oneply cannot count the FLOPs of {uncounted[0]}'s network. Plot against seconds.")
+        losses = dict.fromkeys(name for each in every for name in each.losses)
+        draw_curves(
+            {_label(group): [logs[run] for run in group.runs] for group in groups},
+            [*losses, *(f"held_out/{name}" for name in _PLOTTED_HELD_OUT)],
+            plot,
+            against=against,
+            frontier=(f"held_out/{figure}", best) if best else None,
+        )
+    points = [{"flops": flops, figure: value, "run": run} for flops, value, run in best]
+    return Comparison(differing, every, groups, points)
+
+
+def _group(runs: list[RunSummary]) -> Group:
+    are_level = all(each.finished for each in runs) or len({each.held_out.get("step") for each in runs}) == 1
+    return Group([each.run for each in runs], spreads([each.held_out for each in runs]) if are_level else {})
+
+
+def _label(group: Group) -> str:
+    return group.runs[0] + (f" ({len(group.runs)} seeds)" if len(group.runs) > 1 else "")
+
+
+def _frontier(
+    groups: list[Group], summaries: dict[str, RunSummary], logs: dict[str, list[dict]], figure: str
+) -> list[FrontierPoint]:
+    points = []
+    for group in groups:
+        curve = mean_curve([logs[run] for run in group.runs], f"held_out/{figure}")
+        runs = [summaries[run] for run in group.runs]
+        if figure in group.held_out and all(each.finished and each.flops for each in runs):  # Timed seeds end apart.
+            curve.append((statistics.fmean(each.flops or 0 for each in runs), group.held_out[figure].mean))
+        points += [FrontierPoint(*point, group.runs[0]) for point in curve]
+    return frontier(points)
 
 
 def _run_file(name: str) -> RunFile:
@@ -76,18 +123,34 @@ def _run_file(name: str) -> RunFile:
     return stored
 
 
-def _summary(name: str, stored: RunFile, rows: list[dict]) -> RunSummary:
+def _read_run(name: str) -> tuple[RunSummary, list[dict]]:
+    """Its log's rows come with their places on every axis."""
+    stored, folder = _run_file(name), locate(name)
+    model, batch, steps = stored.model, stored.recipe.batch_size, saved_steps(folder)
+    record = read_record(folder, steps[-1]) if steps else None
+    usual = batch * (1 if model.one_move_an_example else USUAL_MOVES)
+    moves = record.action_values / steps[-1] if record else usual
+    a_step = None if model.network else training_flops(model, batch, moves)
+    rows, seconds = [], 0.0
+    for row in read_rows(folder):
+        seconds = row.get("seconds", seconds)  # A row of held-out figures follows one that has the time.
+        cost = {"positions": row["step"] * batch} | ({"flops": row["step"] * a_step} if a_step else {})
+        rows.append(row | cost | {"seconds": seconds})
     trained, scored = _last_row(rows, "loss"), _last_row(rows, "held_out/")
-    steps = saved_steps(locate(name))
-    return RunSummary(
+    step = trained.get("step", 0)
+    summary = RunSummary(
         printable(name),
         _settings(stored),
-        trained.get("step", 0),
-        bool(steps) and read_record(locate(name), steps[-1]).finished,
+        step,
+        bool(record and record.finished),
         trained.get("seconds"),
+        None if model.network else count_parameters(model),
+        step * batch,
+        a_step and step * a_step,
         {key: value for key, value in trained.items() if key.startswith("loss")},
-        {key.removeprefix("held_out/"): value for key, value in scored.items()},
+        {key.removeprefix("held_out/"): scored[key] for key in scored if key.startswith(("step", "held_out/"))},
     )
+    return summary, rows
 
 
 def _last_row(rows: list[dict], prefix: str) -> dict:
@@ -101,6 +164,8 @@ def _settings(stored: RunFile) -> dict[str, Any]:
         "data": " + ".join(origin.data) or None,
         "data.positions": sum(each.examples for each in stored.data),
         "data.fingerprint": " + ".join(each.fingerprint for each in stored.data),
+        "validation": stored.validation and stored.validation.fingerprint,
+        "excluded": " + ".join(sorted(each.fingerprint for each in stored.excluded or ())) or None,
         "init_from": origin.init_from,
         "initial_weights": stored.initial_weights and stored.initial_weights[:16],
         "own_loss": stored.own_loss,
@@ -116,6 +181,7 @@ def _settings(stored: RunFile) -> dict[str, Any]:
 def _warn_of_unlike_figures(runs: list[RunSummary], differing: list[str]) -> None:
     if causes := [name for name in differing if name in _DEFINE_THE_LOSS]:
         log.warning("These runs differ in %s, so their training losses are on different scales.", causes[0])
-    tests = {(each.settings["data.fingerprint"], each.held_out.get("positions")) for each in runs if each.held_out}
-    if len(tests) > 1:
-        log.warning("These runs were scored on different held-out positions. `oneply metrics` scores them on one set.")
+    scored = [each for each in runs if each.held_out]
+    sources = {each.settings["validation"] or each.settings["data.fingerprint"] for each in scored}
+    if len(sources) > 1 or len({each.held_out.get("positions") for each in scored}) > 1:
+        log.warning("These runs were scored on different held-out positions. Train them with one --validation.")

@@ -18,7 +18,7 @@ MOST_POSITIONS = 2048
 _SHARE, _VALIDATION_SHARE = 0.03, 0.15  # Of the arithmetic spent on training.
 _FREE_POSITIONS, _FREE_FLOPS = 256, 1e11  # What even the shortest run can afford.
 _POINTS, _SHORTEST_GAP, _LONGEST_GAP = 10, 50, 5000
-_USUAL_MOVES = 32
+USUAL_MOVES = 32
 _FLOAT32_SLOWDOWN = 8  # Scoring is in float32, for which an accelerator's matrix units are of no use.
 
 
@@ -49,13 +49,13 @@ def gaps_between_validations(config: TrainConfig, devices: int, positions: int) 
 
 
 def _scoring_flops(config: TrainConfig) -> float:
-    return forward_flops(config.model, _USUAL_MOVES if config.model.one_move_an_example else 1, _USUAL_MOVES)
+    return forward_flops(config.model, USUAL_MOVES if config.model.one_move_an_example else 1, USUAL_MOVES)
 
 
 def _positions_a_gap(config: TrainConfig, devices: int) -> float:
     """How many could be scored in the time that one gap's steps take."""
     model, batch = config.model, config.recipe.batch_size
-    a_step = training_flops(model, batch, batch * (1 if model.one_move_an_example else _USUAL_MOVES)) / devices
+    a_step = training_flops(model, batch, batch * (1 if model.one_move_an_example else USUAL_MOVES)) / devices
     return a_step * steps_between(config, 100) / _scoring_flops(config) / (1 if on_cpu() else _FLOAT32_SLOWDOWN)
 
 

@@ -152,7 +152,8 @@ def run_training(
         sources.parts, resolved.model, reading, exclusions, host=jax.process_index(), hosts=jax.process_count()
     )
     named = printable(init_from) if init_from and not isinstance(init_from, Model) else None
-    origin = Origin(request.preset, list(map(printable, data)), named, metadata.version("oneply"))
+    credit = str(start.provenance.get("credit", "")) or None
+    origin = Origin(request.preset, list(map(printable, data)), named, metadata.version("oneply"), credit)
     loss = getattr(request.loss, "__name__", type(request.loss).__name__) if request.loss else None
     stored = RunFile(
         FORMAT_VERSION,

@@ -53,6 +53,7 @@ class Origin(msgspec.Struct):
     data: list[str] = []
     init_from: str | None = None
     version: str | None = None  # Of oneply.
+    credit: str | None = None  # That the licence of the initial weights asks for.
 
 
 def printable(name: Location) -> str:

@@ -11,6 +11,7 @@ from oneply.datasets.dataset import Data, Part, open_data
 from oneply.datasets.exclusions import Exclusion, Exclusions, missing_from
 from oneply.datasets.positions import Positions
 from oneply.eval.metrics import with_all_moves
+from oneply.storage.hub import is_on_hub
 from oneply.storage.places import Location, is_local
 from oneply.train.config import TrainConfig
 from oneply.train.run import DataUsed
@@ -31,7 +32,7 @@ class TrainingData:
         self.examples = sum(map(len, self.parts))
         if not self.examples:
             raise OneplyError("There are no positions to train on. Name a dataset or a .bag file that has some.")
-        self.is_remote = not all(is_local(data.location) for data in self._all)
+        self.is_remote = not all(is_local(data.location) or is_on_hub(data.location) for data in self._all)
         # Self-play, `distil` and `personalise` make datasets without settings, and score the result themselves.
         self.is_from_user = any(not data.manifest or data.manifest.settings for data in self._all)
         self.moves_each = float(self.parts[0].read(0, _SAMPLE).counts.mean())

@@ -88,7 +88,7 @@ class TrainingLog:
     def flush(self) -> None:
         self._write_log()
         if self._drawn_rows != len(self._rows):
-            draw_curves({"": self._rows}, _PLOTTED, self._run / CURVES, replace=True)
+            draw_curves({"": [self._rows]}, _PLOTTED, self._run / CURVES, replace=True)
             self._written, self._drawn_rows = time.monotonic(), len(self._rows)
 
     def close(self) -> None:

@@ -3,30 +3,43 @@
 import oneply
 from oneply.cli.output import Json, plain, report
 from oneply.core.cores import leave_accelerators_alone
-from oneply.datasets.exclusions import PROVENANCE_KEY
-from oneply.model.onnx.runtime import names_onnx, read_onnx_file
-from oneply.play.spec import model_of
-from oneply.storage.files import require_new
-from oneply.storage.places import locate
 
 
-def export(source: str, /, *, to: str, half: bool = False, forget_exclusions: bool = False, json: Json = False) -> None:
-    """Write one portable model file.
+def export(
+    source: str,
+    /,
+    *,
+    to: str,
+    half: bool = False,
+    forget_exclusions: bool = False,
+    card: str | None = None,
+    figure: list[str] | None = None,
+    license: str | None = None,
+    public: bool = False,
+    json: Json = False,
+) -> None:
+    """Write one portable model file, or publish it on the Hugging Face Hub.
 
     Args:
         source: A run, a model file or a DeepMind checkpoint, with :step=N or :weights=raw if wanted.
-        to: NAME.oneply, which holds the weights as safetensors, or NAME.onnx, which ONNX Runtime runs.
+        to: NAME.oneply, which holds the weights as safetensors; NAME.onnx, which ONNX Runtime runs; or hf://USER/REPO.
         half: Round the weights to float16, which halves the file.
         forget_exclusions: Leave out the record of what was kept out of training, so that it may go on without.
+        card: Write a model card to this Markdown file. A repository without a README gets one anyway.
+        figure: For the card: NAME=VALUE, or a file with an evaluation's --json output. May be repeated.
+        license: The weights' licence, such as mit or cc-by-4.0.
+        public: Make a new repository public.
     """
     leave_accelerators_alone()
-    from oneply.model.model_file import read_model_file
-
-    require_new(to)
-    exported = model_of(source)
-    if forget_exclusions:
-        exported.provenance.pop(PROVENANCE_KEY, None)
-    oneply.save_model(exported, to, half=half)
-    model = read_onnx_file(to) if names_onnx(to) else read_model_file(locate(to))  # It may have another hash.
-    written = {"file": to, "format": "ONNX" if names_onnx(to) else "safetensors"}
-    report(written | {"weights_sha256": model.sha256, "model": plain(model.config)}, json)
+    exported = oneply.export_model(
+        source,
+        to,
+        half=half,
+        forget_exclusions=forget_exclusions,
+        card=card,
+        figures=figure or (),
+        license=license,
+        public=public,
+    )
+    figures = plain(exported)
+    report(figures, json, hide=[name for name, value in figures.items() if value is None])

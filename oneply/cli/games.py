@@ -8,7 +8,6 @@ from cyclopts import Parameter
 
 import oneply
 from oneply.cli.output import Json, PlayerSpec, print_json, print_table, say
-from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.eval.referee import Adjudication
 from oneply.eval.sprt import EloScale, Sprt
@@ -62,28 +61,27 @@ def ladder(
     *,
     pgn: str,
     player: PlayerSpec = "default",
-    games: int = defaults.LADDER_GAMES,
+    margin: float | None = None,
+    games: int | None = None,
     levels: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
-    seconds: float = defaults.LADDER_SECONDS,
+    seconds: float | None = None,
     json: Json = False,
 ) -> None:
-    """Rate a player against Stockfish at several UCI_Elo levels.
+    """Rate a player against Stockfish, at rungs near its own strength.
 
     Args:
         pgn: Games are appended here as they end. The same command continues.
-        games: For each level.
-        levels: By default 1350, 1500, 1700 and 1900.
-        seconds: Stockfish's time for a move.
+        margin: Play until the 95% margin is this many Elo. By default 50.
+        games: Instead, play this many games against each of four opponents.
+        levels: UCI_Elo levels to play, in place of the rungs. They are timed, and so not reproducible.
+        seconds: Their time for a move, by default 0.05. Alone, it plays the levels 1350, 1500, 1700 and 1900.
     """
-    from oneply.eval.ladder import LEVELS
-
-    result = oneply.climb_ladder(player, pgn, games=games, levels=levels or LEVELS, seconds=seconds)
+    result = oneply.climb_ladder(player, pgn, margin=margin, games=games, levels=levels, seconds=seconds)
     if json:
         print_json(result)
         return
-    print_table(
-        ["UCI_Elo", "Wins", "Draws", "Losses"], [(str(level), *counts) for level, counts in result.levels.items()]
-    )
+    rows = [(result.opponents[level], str(level), *counts) for level, counts in result.levels.items()]
+    print_table(["Opponent", "Rating", "Wins", "Draws", "Losses"], rows)
     total = sum(map(sum, result.levels.values()))
     verdict = (
         f"rates {result.rating.elo:.0f} ± {result.rating.margin:.0f}" if result.rating else "lies outside these levels"

@@ -12,6 +12,7 @@ import msgspec
 
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings, convert_stored, decode_stored, encode_stored, require_unchanged
+from oneply.storage.hub import is_on_hub
 from oneply.storage.places import Location, Place, exists, files_under, is_local, locate, writing
 
 FORMAT_VERSION = 1
@@ -78,6 +79,11 @@ class Claim:
 @contextlib.contextmanager
 def claim_folder(out: Location, *, is_writer: bool = True) -> Iterator[Claim]:
     """Keeps a second command out of a local folder. Of several hosts that share the work, one is the writer."""
+    if is_on_hub(out):
+        raise OneplyError(
+            f"Work in progress cannot be kept in {out}, where each write is a commit. "
+            "Write to a folder, and publish the result with `oneply export` or `hf upload`."
+        )
     folder = locate(out)
     with contextlib.ExitStack() as stack:
         if is_writer and is_local(folder):

@@ -16,6 +16,7 @@ from typing import IO, Any, cast
 
 from oneply.core.errors import OneplyError, log
 from oneply.storage.archives import is_zip, open_members
+from oneply.storage.hub import is_on_hub, require_account
 from oneply.storage.places import Location, already_there, exists, is_local, locate, open_stored
 from oneply.storage.signatures import SIGNATURE_BYTES, require_text
 from oneply.storage.web import WebFile, is_url
@@ -122,6 +123,8 @@ def naming_damage(location: str) -> Iterator[None]:
 
 def require_new(location: Location) -> None:
     """Call it before the work, so that none is done for a file that cannot be written."""
+    if is_on_hub(location):
+        require_account(location)
     if exists(location):
         raise already_there(location)
     if is_local(location):

@@ -15,13 +15,15 @@ from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
 from oneply.core.errors import OneplyError
+from oneply.storage import hub
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]
 Locations = Location | Sequence[Location]
 Place = Path  # In an object store it is a UPath, which has the same methods.
 
-_STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws")}  # The library for each, and the extra that brings it.
+# The library for each, and the extra that brings it.
+_STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws"), "hf": ("huggingface_hub", "hub")}
 READ_AHEAD = 4096  # Enough for a zip member's header. The libraries' own default is megabytes.
 _STREAM_BLOCK = 8 << 20
 _REQUESTS_AT_ONCE = 32
@@ -54,9 +56,11 @@ def locate(location: Location) -> Place:
         return Path(os.path.abspath(os.path.expanduser(location)))
     scheme = str(location).partition("://")[0]
     if scheme not in _STORES:
-        raise OneplyError(f"Cannot open {location}. Download it first, or use a gs:// or s3:// location.")
+        raise OneplyError(f"Cannot open {location}. Download it first, or use a gs://, s3:// or hf:// location.")
     if not importlib.util.find_spec(_STORES[scheme][0]):
         raise OneplyError(f"Opening {location} needs an extra. Install oneply[{_STORES[scheme][1]}].")
+    if hub.is_on_hub(location):
+        hub.parse(location)
     from upath import UPath  # A tenth of a second that local work need not spend.
 
     # Other workers add files all the time, so no listing may be remembered.
@@ -79,6 +83,8 @@ def exists(location: Location) -> bool:
     if is_local(location):
         return locate(location).exists()
     with _store_of(location) as (store, path):
+        if hub.is_on_hub(location):
+            store.invalidate_cache()  # Its client remembers listings, whatever it is told.
         return store.exists(path)
 
 
@@ -204,6 +210,8 @@ def writing(location: Location, *, draft: Location | None = None, replace: bool 
         if local:
             (place := locate(location)).parent.mkdir(parents=True, exist_ok=True)
             temporary.replace(place)
+        elif hub.is_on_hub(location):
+            hub.commit(hub.root_of(location), {hub.parse(location).path_in_repo: temporary})
         else:
             with _store_of(location) as (store, path):
                 store.put_file(str(temporary), path)  # An object appears whole, so it needs no renaming.

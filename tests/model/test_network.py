@@ -7,7 +7,9 @@ from hypothesis import example, given, settings, strategies
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.model.config import PRESETS
 from oneply.model.execution import Execution
-from oneply.model.network import build, count_parameters
+from oneply.model.features.bare import view_bare_boards
+from oneply.model.network import build, count_parameters, weight_shapes
+from oneply.train.config import resolve_config
 from tests.support import MOST_MOVES, boards, random_game, random_model
 
 PAPER = {"9M": 8_954_240, "136M": 136_479_872, "270M": 270_730_368}
@@ -19,9 +21,11 @@ def test_presets_have_the_papers_sizes(name):
     assert count_parameters(PRESETS[f"{name}-shared"]) == pytest.approx(PAPER[name], rel=0.04)
 
 
-@pytest.fixture(scope="module", params=["shared", "full"])
+@pytest.fixture(
+    scope="module", params=[{}, {"attention": "full"}, {"features": "none"}], ids=["shared", "full", "bare"]
+)
 def scorer(request):
-    model = random_model(attention=request.param)
+    model = random_model(**request.param)
     return model, jax.jit(lambda tokens, actions: build(model.config, model.weights)(tokens, actions))
 
 
@@ -95,3 +99,19 @@ def test_the_shared_form_notices_rights_and_the_clock(rest):
     fens = [f"r3k2r/8/8/3pP3/8/8/8/R3K2R {each}" for each in ("w Kq d6 0 1", rest)]
     one, other = random_model().predict(encode_boards(map(chess.Board, fens)), [np.zeros(1, np.int16)] * 2)
     assert abs(one.distributions - other.distributions).max() > 1e-6
+
+
+@settings(max_examples=10)
+@given(board=boards)
+def test_without_features_a_squares_input_says_nothing_of_any_other_square(board):
+    board.castling_rights, board.ep_square = 0, None
+    emptier = board.copy()
+    emptier.remove_piece_at(taken := min(board.piece_map()))
+    whole, rest = view_bare_boards(encode_boards([board, emptier]).astype(np.int32), 64).squares
+    assert np.flatnonzero((whole != rest).any(axis=-1)).tolist() == [taken ^ 56 * board.turn]
+
+
+def test_without_features_a_network_has_none_of_their_weights():
+    shapes = weight_shapes(resolve_config("base", settings={"model.features": "none"}).model)
+    assert not [name for name in shapes if any(word in name for word in ("threat", "answer", "after", "relations"))]
+    assert shapes["square_embedding.kernel"] == (13 + 2 + 1 + 16, 128)
