@@ -1,12 +1,12 @@
 import re
 
-from dev.figures import FIGURES, ROOT
+from dev.figures import FIGURES
 from dev.remeasure import BLOCK, PAGES, shipped_weights, stale_figures, write_figure
 
 
-def test_every_figure_can_be_remeasured_and_the_headline_is_of_the_shipped_weights():
+def test_every_figure_can_be_remeasured_and_is_of_the_shipped_weights():
     assert {block["name"] for page in PAGES for block in BLOCK.finditer(page.read_text())} == FIGURES.keys()
-    assert stale_figures([ROOT / "README.md"], shipped_weights()) == [], "Run `python -m dev.remeasure`."
+    assert stale_figures(PAGES, shipped_weights()) == [], "Run `python -m dev.remeasure`."
 
 
 def test_a_remeasured_figure_replaces_its_own_text_and_no_other(tmp_path):

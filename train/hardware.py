@@ -18,7 +18,7 @@ _ASSUMED_BYTES = 16 << 30  # Where a device does not say.
 _MOST_INPUT_WORKERS = 32
 
 # What a CPU's unoptimised step costs more: for the fixed features of an example, and for a FLOP of the network.
-_EXTRA_SECONDS_AN_EXAMPLE, _EXTRA_SECONDS_A_FLOP = 1e-3, 1.5e-10
+_EXTRA_SECONDS_AN_EXAMPLE, _EXTRA_SECONDS_A_FLOP = 2e-3, 3e-11
 _OPTIMISING_SECONDS, _PADDED_MOVES = 35, 48
 
 

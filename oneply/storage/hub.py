@@ -56,8 +56,9 @@ def model_file(source: object) -> str:
 def commit(root: str, files: Mapping[str, Path], *, public: bool = False) -> str:
     """Adds the files in one commit, whose hash it returns. A repository that is not there yet is made."""
     parts = parse(root)
-    from huggingface_hub import CommitOperationAdd, HfApi
+    from huggingface_hub import CommitOperationAdd, HfApi, HfFileSystem
 
+    HfFileSystem.clear_instance_cache()  # Each remembers its listings, which are about to be wrong.
     with _explaining(root):
         api = HfApi()
         api.create_repo(parts.id, repo_type=parts.type, private=not public, exist_ok=True)

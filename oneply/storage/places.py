@@ -83,8 +83,6 @@ def exists(location: Location) -> bool:
     if is_local(location):
         return locate(location).exists()
     with _store_of(location) as (store, path):
-        if hub.is_on_hub(location):
-            store.invalidate_cache()  # Its client remembers listings, whatever it is told.
         return store.exists(path)
 
 

@@ -18,6 +18,7 @@ ONLY_MOVE = "k7/8/1K6/8/8/8/8/7R b - - 0 1"
 SPECIAL_MOVES = "r3k2r/1P6/8/3pP3/8/8/8/R3K2R w KQkq d6 0 1200"
 MODELS = {
     "shared": {},
+    "bare": {"features": "none"},
     "full": {"attention": "full"},
     "state value": {"target": "state_value"},
     "full state value": {"attention": "full", "target": "state_value"},

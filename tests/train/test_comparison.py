@@ -84,13 +84,8 @@ def test_seeds_are_grouped_and_sizes_give_a_frontier(tmp_path, capsys):
     assert result.groups[1].held_out["regret"].deviation is None
     points = [(each["run"], round(each["regret"], 6)) for each in result.frontier]
     assert points == [(runs[0], 0.3), (runs[0], 0.15), (runs[2], 0.1)]
-    stored, saved = (
-        stored_run(runs[2]),
-        json.loads(next(FIRST_RELEASE.glob("checkpoints/4/record/metadata")).read_text()),
-    )
-    assert result.runs[2].flops == training_flops(
-        stored.model, 3 * stored.recipe.batch_size, saved["action_values"] * 3 / 4
-    )
+    model, batch = stored_run(runs[2]).model, stored_run(runs[2]).recipe.batch_size
+    assert result.runs[2].flops == training_flops(model, 3 * batch, 3 * batch * 32)  # With no checkpoint to count them.
     picture = (tmp_path / "sweep.svg").read_text()
     assert all(text in picture for text in ("Positions seen", "Compute frontier", "narrow-0 (2 seeds)"))
     assert compare_runs(runs[:2]).frontier == []

@@ -18,6 +18,8 @@ import pytest
 
 from oneply import OneplyError, compare_runs, export_data, load_model, load_player, train_model
 from oneply.datasets.bag import BagRecord, write_bag
+from oneply.model.arithmetic import training_flops
+from oneply.model.checkpoints import read_record
 from oneply.storage.claims import claim_folder
 from oneply.train import held_out, loop
 from oneply.train.config import RECIPES, resolve_config
@@ -68,6 +70,8 @@ def test_the_log_goes_by_steps_with_the_losses_apart(run, dataset):
     np.testing.assert_allclose(np.sum(terms, axis=0), logged(run, "loss"), rtol=1e-5)
     assert terms[0][0] == pytest.approx(np.log(128), abs=0.1)
     (summary,) = compare_runs(run).runs
+    moves = read_record(run, 200).action_values
+    assert summary.flops == pytest.approx(training_flops(load_model(run).config, summary.positions, moves))
     assert (summary.finished, summary.step, summary.held_out["step"]) == (True, 200, 200)
     origin = [summary.settings[name] for name in ("preset", "data", "version")]
     assert origin == ["tiny", str(dataset), metadata.version("oneply")]
