@@ -26,7 +26,8 @@ from oneply.play.spec import load_player, split_spec
 def describe_teacher(spec: str) -> Teacher:
     """Its settings, and a model's `weights_sha256`. A player without values is refused."""
     name, _ = split_spec(spec)
-    if os.path.exists(path := os.path.expanduser(name)) and name != "default":  # Workers start in other folders.
+    is_built_in = name in ("default", "human") or name.lower() in ("random", "stockfish", "uci")
+    if os.path.exists(path := os.path.expanduser(name)) and not is_built_in:  # Workers start in other folders.
         spec = os.path.abspath(path) + spec.strip().removeprefix(name)
     with load_player(spec) as player:
         if isinstance(player, EnginePlayer):

@@ -58,6 +58,14 @@ def strength(data: Path, work: Path) -> str:
     return table(["Test", "The shipped model"], rows, numbers=False)
 
 
+def ladder(data: Path, work: Path) -> str:
+    report = oneply.climb_ladder("default", work / "ladder.pgn")
+    assert report.rating
+    games = sum(map(sum, report.levels.values()))
+    rating = f"{report.rating.elo:.0f} ± {report.rating.margin:.0f}"
+    return f"On [the ladder](evaluation.md#the-ladder) it rates {rating}, from {games} games."
+
+
 def endings(data: Path, work: Path) -> str:
     results = bench("convert")
     titles = [name.replace("_", " ").capitalize() for name in results]
@@ -144,5 +152,5 @@ def probes(data: Path, work: Path) -> str:
 
 FIGURES: dict[str, Callable[[Path, Path], str]] = {
     each.__name__: each
-    for each in (strength, endings, speed, search, review, pictures, human_strength, personal, probes)
+    for each in (strength, ladder, endings, speed, search, review, pictures, human_strength, personal, probes)
 }

@@ -35,7 +35,7 @@ def _read(file: Location, weights: str) -> Figures:
         for report in printed.get("results", [printed]):
             player = report["tournament"]["players"][0] if "tournament" in report else report["player"]
             if player.get("weights_sha256") == weights:
-                changes = "".join(f", with {key}={player[key]}" for key in _unusual(player))
+                changes = "".join(f", with {key}={player[key]}" for key in _unusual(player, report))
                 return [(name + changes, value) for name, value in _figures_of(report)]
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError):
         raise OneplyError(
@@ -45,9 +45,11 @@ def _read(file: Location, weights: str) -> Figures:
     raise OneplyError(f"{file} is about other weights than this model's. Evaluate the model that you export.")
 
 
-def _unusual(player: Mapping[str, Any]) -> list[str]:
+def _unusual(player: Mapping[str, Any], report: Mapping[str, Any]) -> list[str]:
     """The options without which a figure would pass for the searchless model's own."""
-    return [key for key, usual in (("search", 1), ("temperature", 0)) if (player.get(key) or 0) > usual]
+    rules = "full" if "tournament" in report else "paper"
+    usual = {"search": 1, "temperature": 0, "elo": None, "dtype": "float32", "rules": rules}
+    return [key for key, value in usual.items() if player.get(key) and player[key] != value]
 
 
 def _figures_of(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -98,22 +100,26 @@ def _facts(model: Model) -> Figures:
     form = f"{config.attention} attention, {config.layers} layers of width {config.width}, {config.heads} heads"
     if config.attention == "shared":
         form += ", with fixed chess features" if config.features != "none" else ", without fixed features"
-    rounds = record.get("distil", {}).get("rounds")
-    if rounds:
+    data = [(each["engine"], each["examples"]) for each in record.get("data", [])]
+    batch, started_from = record.get("recipe", {}).get("batch_size"), record.get("started_from")
+    training = f"{record['step']:,} steps of {batch:,} examples" if batch else ""
+    # After several rounds, all of that is of the last one alone.
+    if rounds := record.get("distil", {}).get("rounds"):
         data = [(each["engine"], sum(each["positions"].values())) for each in rounds]
         training = f"{len(rounds)} rounds of distillation, on {sum(each['samples'] for each in rounds):,} examples"
-    else:
-        data = [(each["engine"], each["examples"]) for each in record.get("data", [])]
-        batch = record.get("recipe", {}).get("batch_size")
-        training = f"{record['step']:,} steps of {batch:,} examples" if batch else ""
+        started_from = record["distil"].get("started_from")
+    elif people := record.get("people"):
+        data, training = [("none", people["moves"])], f"{people['epochs']:g} epochs"
+        started_from = people.get("started_from")
+    since = ", since the weights that it started from" * bool(started_from and not rounds)
     excluded = [f"{each['name']} ({each['positions']:,} positions)" for each in record.get(PROVENANCE_KEY, [])]
     facts = {
         "Network": f"{config.network or form}; {count_parameters(config):,} parameters",
         "Predicts": "people's moves" if config.rated else config.target.replace("_", " "),
-        "Data": f"{sum(count for _, count in data):,} positions" if data else "",
+        "Data": f"{sum(count for _, count in data):,} positions{since}" if data else "",
         "Teacher": " and ".join(dict.fromkeys(engine for engine, _ in data if engine != "none")),
         "Training": training,
-        "Started from the weights": record.get("started_from", "")[:16] or None,
+        "Started from the weights": started_from and started_from[:16],
         "Kept out of training": " and ".join(excluded),
         "Credit": record.get("credit"),
         "Licence": record.get(LICENCE_KEY, ""),

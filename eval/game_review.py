@@ -122,8 +122,10 @@ def _forget_earlier_review(node: chess.pgn.ChildNode) -> None:
     with contextlib.suppress(ValueError):
         _remove_line(node.parent, list(map(chess.Move.from_uci, signature[2].split())))
     node.comments = [kept for comment in node.comments if (kept := _SIGNATURE.sub("", comment).strip())]
-    if own := next(filter(_OWN_COMMENT.fullmatch, node.comments), None):
-        node.comments.remove(own)
+    for place, comment in enumerate(node.comments):
+        if own := _OWN_COMMENT.match(comment):  # An editor may have joined the author's note to it.
+            node.comments[place : place + 1] = filter(None, [comment[own.end() :].strip()])
+            break
 
 
 def _set_eval(node: chess.pgn.ChildNode, score: int, signature: str) -> None:

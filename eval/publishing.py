@@ -53,7 +53,7 @@ def export_model(
         card: A new Markdown file for the card.
         figures: For the card: NAME=VALUE, or a file with an evaluation's `--json` output.
         license: The hub's identifier of the weights' licence, such as "cc-by-4.0". The file records it.
-        public: Whether a new repository is public.
+        public: Whether to make the repository public.
 
     Returns:
         The `file`, its `weights_sha256`, the `card`, and on the hub a spec that is `pinned` to this commit.
@@ -65,7 +65,7 @@ def export_model(
     file = hub.file_in(to, hub.MODEL) if on_hub else str(to)
     readme = f"{hub.root_of(to)}/{_HUB_CARD}" if on_hub else None
     if public and not on_hub:
-        raise OneplyError("--public is for a new repository. Give --to hf://USER/REPO, or leave it out.")
+        raise OneplyError("--public is for a repository. Give --to hf://USER/REPO, or leave it out.")
     if license and not re.fullmatch(r"[a-z0-9][a-z0-9.+-]*", license := license.strip().lower()):
         raise OneplyError(f"{license!r} is not a licence's identifier. Write it as in mit or cc-by-4.0.")
     require_apart(file, card)
@@ -80,6 +80,8 @@ def export_model(
     model = source if isinstance(source, Model) else model_of(source)
     model.require_unchanged("saved")
     record = {key: each for key, each in model.provenance.items() if not (forget_exclusions and key == PROVENANCE_KEY)}
+    if license and "credit" in record and record.get(LICENCE_KEY, license) != license:
+        raise OneplyError(f"These weights are someone else's, under {record[LICENCE_KEY]}. Leave out --license.")
     model = Model(model.config, model.weights, record | ({LICENCE_KEY: license} if license else {}))
     measured = [(name + ", before rounding" * half, value) for name, value in read_figures(figures, model.sha256)]
 

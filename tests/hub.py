@@ -101,6 +101,12 @@ class Hub:
             found, commit = self._open(kind, owner, name, revision)
             return {"id": f"{owner}/{name}", "sha": commit, "private": found.private}
 
+        @app.put(f"{api}/settings")
+        def change(**where):
+            found, _ = self._open(**where, writing=True)
+            found.private = request.json["visibility"] == "private"
+            return {}
+
         @app.get(f"{api}/tree/<revision>")
         @app.get(f"{api}/tree/<revision>/<path:folder>")
         def tree(kind, owner, name, revision, folder=""):

@@ -30,7 +30,7 @@ from oneply.train.pipeline import Pipeline
 from oneply.train.run import Origin, Run, RunFile, printable
 from oneply.train.signals import noting_signals
 from oneply.train.sources import TrainingData
-from oneply.train.start import run_settings, starting_point, starting_with
+from oneply.train.start import begun_run, run_settings, starting_point, starting_with
 from oneply.train.step import Report, Signals, State, Stepper
 from oneply.train.training_log import Callback
 from oneply.train.validation import Validation, read_validation
@@ -106,7 +106,7 @@ def train_model(
         settings: Overrides of both, by dotted name.
         init_from: A model whose weights to start from.
         exclude: Datasets, or any input of `generate`, whose positions are never trained on.
-        validation: What `measure_player` takes. The run is scored on its first positions, and never trains on them.
+        validation: What `measure_player` takes. The run is scored on its first positions, and trains on none.
         distributed: Whether to join the other hosts of a cluster.
         network: Your own `flax.nnx.Module` class, in place of the transformer.
         loss: Your own `loss(scores, batch, terms)`, which returns the terms to minimise in place of `terms`.
@@ -124,7 +124,8 @@ def train_model(
     preset, resolved = run_settings(preset, chosen, init_from, out)
     if network:
         resolved = msgspec.structs.replace(resolved, model=with_network(resolved.model, network))
-    scored = read_validation(validation, resolved) if validation else None
+    begun = begun_run(out)
+    scored = read_validation(validation, resolved, begun.validation if begun else None) if validation else None
     request = Request(preset, chosen, loss, callback, exclusions=read_exclusions(exclude), validation=scored)
     return run_training(names_of(data), out, resolved, init_from, request)
 

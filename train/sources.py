@@ -67,7 +67,7 @@ class TrainingData:
     def _test_hashes(self) -> Iterator[np.ndarray]:
         """`generate` keeps one dataset's splits apart. People's moves are held out by the game, openings and all."""
         if self.validation:
-            yield identity_hashes(self.validation.positions.boards)
+            yield from self.validation.hashes
         distinct = list({data.fingerprint(): data for data in self._all}.values())
         if len(distinct) == 1 and distinct[0].manifest and distinct[0].manifest.settings:
             return

@@ -2,11 +2,13 @@
 
 import dataclasses
 import hashlib
-import os
 
 import msgspec
+import numpy as np
 
+from oneply.board.tokens import identity_hashes
 from oneply.core.errors import OneplyError
+from oneply.core.progress import progress
 from oneply.datasets.positions import Positions
 from oneply.eval.metrics import read_test_positions, with_all_moves
 from oneply.storage.places import Location
@@ -23,7 +25,8 @@ class ValidationRecord(msgspec.Struct, frozen=True):
 
 @dataclasses.dataclass(frozen=True)
 class Validation:
-    positions: Positions
+    positions: Positions  # Those that are scored.
+    hashes: list[np.ndarray]  # Of all in the file, so that `metrics` on it stays fair too.
 
     @property
     def record(self) -> ValidationRecord:
@@ -31,16 +34,21 @@ class Validation:
         return ValidationRecord(len(self.positions), hashlib.sha256(content).hexdigest()[:16])
 
 
-def read_validation(location: Location, config: TrainConfig) -> Validation:
-    """The first of the positions that `metrics` would score."""
+def read_validation(location: Location, config: TrainConfig, begun: ValidationRecord | None = None) -> Validation:
+    """A run that has `begun` keeps its number of positions."""
     if config.model.rated:
         raise OneplyError("--validation holds action values, which a model of people does not predict. Leave it out.")
-    wanted, pieces = config.logging.held_out_positions or MOST_POSITIONS, list[Positions]()
-    for block in read_test_positions(os.fspath(location)).blocks:
-        for start in range(0, len(block), MOST_POSITIONS):
-            pieces.append(with_all_moves(block.between(start, start + MOST_POSITIONS)))
-            if sum(map(len, pieces)) >= wanted:
-                return Validation(Positions.concatenate(pieces).between(0, wanted))
+    if not (wanted := begun.positions if begun else config.logging.held_out_positions) and wanted is not None:
+        raise OneplyError("With logging.held_out_positions=0 nothing is scored. Leave out that, or --validation.")
+    wanted, pieces, hashes = wanted or MOST_POSITIONS, list[Positions](), []
+    total, blocks, _ = read_test_positions(location)
+    with progress("Reading the validation set", total) as bar:
+        for block in blocks:
+            hashes.append(identity_hashes(block.boards))
+            for start in range(0, len(block), MOST_POSITIONS):
+                if sum(map(len, pieces)) < wanted:
+                    pieces.append(with_all_moves(block.between(start, start + MOST_POSITIONS)))
+            bar.advance(len(block))
     if not len(positions := Positions.concatenate(pieces)):
         raise OneplyError(f"No position of {location} has a label for every legal move. Name a test set.")
-    return Validation(positions)
+    return Validation(positions.between(0, wanted), hashes)

@@ -28,7 +28,7 @@ def export(
         card: Write a model card to this Markdown file. A repository without a README gets one anyway.
         figure: For the card: NAME=VALUE, or a file with an evaluation's --json output. May be repeated.
         license: The weights' licence, such as mit or cc-by-4.0.
-        public: Make a new repository public.
+        public: Make the repository public. A new one is otherwise private.
     """
     leave_accelerators_alone()
     exported = oneply.export_model(

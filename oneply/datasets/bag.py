@@ -22,6 +22,7 @@ from oneply.board.tokens import ACTION_IDS, encode_fens, encode_moves
 from oneply.board.values import to_scores
 from oneply.core.errors import OneplyError
 from oneply.datasets.positions import Positions
+from oneply.storage.hub import for_many_reads
 from oneply.storage.places import open_stored
 
 Target = Literal["action_value", "state_value", "behavioral_cloning"]
@@ -80,7 +81,7 @@ class BagFile:
     def records(self, start: int, stop: int) -> list[BagRecord]:
         stop = min(stop, self._count)
         try:
-            with open_stored(self.path) as file:
+            with open_stored(for_many_reads(self.path)) as file:
                 file.seek(self._index_start + max(start - 1, 0) * _OFFSET.size)
                 ends = np.frombuffer(file.read((stop - max(start - 1, 0)) * _OFFSET.size), "<i8")
                 bounds = ends if start else np.concatenate([[0], ends])

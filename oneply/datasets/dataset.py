@@ -17,7 +17,7 @@ from oneply.datasets.batches import PaddedArrays, padded_batch
 from oneply.datasets.exclusions import Exclusion
 from oneply.datasets.positions import Positions, in_blocks
 from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
-from oneply.storage import hub
+from oneply.storage.hub import for_many_reads
 from oneply.storage.places import Location, Place, exists, locate, open_stored, writing
 
 FORMAT_VERSION = 1
@@ -75,7 +75,7 @@ class ShardFile:
         return self.entry.positions
 
     def read(self, start: int, stop: int) -> Positions:
-        with open_stored(hub.cached(str(self.path)) if hub.is_on_hub(self.path) else self.path) as file:
+        with open_stored(for_many_reads(self.path)) as file:
             if (shard := Shard(file, str(self.path))).summary.sha256 != self.entry.sha256:
                 raise DamagedShardError(str(self.path), _NOT_LISTED)
             return shard.read(start, stop)

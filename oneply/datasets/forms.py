@@ -64,7 +64,7 @@ def form_of(location: str, usual: Form) -> Form:
             content = _by_columns(possible_headers(lines))
         return Form(content, "csv") if content else usual
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return _of_json(location, suffix)
+        return _of_json(location, suffix, usual)
     return _BY_SUFFIX.get(suffix, usual)
 
 
@@ -97,7 +97,7 @@ def _refuse_columns(location: str) -> Content:
     )
 
 
-def _of_json(location: str, suffix: str) -> Form:
+def _of_json(location: str, suffix: str, usual: Form) -> Form:
     start = b""
     with contextlib.closing(open_contents(location)) as files:
         file = next(files)
@@ -105,7 +105,12 @@ def _of_json(location: str, suffix: str) -> Form:
             start = file.read(_FIRST_RECORD_BYTES)
     require_text(start, location)
     is_document = suffix == ".json" or start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
-    if any(key in start for key in (b'"games"', b'"moves"', b'"pgn"', b'"players"')) and b'"evals"' not in start:
+    names_games = any(key in start for key in (b'"games"', b'"pgn"', b'"players"'))
+    if b'"fen"' in start.lower() and b'"moves"' in start.lower() and not names_games:
+        raise WrongKindError(f"{location} seems to hold puzzles, which must be a table. Save it as CSV or Parquet.")
+    if not start.strip() and not is_document and usual.holds == "games":
+        return Form("games", "json lines")
+    if (names_games or b'"moves"' in start) and b'"evals"' not in start:
         return Form("games", "json" if is_document else "json lines")
     if is_document:
         raise WrongKindError(

@@ -42,7 +42,8 @@ def read_parquet(
         names = [name for name in every if keys is None or column_key(name) in keys]
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
         starts = list(itertools.accumulate((each.num_rows for each in groups), initial=0))
-        chosen = [number for number, each in enumerate(groups) if span is None or _first_byte(each) in span]
+        filled = [number for number, each in enumerate(groups) if each.num_rows]  # An empty one starts at byte 0.
+        chosen = [number for number in filled if span is None or _first_byte(groups[number]) in span]
         if not chosen:
             return
         first, end = starts[chosen[0]], starts[chosen[-1] + 1]
@@ -50,7 +51,7 @@ def read_parquet(
             yield from enumerate(_rows(file, names, chosen), first + 1)
             return
         # Reading starts a group early, to know which rows belong to the range before.
-        earlier = max((number for number in range(chosen[0]) if groups[number].num_rows), default=chosen[0])
+        earlier = max((number for number in filled if number < chosen[0]), default=chosen[0])
         rows = enumerate(_rows(file, names, range(earlier, len(groups))), starts[earlier] + 1)
         for _, run in itertools.groupby(rows, lambda row: row[1][together]):
             same = list(run)
@@ -95,4 +96,4 @@ def _text(cell: object) -> str:
         return f"{cell:%Y.%m.%d}"
     if isinstance(cell, float) and cell.is_integer():  # As pandas saves whole numbers with a gap among them.
         return str(int(cell))
-    return "" if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
+    return "" if cell is None else cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)

@@ -157,7 +157,7 @@ class _Distillation:
 
     def start(self, model: Model | None) -> Model:
         self.history = history_of(model, self.folder / MODEL) if model else History()
-        if model and not self.history.rounds:
+        if model and not (self.folder / MODEL).exists():
             self.history.was_trained = True
         self._config = _training_config(model, self.history.was_trained, self.preset, self.settings)
         network, seed = self._config.model, self._config.recipe.seed

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 
 PREFIX = "hf://"
 MODEL = "model.oneply"  # The file that the name of a repository stands for.
@@ -48,25 +48,34 @@ def cached(location: str) -> Path:
         return Path(hf_hub_download(parts.id, parts.path_in_repo, repo_type=parts.type, revision=parts.revision))
 
 
+def for_many_reads(location: object) -> str:
+    return str(cached(str(location)) if is_on_hub(location) else location)
+
+
 def model_file(source: object) -> str:
     """A model on the hub is one file, and is read from the cache. Any other name is left as it is."""
     return str(cached(file_in(source, MODEL)) if is_on_hub(source) else source)
 
 
 def commit(root: str, files: Mapping[str, Path], *, public: bool = False) -> str:
-    """Adds the files in one commit, whose hash it returns. A repository that is not there yet is made."""
+    """Adds the files in one commit, whose hash it returns. A repository that is not there yet is made private."""
     parts = parse(root)
     from huggingface_hub import CommitOperationAdd, HfApi, HfFileSystem
 
     HfFileSystem.clear_instance_cache()  # Each remembers its listings, which are about to be wrong.
     with _explaining(root):
         api = HfApi()
-        api.create_repo(parts.id, repo_type=parts.type, private=not public, exist_ok=True)
+        api.create_repo(parts.id, repo_type=parts.type, private=True, exist_ok=True)
         additions = [CommitOperationAdd(name, path) for name, path in files.items()]
         message = f"Add {' and '.join(files)}"
-        return api.create_commit(
+        made = api.create_commit(
             parts.id, additions, commit_message=message, repo_type=parts.type, revision=parts.revision
-        ).oid
+        )
+        if public:  # Only now, so that a failure leaves no public repository for a later upload to land in.
+            api.update_repo_settings(parts.id, repo_type=parts.type, private=False)
+        elif not api.repo_info(parts.id, repo_type=parts.type).private:
+            log.warning("%s was public already, so anyone can read this.", root)
+        return made.oid
 
 
 def require_account(location: object) -> None:
@@ -84,14 +93,17 @@ def _explaining(location: str) -> Iterator[None]:
 
     try:
         yield
-    except errors.RepositoryNotFoundError:
-        raise OneplyError(
-            f"The repository of {location} is missing, private or gated. Check its name, or run `hf auth login`."
-        ) from None
     except errors.RevisionNotFoundError:
         raise OneplyError(f"The repository of {location} has no such revision. Check what follows the @.") from None
     except errors.RemoteEntryNotFoundError:
         raise FileNotFoundError(2, "No such file in the repository", location) from None
+    except ValueError as error:
+        raise OneplyError(f"The hub refuses this for {location}: {' '.join(str(error).split())[:300]}") from None
     except Exception as error:  # The client's own errors, and those of its HTTP library.
+        is_refused = isinstance(error, errors.HfHubHTTPError) and error.response.status_code == 401
+        if is_refused or isinstance(error, errors.RepositoryNotFoundError):
+            raise OneplyError(
+                f"The repository of {location} is missing, private or gated. Check its name, or run `hf auth login`."
+            ) from None
         cause = " ".join(str(error).split())[:200]
         raise OneplyError(f"Cannot reach {location}: {cause}\nCheck the connection and your token's rights.") from None

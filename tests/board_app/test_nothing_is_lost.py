@@ -225,3 +225,18 @@ def test_a_premove_a_loss_on_time_and_a_rematch(page):
     expect(page.locator(".move")).to_have_count(1)
     button(page, "Offer a draw").click()
     expect(page.locator("#notice")).to_contain_text("declines")
+
+
+def test_a_tab_that_was_away_cannot_undo_another_tabs_work(page):
+    page.goto("/")
+    paste(page, "e4 e5")
+    expect_moves(page, "1.e4", "e5")
+    page.goto("about:blank")
+    (other := page.context.new_page()).goto("/")
+    expect_moves(other, "1.e4", "e5")
+    drag(other, "g1", "f3")
+    expect_moves(other, "1.e4", "e5", "2.Nf3")
+    page.go_back()
+    expect_moves(page, "1.e4", "e5", "2.Nf3")
+    page.keyboard.press("Control+z")
+    assert stored_games(page) == ["1. e4 e5 2. Nf3"]

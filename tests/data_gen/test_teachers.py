@@ -48,6 +48,12 @@ def test_a_model_teachers_labels_are_its_values(few_games, model_file, tmp_path,
         oneply.generate(few_games, tmp_path / "data", teacher=f"{model_file}:rules=paper")
 
 
+def test_a_folder_named_stockfish_is_no_teacher(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "stockfish").mkdir()
+    assert describe_teacher("stockfish:depth=1")["depth"] == 1
+
+
 def test_a_worker_with_other_weights_stops(model_file):
     with pytest.raises(OneplyError, match="same teacher"):
         PlayerLabeller(describe_teacher(str(model_file)) | {"weights_sha256": "0" * 64}, None).label(np.zeros((0, 77)))

@@ -24,7 +24,9 @@ from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import accepted_entries, input_file
 from oneply.datasets.evaluations import read_evaluation
+from oneply.datasets.forms import Form, form_of
 from oneply.datasets.game_files import read_games
+from oneply.datasets.parquet_rows import read_parquet
 from oneply.datasets.puzzle_file import read_puzzles
 from oneply.eval.openings import load_openings
 from tests.support import labels_of
@@ -109,6 +111,25 @@ def test_workers_together_read_each_position_once_and_whole(tmp_path_factory, si
     file, step = input_file(str(path)), data.draw(strategies.integers(100, 3000))
     spans = [range(start, start + step) for start in range(0, path.stat().st_size, step)]
     assert [entry for span in spans for entry in file._replace(span=span).entries()] == list(file.entries())
+
+
+def test_an_empty_row_group_and_a_binary_column_change_nothing(tmp_path):
+    path, schema = tmp_path / "rows.parquet", pyarrow.schema({"fen": pyarrow.string(), "hash": pyarrow.binary()})
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        for group in ("abc", "def", "ghi", "", "jkl"):
+            writer.write_table(pyarrow.table({"fen": list(group), "hash": [b"\xff"] * len(group)}, schema))
+    for middle in range(0, size := path.stat().st_size, 50):
+        spans = (range(middle), range(middle, size))
+        rows = [row["fen"] for span in spans for _, row in read_parquet(str(path), span=span, together="fen")]
+        assert "".join(rows) == "abcdefghijkl"
+
+
+def test_json_lines_of_puzzles_are_not_taken_for_games_and_an_empty_file_has_none(tmp_path):
+    (path := tmp_path / "lines.ndjson").write_text(json.dumps({"fen": chess.STARTING_FEN, "moves": "d2d4 d7d5"}))
+    with pytest.raises(OneplyError, match="seems to hold puzzles"):
+        list(read_games(path))
+    path.write_text("")
+    assert form_of(str(path), Form("games", "pgn")).holds == "games"
 
 
 def test_arrows_memory_stays_flat_at_ten_times_the_rows(tmp_path):

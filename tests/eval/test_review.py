@@ -104,6 +104,11 @@ def test_the_written_game_keeps_what_it_had_and_a_second_review_changes_nothing(
     review_games(once, Blind(), to=(twice := tmp_path / "twice.pgn"), depth=0)
     assert twice.read_text().split() == once.read_text().split()
 
+    g4.comments[0] += " My note."
+    review_games(saved(str(game)), Blind(), to=(noted := tmp_path / "noted.pgn"), depth=0)
+    words, before = (" ".join(each.read_text().split()) for each in (noted, once))
+    assert (words.count("was better"), "My note." in words) == (before.count("was better"), True)
+
 
 def test_unusable_games_are_counted_and_a_null_move_ends_a_game(saved, tmp_path, caplog):
     games = ["1. e4 e5 2. Ke3 *\n", '[Variant "Atomic"]\n\n1. e4 *\n', '[White "a"]\n\n*\n', "1. d4 -- 2. c4 d5 *\n"]

@@ -8,6 +8,7 @@ import pytest
 import oneply
 from oneply import OneplyError
 from oneply.cli.main import run
+from oneply.eval.card import model_card, read_figures
 from oneply.model.model import Model
 from oneply.storage.hub import cached
 from tests.support import random_model
@@ -72,6 +73,20 @@ def test_a_published_model_is_private_has_a_card_and_plays_by_that_card(hub, tmp
         oneply.export_model(file, "hf://me/second")
 
 
+def test_a_card_tells_of_all_rounds_and_of_unusual_options_and_keeps_anothers_licence(tmp_path):
+    rounds = [{"engine": "Stockfish 16", "positions": {"games": 10, "puzzles": 5}, "samples": 30}] * 2
+    record = RECORD | {"started_from": "last round", "distil": {"rounds": rounds, "started_from": None}}
+    model = Model(trained().config, trained().weights, record | {"credit": "Theirs", "license": "cc-by-4.0"})
+    player = {"weights_sha256": model.sha256, "rules": "full", "search": 1, "dtype": "float32"}
+    report = {"player": player, "by_rating": {}, "total": 10, "accuracy": 0.5, "interval": [0.2, 0.8]}
+    (tmp_path / "puzzles.json").write_text(json.dumps(report))
+    card = model_card(model, "", "", read_figures([str(tmp_path / "puzzles.json")], model.sha256))
+    assert all(text in card for text in ("| 30 positions |", "on 60 examples", "10 puzzles, with rules=full |"))
+    assert "last round" not in card
+    with pytest.raises(OneplyError, match="someone else's"):
+        oneply.export_model(model, tmp_path / "theirs.oneply", license="mit")
+
+
 def test_a_download_is_cached_and_a_revision_pins_it(hub, model_file, tmp_path):
     first = hub.add("models/them/net", {"model.oneply": model_file.read_bytes()})
     old, hub.downloads = oneply.load_model("hf://them/net").sha256, []
@@ -117,10 +132,11 @@ def test_a_strangers_code_never_runs_and_mistakes_are_named(hub, model_file, tmp
         ({"figures": [str(other)]}, "other weights"),
         ({"figures": [str(shutil.copy(__file__, tmp_path / "code.json"))]}, "prints with --json"),
         ({"license": "mit\nprivate: no"}, "identifier"),
-        ({"license": "free"}, "must be one of"),
+        ({"license": "free", "public": True}, "must be one of"),
     ):
         with pytest.raises(OneplyError, match=cause):
             oneply.export_model(model_file, "hf://me/refused", **options)
+    assert hub.repositories["models/me/refused"].private
     with pytest.raises(OneplyError, match="token's rights"):
         oneply.export_model(model_file, "hf://them/odd/mine.oneply")
 

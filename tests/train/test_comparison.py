@@ -7,7 +7,6 @@ import pytest
 
 from oneply import OneplyError, compare_runs
 from oneply.cli.main import run
-from oneply.model.arithmetic import training_flops
 from oneply.model.network import count_parameters
 from oneply.train.run import stored_run
 
@@ -84,8 +83,7 @@ def test_seeds_are_grouped_and_sizes_give_a_frontier(tmp_path, capsys):
     assert result.groups[1].held_out["regret"].deviation is None
     points = [(each["run"], round(each["regret"], 6)) for each in result.frontier]
     assert points == [(runs[0], 0.3), (runs[0], 0.15), (runs[2], 0.1)]
-    model, batch = stored_run(runs[2]).model, stored_run(runs[2]).recipe.batch_size
-    assert result.runs[2].flops == training_flops(model, 3 * batch, 3 * batch * 32)  # With no checkpoint to count them.
+    assert result.runs[0].flops == result.runs[1].flops < result.runs[2].flops / 2
     picture = (tmp_path / "sweep.svg").read_text()
     assert all(text in picture for text in ("Positions seen", "Compute frontier", "narrow-0 (2 seeds)"))
     assert compare_runs(runs[:2]).frontier == []

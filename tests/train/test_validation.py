@@ -26,7 +26,7 @@ def table(dataset, tmp_path_factory):
 
 
 def test_validation_positions_are_never_trained_on(dataset, table):
-    config = micro_config({"recipe.batch_size": 128, "recipe.mirror": False})
+    config = micro_config({"recipe.batch_size": 128, "recipe.mirror": False, "logging.held_out_positions": 5})
     validation = read_validation(table, config)
 
     def overlap(sources):
@@ -34,8 +34,10 @@ def test_validation_positions_are_never_trained_on(dataset, table):
             0
         ) as read:
             seen = {decode_fen(row) for each in itertools.islice(read, 50) for row in each.boards[0]}
-        return len(seen & set(map(decode_fen, validation.positions.boards)))
+        return len(seen & set(itertools.islice(labels_of(dataset, "train"), 20)))
 
+    assert len(validation.positions) == 5
+    assert read_validation(table, micro_config(), validation.record).record == validation.record
     assert (overlap(TrainingData([dataset], config)), overlap(TrainingData([dataset], config, validation))) == (20, 0)
 
 

@@ -2,7 +2,7 @@
 
 import { Game } from "./game.js";
 import { notify, report } from "./notice.js";
-import { ask } from "./server.js";
+import { ask, connection } from "./server.js";
 import { Store } from "./store.js";
 
 const VIEW = "oneply-view";
@@ -21,6 +21,7 @@ export class Desk {
 
   // A reload shows what this tab showed, and a new tab what the last one did.
   constructor() {
+    connection.canReload = () => !this.store.isFull;
     this.#restore(JSON.parse(sessionStorage.getItem(VIEW) ?? localStorage.getItem(VIEW)) ?? { mode: this.mode });
   }
 
@@ -88,7 +89,12 @@ export class Desk {
   // For a change that the user did not make.
   keep(game) {
     game.version += 1;
-    if (Object.values(this.#games).includes(game)) this.store.put(game.id, game.record);
+    if (this.holds(game)) this.store.put(game.id, game.record);
+  }
+
+  // False once an undo, a deletion or another tab has replaced it.
+  holds(game) {
+    return Object.values(this.#games).includes(game);
   }
 
   takeStep(way) {
@@ -133,6 +139,10 @@ export class Desk {
   #restore({ mode, play, study }) {
     const game = ({ id, path = [], flipped = false } = {}) => {
       const record = this.store.get(id);
+      const open = Object.values(this.#games ?? {}).find((each) => each.id === id);
+      // Work in progress, such as a review, holds the object.
+      if (record && JSON.stringify(open?.record) === JSON.stringify(record))
+        return Object.assign(open, { path, flipped });
       const found = record?.tree ? Game.fromRecord(record) : new Game();
       return Object.assign(found, { id: record && !record.tree ? found.id : (id ?? found.id), path, flipped });
     };

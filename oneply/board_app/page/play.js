@@ -33,7 +33,10 @@ export class Play {
       stopped: (game) => desk.keep(game),
     });
     desk.movers.play = (move) => this.#move(move);
-    byId("take-back").addEventListener("click", singleClicks(() => this.#takeBack()));
+    byId("take-back").addEventListener(
+      "click",
+      singleClicks(() => this.#takeBack()),
+    );
     byId("resign").addEventListener("click", () =>
       desk.edit("Resign", (game) => this.#finish(game, { result: lossFor(game.match.side), reason: "resignation" })),
     );

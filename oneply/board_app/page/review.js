@@ -1,6 +1,6 @@
 // Reviewing a game: asking for the review, and what it says of the move on the board.
 
-import { byId, capitalised, html, onSubmit, percent, playerOptions, revealBoard } from "./dom.js";
+import { byId, capitalised, html, onSubmit, playerOptions, revealBoard } from "./dom.js";
 import { SIDES, turnOf } from "./fen.js";
 import { drawGraph } from "./graph.js";
 import { GLYPHS, MARKS } from "./notation.js";
@@ -50,7 +50,8 @@ export class Review {
     try {
       const question = { tree: game.tree, player: this.#form.elements.judge.value };
       const { tree, ...review } = await ask("review", question, running.requests.signal);
-      if (game.version !== running.version) throw new Error("The game changed during its review. Review it again.");
+      if (game.version !== running.version || !this.#desk.holds(game))
+        throw new Error("The game changed during its review. Review it again.");
       this.#running = null;
       const apply = () => {
         const { line } = game;

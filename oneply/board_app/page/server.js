@@ -6,7 +6,7 @@ const MILLISECONDS_BETWEEN_TRIES = 700;
 const STOPPING = 503;
 
 // Sends "change" when `isWaiting` does.
-export const connection = Object.assign(new EventTarget(), { isWaiting: false });
+export const connection = Object.assign(new EventTarget(), { isWaiting: false, canReload: () => true });
 
 let firstSetup = null;
 let waiting = null;
@@ -41,8 +41,8 @@ async function waitForServer() {
   let reply;
   do await pause(MILLISECONDS_BETWEEN_TRIES);
   while (!(reply = await post("setup", {})));
-  // It has other players now. A reload loses nothing, since everything is in the store.
-  if (firstSetup && reply.text !== firstSetup) await new Promise(() => location.reload());
+  // It has other players now.
+  if (firstSetup && reply.text !== firstSetup && connection.canReload()) await new Promise(() => location.reload());
   waiting = null;
   setWaiting(false);
 }

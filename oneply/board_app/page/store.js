@@ -4,21 +4,27 @@ const PREFIX = "oneply-game-"; // A key for each game, so that two tabs never wr
 const HISTORY = "oneply-history";
 const MOST_STEPS = 200;
 
+const hashOf = (text = "") => [...text].reduce((hash, each) => (Math.imul(hash, 31) + each.codePointAt(0)) | 0, 0);
+
 export class Store {
   #texts = new Map();
   #unsaved = new Set();
-  #steps = JSON.parse(sessionStorage.getItem(HISTORY)) ?? { undo: [], redo: [] };
+  #steps;
 
   // `changedElsewhere` gets the id of a game that another tab has changed.
   constructor(changedElsewhere) {
     for (const key of Object.keys(localStorage))
       if (key.startsWith(PREFIX)) this.#texts.set(key.slice(PREFIX.length), localStorage.getItem(key));
+    const { undo = [], redo = [], left = {} } = JSON.parse(sessionStorage.getItem(HISTORY)) ?? {};
+    this.#steps = { undo, redo };
+    for (const [id, hash] of Object.entries(left)) if (hash !== hashOf(this.#texts.get(id))) this.#forgetSteps(id);
+    // A page that the browser kept while it was away has missed the other tabs' changes.
+    addEventListener("pageshow", ({ persisted }) => persisted && !this.isFull && location.reload());
     addEventListener("storage", ({ key, newValue }) => {
       if (!key?.startsWith(PREFIX)) return;
       const id = key.slice(PREFIX.length);
       this.#hold(id, newValue);
-      // Undoing one of this tab's steps would now undo the other's work too.
-      for (const way of ["undo", "redo"]) this.#steps[way] = this.#steps[way].filter(({ texts }) => !(id in texts));
+      this.#forgetSteps(id);
       changedElsewhere(id);
     });
     addEventListener("pagehide", () => this.#saveSteps());
@@ -82,6 +88,11 @@ export class Store {
     return before;
   }
 
+  // For a game that another tab has changed. Undoing one of this tab's steps would undo that work too.
+  #forgetSteps(id) {
+    for (const way of ["undo", "redo"]) this.#steps[way] = this.#steps[way].filter(({ texts }) => !(id in texts));
+  }
+
   #hold(id, text) {
     if (text === null) this.#texts.delete(id);
     else this.#texts.set(id, text);
@@ -90,11 +101,11 @@ export class Store {
   // As many of the latest as there is room for.
   #saveSteps(most = MOST_STEPS) {
     const latest = (steps) => (most ? steps.slice(-most) : []);
+    const [undo, redo] = [latest(this.#steps.undo), latest(this.#steps.redo)];
+    const ids = new Set([...undo, ...redo].flatMap(({ texts }) => Object.keys(texts)));
+    const left = Object.fromEntries([...ids].map((id) => [id, hashOf(this.#texts.get(id))]));
     try {
-      sessionStorage.setItem(
-        HISTORY,
-        JSON.stringify({ undo: latest(this.#steps.undo), redo: latest(this.#steps.redo) }),
-      );
+      sessionStorage.setItem(HISTORY, JSON.stringify({ undo, redo, left }));
     } catch {
       if (most) this.#saveSteps(most >> 1);
     }
