@@ -18,8 +18,8 @@ from oneply.eval.rungs import RUNGS
 from oneply.eval.statistics import ELO_A_LOGIT, Z
 
 # A level picks its move at a fixed depth, so a deeper search would change nothing. Each meets these rungs.
-LEVELS = {1500: (3, (2, 3)), 1900: (5, (4, 5)), 2300: (7, (6,)), 2600: (9, (7,))}
-GAMES = (120, 120, 120, 120, 120, 120, 120, 80, 40)  # By the stronger rung of a match.
+LEVELS = {1500: (3, (2, 3)), 1900: (5, (4, 5)), 2300: (7, (6,))}
+GAMES = (120, 120, 120, 120, 120, 120, 120, 120, 80)  # By the stronger rung of a match.
 
 Entrant = tuple[str, int] | int  # An engine with its rung, or a level.
 

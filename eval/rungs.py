@@ -9,13 +9,13 @@ RUNGS = (
     "stockfish:depth=1",
     "stockfish:depth=3",
     "stockfish:depth=5",
+    "stockfish:depth=6",
     "stockfish:depth=7",
     "stockfish:depth=9",
-    "stockfish:depth=11",
 )
 _RATINGS = {
-    "Stockfish 15.1": (700, 1000, 1300, 1600, 1700, 1900, 2200, 2500, 2800),
-    "Stockfish 16": (700, 1000, 1300, 1600, 1700, 1900, 2200, 2500, 2800),
+    "Stockfish 15.1": (958, 1293, 1547, 1870, 2006, 2188, 2380, 2743, 3225),
+    "Stockfish 16": (850, 1253, 1516, 1869, 1926, 2258, 2515, 2724, 3049),
 }
 
 
