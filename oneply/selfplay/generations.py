@@ -31,13 +31,14 @@ from oneply.model.network import initial_weights
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.search_player import SearchPlayer
 from oneply.selfplay.games import play_itself
+from oneply.storage.claims import stored_work
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, overridden, resolve_config
 from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, Round, SettingsFolder, first_model, run_rounds
 
-_MATCH, _PLOT = "match.pgn", "elo.png"
+_WORK, _MATCH, _PLOT = "selfplay", "match.pgn", "elo.png"
 _GAMES_A_SHARD = 32  # Played together, and all that a kill can lose.
 _EPOCHS = 4  # How often a position is trained on, over the generations for which it stays in the window.
 _DISTILLED_RATE = 0.05  # Of the preset's learning rate, so as not to undo what a model already knows.
@@ -118,6 +119,8 @@ def self_play(
         first = Model(config.model, initial_weights(config.model, seed))
     rate = config.recipe.learning_rate * (_DISTILLED_RATE if init_from else 0.5)
     recipe = msgspec.structs.replace(config.recipe, from_visits=True, learning_rate=rate, warmup_steps=10)
+    if begun := stored_work(folder, _WORK, _Asked):  # A preset's recipe may change between releases.
+        recipe = msgspec.structs.replace(begun.recipe, seed=seed)
     config = TrainConfig(first.config, recipe, saving=Saving(keep=1))  # Refuses a model that cannot learn this way.
     book = load_openings(starts)
     boards = book if starts else [chess.Board()]
@@ -127,7 +130,7 @@ def self_play(
     asked = _Asked(games, search, window, match_games, starts_hash, first.sha256, recipe)
     latest = max((number for number, home in enumerate(homes) if (home / MODEL).exists()), default=0)
     method = _SelfPlay(homes, latest, asked, config, options, boards, book, exclusions)
-    run_rounds(SettingsFolder(folder, "selfplay", asked, first, homes[latest] / MODEL), method, exclusions)
+    run_rounds(SettingsFolder(folder, _WORK, asked, first, homes[latest] / MODEL), method, exclusions)
     return SelfPlayResult(method.rated, str(folder / _PLOT))
 
 

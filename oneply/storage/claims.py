@@ -6,7 +6,7 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import msgspec
 
@@ -17,6 +17,7 @@ from oneply.storage.places import Location, Place, exists, files_under, is_local
 
 FORMAT_VERSION = 1
 _SETTINGS = "settings.json"
+_Kind = TypeVar("_Kind", bound=Settings)
 
 
 class _Work(msgspec.Struct):
@@ -66,14 +67,20 @@ class Claim:
 
     def keep_to_work(self, work: str, settings: Settings) -> None:
         """As `keep_to`, for work that has no settings file of its own."""
-        path = self.folder / _SETTINGS
-        if not exists(path):
+        if stored := stored_work(self.folder, work, type(settings)):
+            require_unchanged(stored, settings, where=self.folder)
+        else:
             self.keep_to(_SETTINGS, _Work(FORMAT_VERSION, work, msgspec.to_builtins(settings)))
-            return
-        stored = decode_stored(path.read_bytes(), _Work, version=FORMAT_VERSION, where=path)
-        if stored.work != work:
-            raise occupied(self.folder)
-        require_unchanged(convert_stored(stored.settings, type(settings), where=path), settings, where=self.folder)
+
+
+def stored_work(folder: Place, work: str, kind: type[_Kind]) -> _Kind | None:
+    """The settings that `keep_to_work` stored, if the work has begun."""
+    if not exists(path := folder / _SETTINGS):
+        return None
+    stored = decode_stored(path.read_bytes(), _Work, version=FORMAT_VERSION, where=path)
+    if stored.work != work:
+        raise occupied(folder)
+    return convert_stored(stored.settings, kind, where=path)
 
 
 @contextlib.contextmanager

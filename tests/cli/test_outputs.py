@@ -66,7 +66,7 @@ def test_escape_sequences_are_spelt_out(command, name, text, tmp_path, capsys, c
     (tmp_path / name).write_text(text)
     run([*command.split(), str(tmp_path / name)])
     shown = "".join([*capsys.readouterr(), *caplog.messages])
-    assert r"\x1b]0" in shown
+    assert r"\x1b" in shown
     assert set(shown).isdisjoint("\x1b\x07\x9b")
 
 

@@ -9,6 +9,7 @@ import pytest
 from oneply import annotate_game, load_player, review_games
 from oneply.board.pgn import RawGame, UnusableGameError, format_game, played_board
 from oneply.board_app import games as board_games
+from oneply.eval.position_text import typed_games
 from tests.support import random_game
 
 
@@ -36,9 +37,9 @@ def by_annotating(text, _):
 
 
 def on_the_board(text, _):
-    visit = types.SimpleNamespace(player=lambda _: load_player("default"), abandoned=lambda: False)
-    tree = board_games.read(board_games.Pasted(text), visit)["tree"]
-    return board_games.review(board_games.ToReview(tree, 0), visit)["report"].moves
+    visit = types.SimpleNamespace(player=load_player, abandoned=lambda: False)
+    tree = board_games.opened(next(iter(typed_games(text, {}))), {})["tree"]
+    return board_games.review(board_games.ToReview(tree, "default"), visit)["report"].moves
 
 
 @pytest.mark.parametrize("judge", [by_the_command, by_annotating, on_the_board])
