@@ -38,13 +38,16 @@ export function onSubmit(form, act) {
 }
 
 const DOUBLE_TAP_MILLISECONDS = 300;
-let lastGuardedClick = -Infinity;
+const DOUBLE_TAP_PIXELS = 24;
+let earlierClick, lastClick;
+addEventListener("click", (event) => ([earlierClick, lastClick] = [lastClick, event]), { capture: true });
+
+const repeatsTheTap = ({ timeStamp, clientX, clientY }) =>
+  timeStamp - earlierClick?.timeStamp < DOUBLE_TAP_MILLISECONDS &&
+  Math.hypot(clientX - earlierClick.clientX, clientY - earlierClick.clientY) < DOUBLE_TAP_PIXELS;
 
 // For what must not happen twice. Not every browser counts the second half of a double tap in `detail`.
-export const singleClicks =
-  (action) =>
-  ({ detail, timeStamp }) => {
-    const isSecond = detail > 1 || (detail > 0 && timeStamp - lastGuardedClick < DOUBLE_TAP_MILLISECONDS);
-    lastGuardedClick = timeStamp;
-    if (!isSecond) action();
-  };
+export const singleClicks = (action) => (event) => {
+  const isSecond = event.detail > 1 || (event.detail > 0 && repeatsTheTap(event));
+  if (!isSecond) action();
+};
