@@ -49,8 +49,10 @@ def test_it_continues_from_the_model_file_alone(games, model_file, tmp_path):
     assert after.sha256 != before.sha256
     (earlier,), (later,) = (history_of(each, "").read.values() for each in (before, after))
     assert 0 < earlier.entries < later.entries
-    fresh = set(labels_of(tmp_path / "there/work/round-2/labels"))
-    assert len(fresh & seen) < len(fresh) / 4
+    # The student's own games share their first moves.
+    fresh = {fen for fen in labels_of(tmp_path / "there/work/round-2/labels") if int(fen.split()[-1]) > 2}
+    assert fresh
+    assert fresh.isdisjoint(seen)
 
 
 @pytest.mark.slow
