@@ -33,31 +33,31 @@ def _transposing_the_narrower(inputs: Array, of_outputs: Array) -> Array:
 _product.defvjp(lambda inputs, kernel: (inputs @ kernel, (inputs, kernel)), _product_gradients)
 
 
-def _rounded(left: Array, right: Array) -> Array:
-    """The one form of product that XLA gives to a CPU's bfloat16 instructions."""
-    return jnp.matmul(left.astype(jnp.bfloat16), right.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+def _rounded(matrix: Array) -> Array:
+    """Flattening makes XLA lay it out by rows. With any other layout, a product falls back to float32, or fails."""
+    return jax.lax.optimization_barrier(matrix.astype(jnp.bfloat16).ravel()).reshape(matrix.shape)
+
+
+def _wide_product(left: Array, right: Array) -> Array:
+    """Of rounded operands, it is the one form of product that XLA gives to a CPU's bfloat16 instructions."""
+    return jnp.matmul(left, right, preferred_element_type=jnp.float32)
 
 
 def _rounded_product_saving(inputs: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
-    operands = inputs.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
-    return _rounded(*operands), operands
+    operands = _rounded(inputs), _rounded(kernel)
+    return _wide_product(*operands), operands
 
 
 def _rounded_product_gradients(saved: tuple[Array, Array], of_outputs: Array) -> tuple[Array, Array]:
-    (inputs, kernel), of_outputs = saved, of_outputs.astype(jnp.bfloat16)
+    (inputs, kernel), of_outputs = saved, _rounded(of_outputs)
     if inputs.shape[1] <= of_outputs.shape[1]:
-        of_kernel = _rounded(_transposed_copy(inputs), of_outputs)
+        of_kernel = _wide_product(_rounded(inputs.T), of_outputs)
     else:
-        of_kernel = jax.lax.optimization_barrier(_rounded(_transposed_copy(of_outputs), inputs)).T
-    return _rounded(of_outputs, _transposed_copy(kernel)), of_kernel
+        of_kernel = jax.lax.optimization_barrier(_wide_product(_rounded(of_outputs.T), inputs)).T
+    return _wide_product(of_outputs, _rounded(kernel.T)), of_kernel
 
 
-def _transposed_copy(matrix: Array) -> Array:
-    """Flattening makes XLA lay it out by rows. With any other layout, a product falls back to float32."""
-    return jax.lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
-
-
-_rounded_product = jax.custom_vjp(_rounded)
+_rounded_product = jax.custom_vjp(lambda inputs, kernel: _rounded_product_saving(inputs, kernel)[0])
 _rounded_product.defvjp(_rounded_product_saving, _rounded_product_gradients)
 
 

@@ -2,12 +2,14 @@ import chess
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 from hypothesis import example, given, settings, strategies
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.model.config import PRESETS
 from oneply.model.execution import Execution
 from oneply.model.features.bare import view_bare_boards
+from oneply.model.linear import linear
 from oneply.model.network import build, count_parameters, weight_shapes
 from oneply.train.config import resolve_config
 from tests.support import MOST_MOVES, boards, random_game, random_model
@@ -67,6 +69,13 @@ def test_rematerialising_changes_no_gradient():
     assert plain["layers.0.query.kernel"].any()
     for name in plain:
         np.testing.assert_allclose(again[name], plain[name], atol=1e-5)
+
+
+def test_a_mixed_layer_takes_features_that_were_computed_by_columns():
+    layer = linear(96, 128, nnx.initializers.normal(), dtype="float32", rngs=nnx.Rngs(0), mixed=True)
+    columns = np.random.default_rng(0).normal(size=(96, 512)).astype(np.float32)
+    outputs = jax.jit(lambda columns: layer(4 * columns.T.reshape(16, 32, 96)))(columns)
+    np.testing.assert_allclose(outputs.reshape(512, 128), 4 * columns.T @ layer.kernel[...], atol=0.01)
 
 
 def test_mixed_precision_changes_gradients_by_rounding_alone():
