@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, cast
@@ -76,6 +77,8 @@ def _work(connection: Connection) -> None:
         connection.recv()(call)
     except (OneplyError, OSError) as error:
         connection.send((None, [error]))
+    except Exception:  # As text, since not every exception can be sent.
+        connection.send((None, [RuntimeError(f"A worker failed.\n{traceback.format_exc()}")]))
     else:
         connection.send((None, []))
 

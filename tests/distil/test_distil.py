@@ -209,6 +209,11 @@ def test_a_workers_failure_is_the_drivers(job, message):
         serve_workers([job], None, threading.Event())
 
 
+def test_a_fault_in_a_worker_is_not_taken_for_a_kill():
+    with pytest.raises(RuntimeError, match="TypeError"):
+        serve_workers([int], None, threading.Event())
+
+
 @pytest.mark.slow
 def test_labels_wait_for_the_next_call_and_a_dataset_is_trained_on_once(games, dataset, model_file, tmp_path):
     waiting = distil(games, tmp_path, model_file, label_only=True, workers=1)
