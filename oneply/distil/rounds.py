@@ -44,9 +44,9 @@ from oneply.train.training_log import median_rates
 _WORK = "work/round-"  # What the path of all work in progress starts with.
 _MOST_WORKERS = 4096
 _MOST_EPOCHS = 2  # Four overfit.
-_CPU_LABELLING_SHARE = 0.68  # Of a round. Training then reads each position about twice.
-_MIXED_LABELLING_SHARE = 0.78  # The same, where mixed precision makes training faster.
-_ACCELERATOR_LABELLING_SHARE = 0.9  # It trains far faster than its host labels.
+# Of a call's first round. Later ones follow the measured speeds.
+_CPU_LABELLING_SHARE, _ACCELERATOR_LABELLING_SHARE = 0.68, 0.9
+_LEAST_LABELLING_SHARE = 0.3  # In a round of a few steps, training seems far slower than it is.
 _LOOKAHEAD_LABELLING_SHARE = 0.15  # A lookahead makes training far slower.
 # With a lookahead, Stockfish's labels are a small part of each batch, and are scarce. So they are read more often.
 _LOOKAHEAD_EPOCHS, _REPLAYED_ROUNDS = 6, 4
@@ -154,6 +154,7 @@ class _Distillation:
     settings: Mapping[str, Any]
     lookahead: bool
     is_finished: bool = False
+    _measured_share: float | None = None
 
     def start(self, model: Model | None) -> Model:
         self.history = history_of(model, self.folder / MODEL) if model else History()
@@ -254,6 +255,9 @@ class _Distillation:
             puzzle_moves=scores["puzzles"].action_accuracy if "puzzles" in scores else None,
             training=dataclasses.asdict(result) | median_rates(self.home / "run"),
         )
+        self._measured_share = balanced_share(
+            self._labelled.seconds / sum(record.positions.values()), result.seconds / record.samples
+        )
         self.history.rounds.append(record)
         self.history.read = self._labelled.read
         self.is_finished |= not self.schedule.seconds_left()
@@ -264,9 +268,12 @@ class _Distillation:
     def _labelling_share(self, looks_ahead: bool) -> float:
         if looks_ahead:
             return _LOOKAHEAD_LABELLING_SHARE
-        if not on_cpu():
-            return _ACCELERATOR_LABELLING_SHARE
-        return _MIXED_LABELLING_SHARE if self._config.hardware.dtype == "mixed" else _CPU_LABELLING_SHARE
+        return self._measured_share or (_CPU_LABELLING_SHARE if on_cpu() else _ACCELERATOR_LABELLING_SHARE)
+
+
+def balanced_share(labelling_seconds: float, training_seconds: float) -> float:
+    """The share of a round to label for, so that training just gets through its epochs. The times are a position's."""
+    return max(labelling_seconds / (labelling_seconds + _MOST_EPOCHS * training_seconds), _LEAST_LABELLING_SHARE)
 
 
 def _training_config(

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import os
 import random
@@ -84,8 +85,8 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
     assert "games" not in done.positions
 
 
-@pytest.mark.parametrize(("dtype", "share"), [("float32", 0.68), ("mixed", 0.78)])
-def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch, dtype, share):
+@pytest.mark.parametrize("dtype", ["float32", "mixed"])
+def test_most_of_the_first_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch, dtype):
     def stop(self, folder, student, read, seconds):
         raise TimeoutError(seconds, self.dtype)
 
@@ -94,7 +95,29 @@ def test_most_of_a_round_goes_to_labelling(games, model_file, tmp_path, monkeypa
         distil_model(
             games, tmp_path, minutes=50, round_minutes=50, init_from=model_file, settings={"hardware.dtype": dtype}
         )
-    assert stopped.value.args == (pytest.approx(share * 50 * 60, rel=0.06), dtype)
+    assert stopped.value.args == (pytest.approx(0.68 * 50 * 60, rel=0.06), dtype)
+
+
+@pytest.mark.slow
+def test_a_later_round_is_divided_by_the_speeds_of_the_last(games, model_file, tmp_path, monkeypatch):
+    label, train = Labelling.run, rounds.run_training
+
+    def at_a_hundred_a_second(self, folder, student, read, seconds):
+        if folder.parent.name == "round-2":
+            raise TimeoutError(seconds)
+        record = label(self, folder, student, read, 0)
+        record.seconds = sum(record.positions.values()) / 100
+        return record
+
+    def at_eight_hundred_a_second(*arguments):
+        result = train(*arguments)
+        return dataclasses.replace(result, seconds=result.step * 16 / 800)
+
+    monkeypatch.setattr(Labelling, "run", at_a_hundred_a_second)
+    monkeypatch.setattr(rounds, "run_training", at_eight_hundred_a_second)
+    with pytest.raises(TimeoutError) as stopped:
+        distil_model(games, tmp_path, minutes=1000, round_minutes=100, init_from=model_file, settings=SMALL_STEPS)
+    assert stopped.value.args[0] == pytest.approx(0.8 * 100 * 60, rel=0.02)
 
 
 def test_another_folder_and_another_start_are_refused(games, model_file, tmp_path):
