@@ -37,7 +37,7 @@ def strength(data: Path, work: Path) -> str:
     plot_accuracy([puzzles], picture)
     labels = oneply.measure_player("default", data / CHESSBENCH)
     points = oneply.solve_suite("default", data / STS).overall.share_of_points
-    assert puzzles.rating and points
+    assert puzzles.rating and points and labels.bias is not None
     rows = [
         (
             "10,000 Lichess puzzles",
@@ -48,6 +48,7 @@ def strength(data: Path, work: Path) -> str:
             f"Stockfish 16's best move in {labels.action_accuracy:.1%}; "
             f"gives away {100 * labels.regret:.2f} points of win probability a move",
         ),
+        ("Bias of its chosen move's value there", f"{100 * labels.bias:+.1f} points"),
         ("The Strategic Test Suite", f"{points.mean:.1%} of the points"),
     ]
     for depth in (1, 4):

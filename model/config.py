@@ -79,13 +79,17 @@ def _ours(layers: int, width: int, heads: int, widening: int, squares: int = 64,
     )
 
 
+def _with_all_features(network: ModelConfig) -> ModelConfig:
+    return msgspec.structs.replace(network, threats=True, after_move=True)
+
+
 _SMALL = _ours(5, 96, 3, 2, squares=32, move_layers=2)
 
 PRESETS = {
     "tiny": _ours(2, 64, 2, 2, squares=32),
     "small": _SMALL,
-    "base": msgspec.structs.replace(_ours(6, 128, 4, 2, squares=32, move_layers=3), threats=True),  # Of `default`.
-    "medium": msgspec.structs.replace(_ours(9, 192, 6, 2, squares=32, move_layers=4), threats=True),
+    "base": _with_all_features(_ours(6, 128, 4, 2, squares=32, move_layers=3)),  # Of `default`.
+    "medium": _with_all_features(_ours(9, 192, 6, 2, squares=32, move_layers=4)),
     "human": msgspec.structs.replace(_SMALL, target="behavioral_cloning", rated=True),
     "9M": _paper(8, 256),
     "136M": _paper(8, 1024),

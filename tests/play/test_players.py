@@ -165,3 +165,14 @@ def test_a_spec_may_hold_colons_and_commas():
 def test_a_wrong_spec_is_explained(wrong, cause):
     with pytest.raises(OneplyError, match=cause):
         load_player(wrong)
+
+
+@pytest.mark.parametrize("moves", ["", "e4", "e4 e5", "e4 e5 Nf3"])
+def test_the_shipped_model_does_not_put_both_sides_ahead(moves):
+    board, player = chess.Board(), load_player("default")
+    for move in moves.split():
+        board.push_san(move)
+    (mover,) = player.evaluate([board])
+    board.push(mover.moves[mover.win_probabilities.argmax()])
+    (opponent,) = player.evaluate([board])
+    assert mover.win_probabilities.max() + opponent.win_probabilities.max() == pytest.approx(1, abs=0.06)
