@@ -11,6 +11,7 @@ from dev import blunder_rates, board_pictures, identification_accuracy, review_a
 from oneply.bench.catalogue import BenchName, run_benchmarks
 from oneply.core.defaults import REVIEW_DEPTH
 from oneply.eval.puzzles import plot_accuracy
+from oneply.storage.files import read_lines
 
 ROOT = Path(__file__).resolve().parent.parent
 PUZZLES = "puzzles/lichess-10k.csv"  # The first 10,000 of Lichess's database.
@@ -147,7 +148,8 @@ def personal(data: Path, work: Path) -> str:
 
 
 def probes(data: Path, work: Path) -> str:
-    printed = subprocess.check_output([sys.executable, ROOT / "examples/look_inside.py", data / EARLY_GAMES], text=True)
+    (games := work / "games.pgn").write_text("".join(read_lines(data / EARLY_GAMES)))
+    printed = subprocess.check_output([sys.executable, ROOT / "examples/look_inside.py", games], text=True)
     return f"```\n{printed}```"
 
 

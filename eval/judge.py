@@ -23,7 +23,7 @@ from oneply.play.engine_player import EnginePlayer
 from oneply.play.player import Player
 
 MOST_DEPTH = 30
-_DOUBT = 0.03  # Below the smallest mark, so that no move is marked on a first look.
+_DOUBT = 0.01  # Far below the smallest mark, since a player may overlook a blunder from both sides.
 _QUICK_DEPTH = 9  # Shallower searches see blunders that are not there.
 _RIVALS = 3  # Without Stockfish, how many of the player's best moves a doubtful one is compared with.
 _HISTORY = 100  # Plies that can bear on a repetition before the fifty-move rule ends the game.
