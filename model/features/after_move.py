@@ -11,6 +11,7 @@ from oneply.model.features import bitboards
 from oneply.model.features.bitboards import Bits, count, is_any, only, union, where
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.chances import Chances, chances_of
+from oneply.model.features.checks import BY_QUEEN, Checks, checks_of
 from oneply.model.features.control import BISHOPS, KINGS, KNIGHTS, PAWNS, QUEENS, ROOKS, Control, control_of, other
 from oneply.model.features.fusion import materialised, stacked
 from oneply.model.features.geometry import KING, PAWN, ROOK, THEIRS, WORTH
@@ -44,6 +45,13 @@ AFTER_MOVE = Blocks(
     net_gain=len(_SIGNED_STEPS),
     net_gain_with_answer=len(_SIGNED_STEPS),
     material=2,
+    # Of the checks that it allows.
+    mate=2,  # Or else one that only a hopeless block delays.
+    mating_nets=2 * 2 * 2,  # With one flight or two, by the queen or not, and whether she can follow.
+    only_blocks=2,  # With no flight, or one.
+    lasting_checks=1,
+    check_gain=3 * len(_STEPS),  # In all, beyond the best capture, and that again where the king must move.
+    net_gain_with_checks=len(_SIGNED_STEPS),  # The steps of `net_gain` that a check takes away.
 )
 _LAST_RANK = bitboards.constant(np.arange(64) // 8 == np.array([[0], [7]]))
 # In the order in which they join an exchange: pawns, minor pieces, rooks, queens, reserves and the king.
@@ -83,7 +91,8 @@ def view_after_moves(view: View, moves: Moves) -> AfterMove:
     second = (losses * ((losses < greatest) | is_tied)).max(axis=1, keepdims=True)
     net_gain = played.gain - greatest[0]
     material = WORTH[PAWN:KING] @ (count(played.pieces[0, :KINGS]) - count(played.pieces[1, :KINGS]))
-    blocks = _from_sets(control, chances) | {
+    blocks = _from_sets(control, chances) | _from_checks(checks_of(control, chances), played.gain, greatest[0, 0])
+    blocks |= {
         "greatest_dangers": by_side.max(axis=2) / 4,
         "summed_dangers": jnp.minimum(by_side.sum(axis=2) / 8, 3),
         "greatest_loss": greatest > _STEPS,
@@ -203,3 +212,31 @@ def _from_sets(control: Control, chances: Chances) -> dict[str, Array]:
         "checkers": count(control.checkers[1]) > np.arange(2)[:, None],
         "replies": 2 * (replies == np.arange(4)[:, None]),
     }
+
+
+def _from_checks(checks: Checks, gain: Array, loss: Array) -> dict[str, Array]:
+    """These are rare and decisive, so they are doubled, which makes them quicker to learn."""
+
+    def exists(holds: Array) -> Array:
+        return holds.astype(jnp.float32).max(axis=-2)
+
+    lasts = ~checks.can_be_taken
+    moves_king = lasts & ~checks.block_holds
+    none, one, two = (checks.flights == count for count in range(3))
+    mate, delayed = exists(lasts & none & ~checks.can_be_blocked), exists(moves_king & none)
+    nets = [
+        moves_king & flights & by & follows
+        for flights in (one, two)
+        for by in (BY_QUEEN[:, None], ~BY_QUEEN[:, None])
+        for follows in (checks.queen_follows, ~checks.queen_follows)
+    ]
+    most, most_forced = checks.gain.max(axis=0), (checks.gain * moves_king).max(axis=0)
+    blocks = {
+        "mate": stacked([mate, delayed - mate]),
+        "mating_nets": exists(stacked(nets)) * (1 - delayed),
+        "only_blocks": exists(lasts & checks.block_holds & stacked([none, one])),
+        "lasting_checks": lasts.astype(jnp.float32).sum(axis=0) / 4,
+        "check_gain": stacked([most, most - loss, most_forced - loss])[:, None] > _STEPS,
+        "net_gain_with_checks": (gain - jnp.maximum(most, loss) > _SIGNED_STEPS) ^ (gain - loss > _SIGNED_STEPS),
+    }
+    return {name: 2 * block for name, block in blocks.items()}

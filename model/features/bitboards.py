@@ -42,6 +42,12 @@ def where(holds: Bool[Array | np.ndarray, "... boards"], bits: Bits) -> Bits:
     return jnp.where(holds[..., None, :], bits, 0)
 
 
+def first_of(bits: Bits) -> Bits:
+    """The lowest square of each set."""
+    is_first_half = np.arange(2)[:, None] == 0
+    return materialised(jnp.where(is_first_half | (bits[..., :1, :] == 0), bits & -bits, 0))
+
+
 def is_any(bits: Bits) -> Bool[Array, "... boards"]:
     return materialised(bits[..., 0, :] | bits[..., 1, :] != 0)
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Int
 
 from oneply.model.features import bitboards, geometry
 from oneply.model.features.bitboards import Bits, is_any, step, tally, union
-from oneply.model.features.control import CHEAPER, KINGS, KNIGHTS, PAWNS, Control, of_kinds, other, reach
+from oneply.model.features.control import CHEAPER, KINGS, KNIGHTS, PAWNS, QUEENS, Control, of_kinds, other, reach
 from oneply.model.features.fusion import stacked
 
 ByKind = Int[Array, "side kinds 2 boards"]
@@ -29,6 +29,7 @@ class Chances(NamedTuple):
     # The squares to which a side's pieces could move.
     safe: ByKind
     checks: ByKind
+    lines_to_king: Bits  # From where a queen would check.
     forks: ByKind  # Safe moves that attack two pieces.
     trapping: ByKind  # Safe checks that leave the king no flight.
     mates: ByKind
@@ -63,6 +64,7 @@ def chances_of(control: Control, kings: Int[Array, "side boards"]) -> Chances:
     return Chances(
         safe,
         checks,
+        sights.once[0][:, QUEENS],
         safe & sights.twice[1],
         trapping,
         mates,

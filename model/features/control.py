@@ -21,9 +21,9 @@ def _directions(*numbers: int) -> np.ndarray:
     return -np.isin(np.arange(8), numbers).astype(np.int32)[:, None, None]
 
 
-_DIAGONAL = _directions(1, 3, 5, 7)
-_CAPTURING = np.stack([_directions(1, 7), _directions(3, 5)])
-_FORWARD = np.stack([_directions(0), _directions(4)])
+DIAGONAL = _directions(1, 3, 5, 7)
+CAPTURING = np.stack([_directions(1, 7), _directions(3, 5)])
+FORWARD = np.stack([_directions(0), _directions(4)])
 _THIRD_RANK = bitboards.constant(np.arange(64) // 8 == np.array([[5], [2]]))
 
 
@@ -36,6 +36,9 @@ class Control(NamedTuple):
     attacks: Tally  # By kind.
     reserves: Tally  # By sliders that attack once the piece before them has gone.
     attackers: Tally  # All of a side's, with its reserves and its king.
+    guarded: Tally  # By all of a side's pieces, pinned or not, and without reserves.
+    sliders: ByDirection  # Those that move in each direction.
+    king_rays: ByDirection
     near_king: Bits
     flights: Bits  # The king's legal moves.
     moves: Int[Array, "side kinds 2 boards"]  # Without castling and en passant.
@@ -54,7 +57,7 @@ def reach(origins: Int[Array, "... side kinds 2 boards"], empty: Bits, *, backwa
     """What each kind attacks from its origins. `backward` gives the squares from which it would attack them."""
     pawns, knights, bishops, rooks, queens = (each[..., None, :, :] for each in jnp.unstack(origins, axis=-3))
     return _by_kind(
-        step(pawns & (_CAPTURING[::-1] if backward else _CAPTURING)),
+        step(pawns & (CAPTURING[::-1] if backward else CAPTURING)),
         jump(knights),
         *slide(stacked(jnp.broadcast_arrays(_on_their_lines(bishops, rooks), queens)), empty[..., None, :, :]),
     )
@@ -62,11 +65,11 @@ def reach(origins: Int[Array, "... side kinds 2 boards"], empty: Bits, *, backwa
 
 def _on_their_lines(bishops: ByDirection, rooks: ByDirection) -> ByDirection:
     """The two never slide in the same direction, so one fill serves both."""
-    return bishops & _DIAGONAL | rooks & ~_DIAGONAL
+    return bishops & DIAGONAL | rooks & ~DIAGONAL
 
 
 def _by_kind(pawns: ByDirection, knights: ByDirection, lesser: ByDirection, queens: ByDirection) -> Array:
-    return stacked([pawns, knights, lesser & _DIAGONAL, lesser & ~_DIAGONAL, queens], axis=-4)
+    return stacked([pawns, knights, lesser & DIAGONAL, lesser & ~DIAGONAL, queens], axis=-4)
 
 
 def control_of(pieces: Int[Array, "side 6 2 boards"]) -> Control:
@@ -79,11 +82,11 @@ def control_of(pieces: Int[Array, "side 6 2 boards"]) -> Control:
     rays, king_rays = slide(sliders, through_king), slide(king, empty[None])
     king_steps, king_jumps = step(king), jump(king)
     near_king = union(king_steps)
-    guarded = union(rays | step(pawns & _CAPTURING) | jump(knights)) | near_king
+    guarded = tally(jnp.concatenate([rays | step(pawns & CAPTURING) | king_steps, jump(knights)], axis=1))
     # Between a king and a slider that points at it, this is the one piece in the way, or else the empty squares.
     lines = king_rays & opposite(other(rays))
     on_lines = union(lines)
-    checkers = union(king_rays & other(sliders) | king_jumps & other(knights) | king_steps & _CAPTURING & other(pawns))
+    checkers = union(king_rays & other(sliders) | king_jumps & other(knights) | king_steps & CAPTURING & other(pawns))
     checks = bitboards.count(checkers)
     evasions = bitboards.where(checks == 1, checkers | on_lines & empty) | bitboards.where(checks == 0, jnp.int32(-1))
 
@@ -92,16 +95,16 @@ def control_of(pieces: Int[Array, "side 6 2 boards"]) -> Control:
     backed = rays & (sliders | other(sliders))
     by_lesser, by_queens, from_behind = slide(stacked([lesser & is_free, queens & is_free, backed]), through_king)
     single_steps = step(pawns & is_free)
-    by_kind = _by_kind(single_steps & _CAPTURING, jump(knights & ~pinned[:, None]), by_lesser, by_queens)
-    attacks, reserves = tally(by_kind), tally(from_behind | step(rays & pawns & _CAPTURING))
+    by_kind = _by_kind(single_steps & CAPTURING, jump(knights & ~pinned[:, None]), by_lesser, by_queens)
+    attacks, reserves = tally(by_kind), tally(from_behind | step(rays & pawns & CAPTURING))
     others = stacked([reserves.once, reserves.twice, near_king], axis=1)
     attackers = tally(jnp.concatenate([attacks.once, attacks.twice, others], axis=1))
 
-    pushes = union(single_steps & _FORWARD) & empty
-    pushes |= union(step((pushes & _THIRD_RANK)[:, None]) & _FORWARD) & empty
+    pushes = union(single_steps & FORWARD) & empty
+    pushes |= union(step((pushes & _THIRD_RANK)[:, None]) & FORWARD) & empty
     pawn_moves = attacks.once[:, PAWNS] & other(owned) | pushes
     moves = jnp.concatenate([pawn_moves[:, None], attacks.once[:, KNIGHTS:] & ~owned[:, None]], axis=1)
-    flights = near_king & ~owned & ~other(guarded)
+    flights = near_king & ~owned & ~other(guarded.once)
     discoverers = other(on_lines) & owned
     return Control(
         pieces,
@@ -110,6 +113,9 @@ def control_of(pieces: Int[Array, "side 6 2 boards"]) -> Control:
         attacks,
         reserves,
         attackers,
+        guarded,
+        sliders,
+        king_rays,
         near_king,
         flights,
         moves,

@@ -18,7 +18,7 @@ from oneply.distil.samples import ENDGAME_LINE, STRIDE, Kind, Sample, endgames, 
 from oneply.play.player import Player
 
 # The model has far more to learn from puzzles, but in them every tactic works. Mostly puzzles never won more games.
-_SHARES: dict[Kind, float] = {"endgames": 0.05, "games": 0.2, "own games": 0.57, "puzzles": 0.18}
+_SHARES: dict[Kind, float] = {"endgames": 0.08, "games": 0.18, "own games": 0.56, "puzzles": 0.18}
 _OPENING_PLIES = 16
 _RECENT_OPENINGS = 4096
 _HELD_OUT_STRIDE = 3

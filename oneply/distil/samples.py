@@ -39,7 +39,6 @@ class Sample:
     played: chess.Move | None = None  # It gets a deep search. In a puzzle it is the solution, or the mistake before it.
     is_solution: bool = False
     punishment: chess.Move | None = None  # The puzzle's answer to `played`.
-    plies_to_follow: int = 0  # Along the teacher's best moves.
     liked: tuple[chess.Move, ...] = ()  # The student's favourites, best first.
 
 
@@ -83,7 +82,7 @@ def endgames(rng: random.Random, tables: Sequence[str]) -> Iterator[Sample]:
     while True:
         board = random_endgame(rng, rng.choice(in_tables if in_tables and rng.random() < 0.2 else basic))
         board.halfmove_clock = rng.randrange(30)
-        yield Sample("endgames", board, plies_to_follow=2 * ENDGAME_LINE - 1)
+        yield Sample("endgames", board)
 
 
 def own_games(student: Player, starts: Sequence[chess.Board], rng: random.Random) -> Iterator[Sample]:

@@ -29,6 +29,7 @@ from oneply.storage.places import Location
 _REMEMBERED_BATCHES = 64  # A position is labelled once in so many. For ever, a small input would leave only endgames.
 _SEARCHED, _SEARCHED_BESIDE_SOLUTION = 5, 3  # Of the student's favourites.
 _NEAR_MISSES_APART = 3
+_STRAYS_APART = 2  # In an ending the student makes one move in so many, to reach the positions that it will meet.
 _BLUNDER = 0.1  # Of win probability.
 _SOLUTION_LEAD = 200  # Centipawns. Lichess accepts a puzzle only if its solution is far ahead of every other move.
 
@@ -154,10 +155,16 @@ def _follow_ups(sample: Sample, labels: Positions, number: int) -> Iterator[Samp
         board.push(move)
         return board
 
-    chances, best = win_probability(labels.scores), ACTION_MOVES[labels.actions[labels.scores.argmax()]]
-    if sample.plies_to_follow:
-        if labels.scores.max():  # A drawn ending has no progress to show.
-            yield Sample(sample.kind, after(best), plies_to_follow=sample.plies_to_follow - 1)
+    def score_of(move: chess.Move) -> np.ndarray:
+        return labels.scores[labels.actions == ACTION_IDS[move.uci()]]
+
+    best = ACTION_MOVES[labels.actions[labels.scores.argmax()]]
+    if sample.kind == "endgames":
+        # To the very end, since random starts are seldom near the mate. A drawn ending has no progress to show.
+        if score_of(best) and not sample.board.is_fifty_moves():
+            chosen = sample.liked[0] if sample.liked and sample.board.fullmove_number % _STRAYS_APART == 0 else best
+            # A move that loses more ground could repeat a position, which would end the line.
+            yield Sample("endgames", after(chosen if score_of(chosen) >= score_of(best) - 1 else best))
     elif sample.punishment:
         if (
             number % _NEAR_MISSES_APART == 0
@@ -167,5 +174,5 @@ def _follow_ups(sample: Sample, labels: Positions, number: int) -> Iterator[Samp
             yield Sample("near misses", board, sample.punishment)
     elif sample.liked and sample.kind in ("games", "own games"):
         chosen = sample.liked[0]
-        if chances.max() - chances[labels.actions == ACTION_IDS[chosen.uci()]][0] > _BLUNDER:
+        if win_probability(score_of(best)) - win_probability(score_of(chosen)) > _BLUNDER:
             yield Sample("refutations", after(chosen))

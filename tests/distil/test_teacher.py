@@ -14,7 +14,7 @@ from oneply.datasets.entries import PuzzleRow
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.distil.samples import Sample, samples_in
-from oneply.distil.teacher import Teacher, TeacherSettings
+from oneply.distil.teacher import Teacher, TeacherSettings, _follow_ups
 
 SCHOLARS_MATE = "r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3"
 
@@ -83,7 +83,19 @@ def test_each_position_is_taught_once_with_every_move(teacher, student):
 
 
 def test_an_endgame_is_followed_to_the_mate(teacher, student):
-    sample = Sample("endgames", chess.Board("8/8/8/3k4/8/8/8/KQ6 w - - 0 1"), plies_to_follow=31)
+    sample = Sample("endgames", chess.Board("8/8/8/3k4/8/8/8/KQ6 w - - 0 1"))
     positions, _ = teach(teacher, student, [sample])
     assert len(positions) > 5
     assert max(scores_of(positions, len(positions) - 1).values()) == mate_score(1)
+
+
+def test_in_an_ending_the_student_makes_every_other_move_unless_it_loses_ground(teacher):
+    for number in (40, 41):
+        board = chess.Board(f"8/8/8/8/3k4/8/8/KR6 w - - 0 {number}")
+        labels = teacher.label([Sample("endgames", board)]).positions
+        scores = scores_of(labels)
+        best = max(scores, key=scores.get)
+        assert {0, 1, 2} <= {scores[best] - each for each in scores.values()}
+        for liked, score in scores.items():
+            (following,) = _follow_ups(Sample("endgames", board, liked=(chess.Move.from_uci(liked),)), labels, 0)
+            assert following.board.peek().uci() == (liked if number == 40 and score >= scores[best] - 1 else best)
