@@ -29,6 +29,7 @@ class Chances(NamedTuple):
     # The squares to which a side's pieces could move.
     safe: ByKind
     checks: ByKind
+    discoveries: ByKind  # Checks by the piece behind, in which this one takes or attacks something.
     lines_to_king: Bits  # From where a queen would check.
     forks: ByKind  # Safe moves that attack two pieces.
     trapping: ByKind  # Safe checks that leave the king no flight.
@@ -54,7 +55,8 @@ def chances_of(control: Control, kings: Int[Array, "side boards"]) -> Chances:
     to_king, to_prey = jnp.broadcast_to(king, pieces.shape), is_prey & ~victims[:, :KNIGHTS]
     sights = tally(reach(stacked([to_king, to_prey]), control.empty, backward=True))
     checks = moves & sights.once[0]
-    after_checks, after_moves = union(reach(stacked([checks & safe, safe]), through_king))
+    reached = union(reach(stacked([checks & safe, safe, pieces & control.discoverers[:, None]]), through_king))
+    after_checks, after_moves, by_discoverers = reached
 
     flights = is_any(step(king) & other(control.flights)[:, None])
     covering = stacked([jnp.asarray(_COVERING[side])[..., kings[1 - side]] for side in range(2)])
@@ -64,6 +66,7 @@ def chances_of(control: Control, kings: Int[Array, "side boards"]) -> Chances:
     return Chances(
         safe,
         checks,
+        moves & by_discoverers & (sights.once[1] | union(victims)[:, None]),
         sights.once[0][:, QUEENS],
         safe & sights.twice[1],
         trapping,

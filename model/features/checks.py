@@ -120,14 +120,16 @@ def _sights_of(control: Control, target: Bits) -> _Sights:
     to_king = opposite(control.king_rays[0])
     by_others = control.guarded.twice[1] | control.guarded.once[1] & ~_attacks(origin, from_origin, _STARTS_AS)
     is_single = ~is_any(uncovered & king)
-    between = where(is_single, union(from_target & _SLIDES[_LANDS_AS] & to_king))
+    attacked = _attacks(target, from_target, _LANDS_AS)
+    between = where(
+        is_single | ~is_any(attacked & king), union((from_target & _SLIDES[_LANDS_AS] | opened[1]) & to_king)
+    )
 
     victim = target[:, None]
     by_victim = where(is_any(victim & control.sliders[0]), from_target) | jump(victim & ours[KNIGHTS])
     by_victim = union(by_victim | step(victim & ours[PAWNS] & CAPTURING[0]))
     guards = tally(jnp.concatenate([control.attacks.once[0], control.attacks.twice[0]]))
     defended = guards.twice | guards.once & ~by_victim | exposed
-    attacked = _attacks(target, from_target, _LANDS_AS)
     takers = union(
         from_target & control.sliders[0] | jump(victim) & ours[KNIGHTS] | step(victim) & CAPTURING[1] & ours[PAWNS]
     )
@@ -137,8 +139,8 @@ def _sights_of(control: Control, target: Bits) -> _Sights:
 
 def _targets(control: Control, chances: Chances) -> Bits:
     promotions = control.moves[1, PAWNS] & _HOME_RANK & chances.lines_to_king[1]
-    left = jnp.concatenate([chances.checks[1], promotions[None]]) & control.evasions[1]
-    safe = jnp.concatenate([chances.safe[1], chances.safe[1, :KNIGHTS]])
+    left = jnp.concatenate([chances.checks[1] | chances.discoveries[1], promotions[None]]) & control.evasions[1]
+    safe = jnp.concatenate([chances.safe[1] | chances.discoveries[1], chances.safe[1, :KNIGHTS]])
     turns = []
     for _ in range(max(_MOST)):
         turns.append(first_of(left & (safe | where(~is_any(left & safe), left))))

@@ -37,6 +37,9 @@ def test_a_mate_is_told_from_other_checks(fen, move, mate, delayed):
         ("1r4k1/8/8/8/8/8/P7/3K3R w - - 0 1", "a3", 5),  # A skewer.
         ("3r2k1/8/3b4/8/3Q4/8/P4PPP/6K1 w - - 0 1", "a3", 5),  # Of 7: the bishop is given up, to uncover the rook.
         ("3r2k1/8/3b4/8/3Q4/8/P4PPP/6K1 w - - 0 1", "Qc4+", 0),  # In check, it has no time to.
+        ("4r1k1/8/8/4n3/8/Q7/P7/4K3 w - - 0 1", "Qb3+", 0),
+        ("4r2k/8/8/4n3/8/Q7/P7/4K3 w - - 0 1", "Qb2", 0),  # The knight that would uncover a check is pinned.
+        ("4r2k/8/8/4n3/8/Q7/P7/4K3 w - - 0 1", "Qa5", 9),  # It is free to attack the queen.
         ("r5k1/8/8/8/8/2B5/1PK4R/8 w - - 0 1", "b3", 5),  # Along the rank, through the king.
     ],
 )
