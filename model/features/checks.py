@@ -1,6 +1,7 @@
 """What each of the opponent's checks would attack, and what could be done about it.
 
-All is read off the attacks of the position as it stands: no check is played. The first axis has a slot for each check.
+All is read off the attacks of the position as it stands: no check is played, and so these are estimates.
+The first axis has a slot for each check. "Our" pieces are those of the side that is checked.
 """
 
 from typing import NamedTuple
@@ -29,7 +30,7 @@ from oneply.model.features.fusion import materialised, stacked
 from oneply.model.features.geometry import WORTH
 
 _PROMOTIONS = 5  # After the kinds. The pawn becomes a queen.
-_MOST = (1, 2, 2, 3, 4, 1)  # Of each. The safe ones come first.
+_MOST = (1, 2, 2, 3, 4, 1)  # Checks of each kind. Where there are more, the safe ones come first.
 _KINDS = np.repeat(np.arange(len(_MOST)), _MOST)
 _LANDS_AS = np.where(_KINDS == _PROMOTIONS, QUEENS, _KINDS)
 _STARTS_AS = np.where(_KINDS == _PROMOTIONS, PAWNS, _KINDS)
@@ -58,7 +59,7 @@ class _Sights(NamedTuple):
 
     target: Bits
     attacked: Bits
-    between: Bits  # It and the king, unless another piece checks too.
+    between: Bits  # The king and what checks it. Empty in a double check.
     uncovered: Bits  # For the sliders behind it.
     by_others: Bits
     defended: Bits  # By our pieces other than the king.
@@ -119,21 +120,19 @@ def _sights_of(control: Control, target: Bits) -> _Sights:
     exposed, uncovered = union(opened)
     to_king = opposite(control.king_rays[0])
     by_others = control.guarded.twice[1] | control.guarded.once[1] & ~_attacks(origin, from_origin, _STARTS_AS)
-    is_single = ~is_any(uncovered & king)
+    is_direct_only = ~is_any(uncovered & king)
     attacked = _attacks(target, from_target, _LANDS_AS)
-    between = where(
-        is_single | ~is_any(attacked & king), union((from_target & _SLIDES[_LANDS_AS] | opened[1]) & to_king)
-    )
+    lines = union((from_target & _SLIDES[_LANDS_AS] | opened[1]) & to_king)
+    between = where(is_direct_only | ~is_any(attacked & king), lines)
 
-    victim = target[:, None]
-    by_victim = where(is_any(victim & control.sliders[0]), from_target) | jump(victim & ours[KNIGHTS])
-    by_victim = union(by_victim | step(victim & ours[PAWNS] & CAPTURING[0]))
+    square, pawns, knights = target[:, None], ours[PAWNS], ours[KNIGHTS]
+    by_victim = where(is_any(square & control.sliders[0]), from_target)
+    by_victim = union(by_victim | jump(square & knights) | step(square & pawns & CAPTURING[0]))
     guards = tally(jnp.concatenate([control.attacks.once[0], control.attacks.twice[0]]))
     defended = guards.twice | guards.once & ~by_victim | exposed
-    takers = union(
-        from_target & control.sliders[0] | jump(victim) & ours[KNIGHTS] | step(victim) & CAPTURING[1] & ours[PAWNS]
-    )
-    has_taker = is_single & is_any(target & defended) & is_any(takers & ~union(opened[1] & to_king))
+    takers = union(from_target & control.sliders[0] | jump(square) & knights | step(square) & CAPTURING[1] & pawns)
+    newly_pinned = union(opened[1] & to_king)
+    has_taker = is_direct_only & is_any(target & defended) & is_any(takers & ~newly_pinned)
     return _Sights(target, attacked, between, uncovered, by_others | uncovered, defended, has_taker)
 
 
