@@ -16,6 +16,7 @@ from oneply.model.features.control import BISHOPS, KINGS, KNIGHTS, PAWNS, QUEENS
 from oneply.model.features.fusion import materialised, stacked
 from oneply.model.features.geometry import KING, PAWN, ROOK, THEIRS, WORTH
 from oneply.model.features.moves import Moves
+from oneply.model.features.skewers import skewers_of
 from oneply.model.features.squares import View, of_squares
 
 DANGERS = ("capture", "capture_unguarded", "loose", "pinned", "forked", "chased", "stuck", "trapped")
@@ -52,6 +53,7 @@ AFTER_MOVE = Blocks(
     lasting_checks=1,
     check_gain=3 * len(_STEPS),  # In all, beyond the best capture, and that again where the king must move.
     net_gain_with_checks=len(_SIGNED_STEPS),  # The steps of `net_gain` that a check takes away.
+    skewers=4,
 )
 _LAST_RANK = bitboards.constant(np.arange(64) // 8 == np.array([[0], [7]]))
 # In the order in which they join an exchange: pawns, minor pieces, rooks, queens, reserves and the king.
@@ -93,6 +95,7 @@ def view_after_moves(view: View, moves: Moves) -> AfterMove:
     material = WORTH[PAWN:KING] @ (count(played.pieces[0, :KINGS]) - count(played.pieces[1, :KINGS]))
     blocks = _from_sets(control, chances) | _from_checks(checks_of(control, chances), played.gain, greatest[0, 0])
     blocks |= {
+        "skewers": 2 * skewers_of(control, chances),
         "greatest_dangers": by_side.max(axis=2) / 4,
         "summed_dangers": jnp.minimum(by_side.sum(axis=2) / 8, 3),
         "greatest_loss": greatest > _STEPS,

@@ -59,11 +59,11 @@ def reach(origins: Int[Array, "... side kinds 2 boards"], empty: Bits, *, backwa
     return _by_kind(
         step(pawns & (CAPTURING[::-1] if backward else CAPTURING)),
         jump(knights),
-        *slide(stacked(jnp.broadcast_arrays(_on_their_lines(bishops, rooks), queens)), empty[..., None, :, :]),
+        *slide(stacked(jnp.broadcast_arrays(on_their_lines(bishops, rooks), queens)), empty[..., None, :, :]),
     )
 
 
-def _on_their_lines(bishops: ByDirection, rooks: ByDirection) -> ByDirection:
+def on_their_lines(bishops: ByDirection, rooks: ByDirection) -> ByDirection:
     """The two never slide in the same direction, so one fill serves both."""
     return bishops & DIAGONAL | rooks & ~DIAGONAL
 
@@ -76,7 +76,7 @@ def control_of(pieces: Int[Array, "side 6 2 boards"]) -> Control:
     owned = union(pieces)
     empty = ~(owned[0] | owned[1])
     pawns, knights, bishops, rooks, queens, king = (each[:, None] for each in jnp.unstack(pieces, axis=1))
-    lesser = _on_their_lines(bishops, rooks)
+    lesser = on_their_lines(bishops, rooks)
     sliders, through_king = lesser | queens, empty | other(king)  # A king cannot hide behind itself.
 
     rays, king_rays = slide(sliders, through_king), slide(king, empty[None])

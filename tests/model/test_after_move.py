@@ -104,3 +104,17 @@ def test_the_greatest_danger_of_each_side_by_hand(fen, move, danger, ours, their
 )
 def test_a_mate_in_one_is_seen_for_either_side(fen, move, threatens, allows):
     assert (features_after(fen, move)("mates").reshape(2, 2)[:, 1] > 0).tolist() == [threatens, allows]
+
+
+@pytest.mark.parametrize(
+    ("fen", "move", "found"),
+    [
+        ("r4rk1/5ppp/8/8/8/3Q4/8/4K3 w - - 0 1", "Qe4", [True, True, True, True]),  # A rook would pin the queen.
+        ("r5k1/5ppp/8/8/8/3Q4/8/4K3 w - - 0 1", "Qe4", [False] * 4),  # Alone, it would only be taken.
+        ("r5k1/5ppp/8/8/8/2N5/8/4K3 w - - 0 1", "Ne4", [True, True, False, False]),
+        ("r5k1/5ppp/8/8/8/2N2P2/8/4K3 w - - 0 1", "Ne4", [False] * 4),  # The pawn defends the knight.
+        ("2b3k1/8/8/7p/8/8/3Q4/3R3K w - - 0 1", "Qe2", [True, False, True, False]),  # The rook is behind her.
+    ],
+)
+def test_pins_and_skewers_that_a_move_allows(fen, move, found):
+    assert (features_after(fen, move)("skewers") > 0).tolist() == found
