@@ -1,6 +1,7 @@
 """Whatever the user does next, their games are still there."""
 
 import random
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -47,6 +48,19 @@ def test_several_games_keep_their_variations_and_are_exported_together(page):
         "1. d4 d5 *",
         "1. c4 c5 *",
     ]
+
+
+def test_a_reload_that_began_just_before_the_address_changed_opens_no_new_game(page):
+    page.goto("/")
+    load(page, THREE)
+    expect(page).to_have_url(re.compile("moves=e2e4,e7e5$"))
+    earlier = page.url
+    page.get_by_label("Game", exact=True).select_option(index=1)
+    expect(page).to_have_url(re.compile("moves=d2d4,d7d5$"))
+    page.evaluate("(address) => history.replaceState(null, '', address)", earlier)
+    page.reload()
+    expect(page).to_have_url(re.compile("moves=d2d4,d7d5$"), timeout=20_000)
+    assert len(stored_games(page)) == 3
 
 
 def test_nothing_that_opens_another_game_replaces_the_one_that_was_open(page, tmp_path):

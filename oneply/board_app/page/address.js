@@ -9,6 +9,7 @@ import { Settings } from "./settings.js";
 const MODES = ["play", "analyse", "review"];
 const MILLISECONDS_BETWEEN_CHANGES = 350; // Browsers refuse faster ones, as from a held arrow key.
 const WRITTEN = "oneply-address";
+const REPLACED = "oneply-address-before";
 
 export async function followAddress(desk) {
   const settings = new Settings();
@@ -18,6 +19,7 @@ export async function followAddress(desk) {
     settings.save();
     const address = addressOf(desk, settings);
     if (resting || desk.scratch || location.hash === address) return;
+    sessionStorage.setItem(REPLACED, location.hash);
     history.replaceState(null, "", address);
     sessionStorage.setItem(WRITTEN, location.hash);
     resting = true;
@@ -32,8 +34,11 @@ export async function followAddress(desk) {
   // From the event, because a delayed write may already have replaced the address.
   addEventListener("hashchange", ({ newURL }) => visit(desk, settings, new URL(newURL).hash));
   // After a reload the tab knows better than its own address, which may lag.
+  // A delayed write may even come after the reload has taken the address.
   const { hash } = location;
-  if (!hash || hash === sessionStorage.getItem(WRITTEN)) desk.refresh();
+  const isReload = performance.getEntriesByType("navigation")[0].type === "reload";
+  const own = isReload ? [WRITTEN, REPLACED] : [WRITTEN];
+  if (!hash || own.some((key) => hash === sessionStorage.getItem(key))) desk.refresh();
   else await visit(desk, settings, hash);
 }
 
