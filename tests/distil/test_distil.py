@@ -10,7 +10,7 @@ from collections import Counter
 import chess
 import pytest
 
-from oneply import OneplyError, UnfinishedError, distil_model, load_model, open_data
+from oneply import OneplyError, UnfinishedError, count_overlap, distil_model, load_model, open_data
 from oneply.data_gen.job import LABEL_PRESETS
 from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.sources import find_sources
@@ -76,13 +76,15 @@ def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
     with monkeypatch.context() as patch, pytest.raises(UnfinishedError):
         patch.setattr(rounds, "run_training", stop)
         distil(games, tmp_path, model_file, exclude=games)
-    labelled = labels_of(tmp_path / "work/round-1/labels")
+    labels = tmp_path / "work/round-1/labels"
+    labelled = open_data(labels).count()  # Not distinct positions: two workers may reach the same opening.
     with pytest.raises(OneplyError, match="other --exclude files"):
         distil(games, tmp_path, model_file)
     monkeypatch.setattr(labelling, "serve_workers", stop)
     (done,) = distil(games, tmp_path, model_file, exclude=games).rounds
-    assert sum(done.positions.values()) == len(labelled) > 0
+    assert sum(done.positions.values()) == labelled > 0
     assert "games" not in done.positions
+    assert count_overlap(labels, games).overlap == 0
 
 
 @pytest.mark.parametrize("dtype", ["float32", "mixed"])
