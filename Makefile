@@ -26,7 +26,7 @@ test-cuda-compile: .venv-cuda/installed
 .venv-cuda/installed: $(INSTALLED)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-cuda
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-cuda/bin/python --constraint constraints.txt \
-		--editable '.[cuda]' hypothesis pytest pytest-xdist
+		--editable '.[cuda,dev]'
 	touch $@
 
 .clusters/installed: tests/clusters/install tests/clusters/pom.xml | $(INSTALLED)
