@@ -1,6 +1,7 @@
-"""Apache Beam, imported quietly, and its options for S3."""
+"""Apache Beam, kept quiet, and its options for S3."""
 
 import logging
+import threading
 
 from oneply.storage.places import configure_store
 
@@ -9,6 +10,7 @@ logging.root.addHandler(_silence := logging.NullHandler())
 logging.disable(max(logging.WARNING, _disabled := logging.root.manager.disable))
 try:
     import apache_beam as beam
+    import grpc
     from apache_beam.io.aws.clients.client_options import get_client_kwargs
     from apache_beam.options import pipeline_options
     from apache_beam.options.pipeline_options import PipelineOptions, S3Options
@@ -17,6 +19,21 @@ finally:
     logging.root.removeHandler(_silence)
 
 __all__ = ["PipelineOptions", "beam", "configure_s3", "pipeline_options"]
+
+_report_thread_error = threading.excepthook
+
+
+def _report_unless_job_log_ended(error: threading.ExceptHookArgs) -> None:
+    """Beam's thread for a job's log outlives Ctrl-C, and fails when the job server stops.
+
+    A server that is lost in mid-job still fails `wait_until_finish`, which reads a stream of its own.
+    """
+    reads_job_log = error.thread and error.thread.name == "wait_until_finish_read"
+    if not (reads_job_log and isinstance(error.exc_value, grpc.RpcError)):
+        _report_thread_error(error)
+
+
+threading.excepthook = _report_unless_job_log_ended
 
 
 def configure_s3(options: PipelineOptions) -> None:

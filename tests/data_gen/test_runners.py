@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
@@ -80,6 +82,27 @@ def test_a_job_that_was_cancelled_on_the_cluster_is_not_launched_again(tmp_path,
     with pytest.raises(Exception, match="was cancelled" if launches == 1 else "FAILED"):
         Pipelines([FN_API], "FnApiRunner").run(Task(stage, {}), stage.pending())
     assert len(launched) == launches
+
+
+BROKEN_JOB_LOGS = """
+import oneply.data_gen.runners.pipelines
+import grpc
+from apache_beam.portability.api import beam_job_api_pb2 as api
+from apache_beam.runners.portability.portable_runner import PipelineResult
+
+def log(error):
+    yield from ()
+    raise error
+
+for error in (grpc.RpcError("server stopped"), ValueError("another fault")):
+    PipelineResult(None, "job", log(error), [api.JobStateEvent(state=api.JobState.DONE)]).wait_until_finish()
+"""
+
+
+def test_a_job_log_that_ends_with_its_server_prints_no_traceback():
+    printed = subprocess.run([sys.executable, "-c", BROKEN_JOB_LOGS], capture_output=True, text=True, check=True).stderr
+    assert printed.count("Traceback") == 1
+    assert "ValueError: another fault" in printed
 
 
 @pytest.mark.parametrize(
