@@ -9,8 +9,9 @@ import chess
 import numpy as np
 
 from oneply.board.endgames import exact_scores
+from oneply.board.rules import with_ending_scores
 from oneply.board.syzygy import Tablebase
-from oneply.board.tokens import ACTIONS, Boards, decode_fen, encode_moves
+from oneply.board.tokens import ACTION_MOVES, ACTIONS, Boards, decode_fen, encode_moves
 from oneply.core.cores import cpu_seconds
 from oneply.core.errors import OneplyError
 from oneply.data_gen.job import expected_seconds
@@ -26,6 +27,17 @@ BATCH = 64  # Positions between resets of the engine, which cost as much as seve
 class Advice(NamedTuple):
     shortlist: Sequence[str] = ()  # The moves for the deep search, in place of those that the engine finds best.
     known: Mapping[str, int] | None = None  # The best moves' scores. The others then get depth 1, and no higher score.
+
+
+class _Unlabelled(NamedTuple):
+    fen: str
+    board: chess.Board
+    actions: np.ndarray  # The legal moves, in order.
+
+    @classmethod
+    def of(cls, fen: str) -> "_Unlabelled":
+        board = chess.Board(fen)
+        return cls(fen, board, np.sort(encode_moves(board.legal_moves)))
 
 
 def engine_name(stockfish: str | None) -> str:
@@ -95,11 +107,11 @@ class StockfishLabeller(Labeller):
         failure, and its scores are those that an undisturbed run gives.
         """
         fens = [decode_fen(board) for board in boards]
-        actions = [np.sort(encode_moves(chess.Board(fen).legal_moves)) for fen in fens]
+        to_label = list(map(_Unlabelled.of, fens))
         failures: Counter[int] = Counter()
         while True:
             kept = [index for index in range(len(fens)) if failures[index] < ATTEMPTS]
-            scores = self._score([fens[index] for index in kept], [actions[index] for index in kept], advice)
+            scores = self._score([to_label[index] for index in kept], advice)
             if len(scores) == len(kept):
                 break
             failures[culprit := kept[len(scores)]] += 1
@@ -108,27 +120,27 @@ class StockfishLabeller(Labeller):
         labelled = Positions(
             boards[kept],
             np.array(list(map(len, scores)), np.uint8),
-            np.concatenate([np.empty(0, np.int16), *(actions[index] for index in kept)]),
+            np.concatenate([np.empty(0, np.int16), *(to_label[index].actions for index in kept)]),
             np.array([score for row in scores for score in row], np.int16),
         )
         return labelled, [fens[index] for index, count in failures.items() if count >= ATTEMPTS]
 
     def check_engine(self) -> None:
         """Starts the engine if need be, and raises if it cannot label even the starting position."""
-        if not self._score([chess.STARTING_FEN], [encode_moves(chess.Board().legal_moves)], {}):
+        if not self._score([_Unlabelled.of(chess.STARTING_FEN)], {}):
             raise OneplyError(f"{self._expected_name} fails on every position. Repair it, and repeat the command.")
 
-    def _score(
-        self, fens: Sequence[str], actions: Sequence[np.ndarray], advice: Mapping[str, Advice]
-    ) -> list[list[int]]:
+    def _score(self, positions: Sequence[_Unlabelled], advice: Mapping[str, Advice]) -> list[list[int]]:
         """Stops short at the first position on which the engine fails."""
         scores = []
         try:
             engine = self._started()
             engine.new_game()
-            for fen, legal in zip(fens, actions, strict=True):
-                moves = [ACTIONS[action] for action in legal.tolist()]
-                scores.append(self._exact(fen, moves) or self._searched(engine, fen, moves, advice.get(fen, Advice())))
+            for fen, board, actions in positions:
+                moves = [ACTION_MOVES[action] for action in actions.tolist()]
+                names = [ACTIONS[action] for action in actions.tolist()]
+                found = self._from_tables(board, moves) or self._searched(engine, fen, names, advice.get(fen, Advice()))
+                scores.append(with_ending_scores(board, moves, found))
         except EngineError:
             self.close()
         return scores
@@ -138,15 +150,14 @@ class StockfishLabeller(Labeller):
             return score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, advice.shortlist)
         return with_known(moves, score_moves(engine, f"fen {fen}", moves, _SHALLOW, self._timeout), advice.known)
 
-    def _exact(self, fen: str, moves: Sequence[str]) -> list[int] | None:
+    def _from_tables(self, board: chess.Board, moves: list[chess.Move]) -> list[int] | None:
         """A shallow search sees no mate against a bare king, and so cannot tell progress from dithering."""
         if self._syzygy and not self._tablebase:
             self._tablebase = Tablebase(self._syzygy)
-        pieces = sum(map(str.isalpha, fen.partition(" ")[0]))
+        pieces = board.occupied.bit_count()
         if pieces > (self._tablebase.most_pieces if self._tablebase else 3 if self._search.depth else 0):
             return None
-        board, parsed = chess.Board(fen), list(map(chess.Move.from_uci, moves))
-        return exact_scores(board, parsed) or (self._tablebase.scores(board, parsed) if self._tablebase else None)
+        return exact_scores(board, moves) or (self._tablebase.scores(board, moves) if self._tablebase else None)
 
     def _started(self) -> Engine:
         if self._engine is None:

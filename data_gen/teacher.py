@@ -8,6 +8,7 @@ from typing import Any
 import chess
 import numpy as np
 
+from oneply.board.rules import with_ending_scores
 from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import ACTIONS, Boards, decode_fen, encode_moves
 from oneply.board.values import to_scores, values_to_scores
@@ -86,7 +87,7 @@ class PlayerLabeller(Labeller):
                     found = with_known([ACTIONS[action] for action in legal], found, known)
                 kept.append(row)
                 actions.append(np.sort(legal))
-                scores.append(np.array(found, np.int16)[np.argsort(legal)])
+                scores.append(np.array(with_ending_scores(board, moves, found), np.int16)[np.argsort(legal)])
         counts, nothing = np.array(list(map(len, actions)), np.uint8), np.empty(0, np.int16)
         return Positions(
             boards[kept], counts, *(np.concatenate([nothing, *each]) for each in (actions, scores))

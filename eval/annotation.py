@@ -8,7 +8,7 @@ from oneply.eval.game_review import mark_game
 from oneply.eval.game_tree import format_tree, game_tree
 from oneply.eval.judge import judging
 from oneply.eval.position_text import read_game
-from oneply.play.spec import AnyPlayer, playing
+from oneply.play.spec import AnyPlayer
 from oneply.storage.places import Location
 
 
@@ -33,7 +33,7 @@ def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1
 
     Args:
         pgn: A list of moves or PGN, as text or a file.
-        player: Who looks at every position. A player, or its spec, such as "default" or "stockfish:depth=4".
+        player: An engine, such as "stockfish:depth=4"; or another player, who judges if Stockfish is absent.
         game: Which game of a PGN, counting from 1.
 
     Returns:
@@ -46,9 +46,8 @@ def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1
     final, raw = read_game(str(pgn), game, spellings)
     tree, mistakes = game_tree(raw, final, spellings), []
     with (
-        playing(player) as chosen,
         progress("Annotating", None) as bar,
-        judging(chosen, defaults.REVIEW_DEPTH, bar.advance) as judge,
+        judging(player, defaults.REVIEW_DEPTH, bar.advance) as judge,
     ):
         judged = judge.judge_game(final)
         for node, each, move in zip(tree.mainline(), judged, mark_game(tree, judged, judge).moves, strict=True):
@@ -57,4 +56,4 @@ def annotate_game(pgn: Location, player: AnyPlayer = "default", *, game: int = 1
             if move.judgement and move.better:
                 node.parent.variation(best).comments.insert(0, f"{best_chance:.0%}")
                 mistakes.append(Mistake(move.move, move.judgement, chance, move.better, best_chance))
-        return Annotation(mistakes, format_tree(tree), chosen.describe())
+        return Annotation(mistakes, format_tree(tree), judge.describe())

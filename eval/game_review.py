@@ -139,7 +139,7 @@ def _set_eval(node: chess.pgn.ChildNode, score: int, signature: str) -> None:
 
 
 def _sign(game: chess.pgn.Game, judge: Judge) -> None:
-    ours = " ".join(f"oneply ({', '.join(filter(None, [judge.player.name, judge.second_opinion]))})".split())
+    ours = " ".join(f"oneply ({judge.name})".split())
     others = re.sub(r"(?:^|; )oneply \(.*\)$|^\?$", "", game.headers.get("Annotator", ""))
     game.headers["Annotator"] = f"{others}; {ours}" if others else ours
 

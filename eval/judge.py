@@ -1,7 +1,7 @@
 """Judging a game's moves, each by the position before it and by the position that it leads to.
 
-The player looks at every position once. Where that leaves a move in doubt, Stockfish searches both positions: quickly,
-and then in full if the move would be marked. Without Stockfish the player looks at the replies to its own best moves.
+Stockfish searches every position quickly, and both sides of a move in full if the move would be marked. Without
+Stockfish a player looks at every position, and at the replies to its own best moves.
 Moves are judged in order, and no search is of a later position, so a verdict never depends on the moves that follow.
 Scores are those of `oneply.board.values`.
 """
@@ -9,11 +9,12 @@ Scores are those of `oneply.board.values`.
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import chess
 import numpy as np
 
+from oneply.board.rules import ending_scores
 from oneply.board.values import MATE, mate_score, to_scores, win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.engines.engine import Engine, EngineError, best_move
@@ -21,9 +22,10 @@ from oneply.engines.stockfish import find_stockfish, read_scores
 from oneply.eval.mistakes import INACCURACY, Verdict, chances_of
 from oneply.play.engine_player import EnginePlayer
 from oneply.play.player import Player
+from oneply.play.spec import AnyPlayer, playing
 
 MOST_DEPTH = 30
-_DOUBT = 0.01  # Far below the smallest mark, since a player may overlook a blunder from both sides.
+_DOUBT = 0.01  # Of win probability. A player takes a second look at a move that may give away as much.
 _QUICK_DEPTH = 9  # Shallower searches see blunders that are not there.
 _RIVALS = 3  # Without Stockfish, how many of the player's best moves a doubtful one is compared with.
 _HISTORY = 100  # Plies that can bear on a repetition before the fifty-move rule ends the game.
@@ -52,29 +54,69 @@ class _Look(NamedTuple):
     sequel: Sequence[str] = ()
 
 
-class Judge:
-    """`watch` is called as each game's work goes on, and may raise an exception to stop it."""
+class Judge(Protocol):
+    name: str
+    second_opinion: str | None  # Stockfish's version and depth, if it judges in the player's place.
 
-    def __init__(self, player: Player, stockfish: Engine | None, depth: int, watch: Callable[[], object]) -> None:
-        self.player, self._stockfish, self._depth, self._watch = player, stockfish, depth, watch
-        self.second_opinion = f"{stockfish.name} at depth {depth}" if stockfish else None
+    def describe(self) -> dict[str, object]: ...
 
     def judge_game(self, final: chess.Board) -> list[Judged]:
         """One for each move in the board's stack."""
-        moves, boards = final.move_stack, list(_positions(final))
-        looks = self._look(boards)
-        if not self._stockfish:
-            return list(map(self._compare_replies, boards, moves, looks, looks[1:]))
-        self._stockfish.new_game()
-        judged, before = [], looks[0]
-        for ply, move in enumerate(moves):
-            before, after = self._consult(boards[ply : ply + 2], move, before, looks[ply + 1])
+
+
+class StockfishJudge(Judge):
+    def __init__(self, engine: Engine, depth: int, watch: Callable[[], object]) -> None:
+        self._engine, self._depth, self._watch = engine, depth, watch
+        self.name = self.second_opinion = f"{engine.name} at depth {depth}"
+
+    def describe(self) -> dict[str, object]:
+        return {"name": self.name, "engine": self._engine.name, "depth": self._depth}
+
+    def judge_game(self, final: chess.Board) -> list[Judged]:
+        boards, quick = list(_positions(final)), min(_QUICK_DEPTH, self._depth)
+        self._engine.new_game()
+        judged, before = [], self._search(boards[0], quick)
+        for move, (board, next_board) in zip(final.move_stack, itertools.pairwise(boards), strict=True):
+            after = self._search(next_board, quick)
+            if quick < self._depth and _would_be_marked(move, before, after):
+                after = self._search(next_board, self._depth)  # First, so that the hash table knows what it leads to.
+                if before.depth < self._depth:
+                    before = self._search(board, self._depth)
             judged.append(Judged(after.score, _first(before).uci(), before.score, before.sequel))
             before = after
         return judged
 
+    def _search(self, board: chess.Board, depth: int) -> _Look:
+        if not any(board.legal_moves):
+            return _game_over(board)
+        self._watch()
+        position = " ".join(["fen", board.root().fen(), "moves", *map(chess.Move.uci, board.move_stack)])
+        output = self._engine.search(position, f"depth {depth}", _ENGINE_SECONDS)
+        best = best_move(output)
+        score = read_scores(output).get(best)
+        if score is None:
+            raise EngineError(f"{self._engine.name} gave no score in {board.fen()}. With --depth 0 it is not asked.")
+        move = chess.Move.from_uci(best)
+        score = ending_scores(board, [move]).get(0, score)
+        sequel = output.rpartition(f" pv {best}")[2].partition("\n")[0].split()[:_SEQUEL_PLIES]
+        return _Look(score, {move: _chance(score)}, depth, sequel)
+
+
+class PlayerJudge(Judge):
+    def __init__(self, player: Player, watch: Callable[[], object]) -> None:
+        self.player, self._watch = player, watch
+        self.name, self.second_opinion = player.name, None
+
+    def describe(self) -> dict[str, object]:
+        return self.player.describe()
+
+    def judge_game(self, final: chess.Board) -> list[Judged]:
+        boards = list(_positions(final))
+        looks = self._look(boards)
+        return list(map(self._compare_replies, boards, final.move_stack, looks, looks[1:]))
+
     def _look(self, boards: Sequence[chess.Board]) -> list[_Look]:
-        looks = [_Look(-MATE if board.is_check() else 0, {}) for board in boards]
+        looks = list(map(_game_over, boards))
         going_on = [index for index, board in enumerate(boards) if any(board.legal_moves)]
         for start in range(0, len(going_on), self.player.batch_size):
             self._watch()
@@ -86,28 +128,6 @@ class Judge:
                 mates = _after(boards[index], best).is_checkmate()
                 looks[index] = _Look(mate_score(1) if mates else _score(chance), ranked)
         return looks
-
-    def _consult(
-        self, boards: Sequence[chess.Board], move: chess.Move, before: _Look, after: _Look
-    ) -> tuple[_Look, _Look]:
-        """The looks on both sides of a move, deepened as far as it needs."""
-        for depth, needs_search in ((min(_QUICK_DEPTH, self._depth), _is_in_doubt), (self._depth, _would_be_marked)):
-            if needs_search(move, before, after):
-                if after.best and after.depth < depth:  # First, so that the hash table knows what the move leads to.
-                    after = self._search(boards[1], depth)
-                if before.depth < depth:
-                    before = self._search(boards[0], depth)
-        return before, after
-
-    def _search(self, board: chess.Board, depth: int) -> _Look:
-        assert self._stockfish
-        self._watch()
-        position = " ".join(["fen", board.root().fen(), "moves", *map(chess.Move.uci, board.move_stack)])
-        output = self._stockfish.search(position, f"depth {depth}", _ENGINE_SECONDS)
-        if (score := read_scores(output).get(best := best_move(output))) is None:
-            raise EngineError(f"{self._stockfish.name} gave no score in {board.fen()}. With --depth 0 it is not asked.")
-        sequel = output.rpartition(f" pv {best}")[2].partition("\n")[0].split()[:_SEQUEL_PLIES]
-        return _Look(score, {chess.Move.from_uci(best): _chance(score)}, depth, sequel)
 
     def _compare_replies(self, board: chess.Board, move: chess.Move, look: _Look, after: _Look) -> Judged:
         """Moves are compared at the same depth, since a model overrates the chances of the side to move."""
@@ -122,18 +142,33 @@ class Judge:
 
 
 @contextlib.contextmanager
-def judging(player: Player, depth: int, watch: Callable[[], object] = lambda: None) -> Iterator[Judge]:
-    """Stockfish searches to `depth`, unless that is 0 or the player is an engine itself."""
+def judging(player: AnyPlayer, depth: int, watch: Callable[[], object] = lambda: None) -> Iterator[Judge]:
+    """Stockfish judges, unless it is absent, `depth` is 0, or the player is an engine itself.
+
+    `watch` is called as each game's work goes on, and may raise an exception to stop it.
+    """
     if not 0 <= depth <= MOST_DEPTH:
         raise OneplyError(f"--depth must be from 0 to {MOST_DEPTH}, not {depth}.")
-    program = None
-    if depth and not isinstance(player, EnginePlayer):
-        try:
-            program = find_stockfish()
-        except OneplyError as error:
-            log.warning("%s Until then %s judges alone, and is often wrong.", error, player.name)
-    with Engine([program]) if program else contextlib.nullcontext() as stockfish:
-        yield Judge(player, stockfish, depth, watch)
+    with contextlib.ExitStack() as stack:
+        if player != "default":  # That is known to be a model, and takes seconds to load.
+            player = stack.enter_context(playing(player))
+        program = _stockfish_if_present() if depth and not isinstance(player, EnginePlayer) else None
+        if program:
+            yield StockfishJudge(stack.enter_context(Engine([program])), depth, watch)
+        else:
+            yield PlayerJudge(stack.enter_context(playing(player)), watch)
+
+
+def _stockfish_if_present() -> str | None:
+    try:
+        return find_stockfish()
+    except OneplyError as error:
+        log.warning("%s Until then the player judges alone, and is often wrong.", error)
+        return None
+
+
+def _game_over(board: chess.Board) -> _Look:
+    return _Look(-MATE if board.is_check() else 0, {})
 
 
 def _positions(final: chess.Board) -> Iterator[chess.Board]:

@@ -5,16 +5,19 @@ import contextvars
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
 from oneply.core.progress import console
-from oneply.play.player import Player
 from oneply.storage.cache import cache_folder
 
-_FORMAT_VERSION = 5  # Raise it when a remembered result changes its form or meaning.
+_FORMAT_VERSION = 6  # Raise it when a remembered result changes its form or meaning.
 _SECONDS_BETWEEN_SAVES = 10
+
+
+class Described(Protocol):
+    def describe(self) -> dict[str, object]: ...
 
 
 def _hash(value: object) -> str:
@@ -67,7 +70,9 @@ def resumable(*task: object) -> Iterator[None]:
         saved.path.unlink()
 
 
-def remembered(players: Sequence[Player], batch: object, compute: Callable[[], Any], *, save_now: bool = False) -> Any:
+def remembered(
+    players: Sequence[Described], batch: object, compute: Callable[[], Any], *, save_now: bool = False
+) -> Any:
     """`compute()`, or what it gave before an interruption. That must be plain JSON, and depend on nothing else."""
     saved, descriptions = _current.get(), [player.describe() for player in players]
     # Only models and engines say enough of themselves for an earlier result to be theirs.

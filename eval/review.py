@@ -20,7 +20,7 @@ from oneply.eval.game_review import ReviewedGame, mark_game
 from oneply.eval.game_tree import format_tree, game_tree
 from oneply.eval.judge import Judge, Judged, judging
 from oneply.eval.resumption import remembered, resumable
-from oneply.play.spec import AnyPlayer, playing
+from oneply.play.spec import AnyPlayer
 from oneply.storage.files import content_suffix, require_new
 from oneply.storage.places import Location, Locations, names_of, writing
 
@@ -32,8 +32,8 @@ class Review:
     games: list[ReviewedGame]
     skipped: dict[str, int]  # Games, by the reason.
     seconds: float  # Without loading the player.
-    player: dict[str, object]
-    second_opinion: str | None  # The engine that settled the doubtful moves, and its depth.
+    player: dict[str, object]  # Whoever judged.
+    second_opinion: str | None  # Stockfish's version and depth, if it judged in the player's place.
 
 
 def review_games(
@@ -48,9 +48,9 @@ def review_games(
 
     Args:
         games: PGN files, folders, patterns or URLs.
-        player: Who looks at every position. A player with win probabilities, or its spec.
+        player: Who judges if Stockfish does not. A player with win probabilities, or its spec.
         to: A new PGN file for the games, with evaluations, marks and better moves added.
-        depth: How deep Stockfish searches where the player leaves a move in doubt. With 0 no engine is asked.
+        depth: How deep Stockfish searches before it marks a move. With 0 the player judges.
         max_games: Only the first N games.
 
     Returns:
@@ -69,11 +69,12 @@ def review_games(
     if len(raws) > MOST_GAMES:
         raise OneplyError(f"There are over {MOST_GAMES:,} games. Split them up, or pass --max-games.")
     with contextlib.ExitStack() as stack:
-        chosen = stack.enter_context(playing(player))
-        stack.enter_context(resumable("review", names_of(games), chosen.name))
         file = None if to is None else stack.enter_context(writing(to, replace=False))
         bar = stack.enter_context(progress("Reviewing", len(raws)))
-        judge = stack.enter_context(judging(chosen, depth, lambda: bar.advance(0)))
+        judge = stack.enter_context(judging(player, depth, lambda: bar.advance(0)))
+        if judge.second_opinion and player != "default":
+            log.warning("%s judges. For the verdicts of your player, add --depth 0.", judge.name)
+        stack.enter_context(resumable("review", names_of(games), judge.name))
         started = time.perf_counter()
         for number, raw, final in _playable(raws, skipped):
             game = game_tree(raw, final, spellings)
@@ -85,7 +86,7 @@ def review_games(
             raise no_usable_games(skipped)
         if skipped:
             log.warning("Skipped %d of %d games (%s).", skipped.total(), len(raws), list_reasons(skipped))
-        return Review(reviewed, dict(skipped), time.perf_counter() - started, chosen.describe(), judge.second_opinion)
+        return Review(reviewed, dict(skipped), time.perf_counter() - started, judge.describe(), judge.second_opinion)
 
 
 def _playable(raws: list[RawGame], skipped: Counter[str]) -> Iterator[tuple[int, RawGame, chess.Board]]:
@@ -106,6 +107,6 @@ def _playable(raws: list[RawGame], skipped: Counter[str]) -> Iterator[tuple[int,
 
 
 def _judged(judge: Judge, final: chess.Board) -> list[Judged]:
-    task = [judge.second_opinion, final.root().fen(), [move.uci() for move in final.move_stack]]
-    stored = remembered([judge.player], task, functools.partial(judge.judge_game, final), save_now=True)
+    task = [final.root().fen(), [move.uci() for move in final.move_stack]]
+    stored = remembered([judge], task, functools.partial(judge.judge_game, final), save_now=True)
     return list(itertools.starmap(Judged, stored))

@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from oneply.board.values import MATE, MAX_CENTIPAWNS, mate_score, win_probability
+from oneply.board.rules import ending_scores, with_ending_scores
+from oneply.board.values import MATE, MAX_CENTIPAWNS, win_probability
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import Settings
 from oneply.engines.engine import Engine, EngineError, best_move, final_score
@@ -99,8 +100,13 @@ class EnginePlayer(Player):
             )
         if search := self._search_of_all_moves():
             return self._values(board, search).preferences.astype(int).tolist()
+        moves = legal_moves(board)
+        exact = ending_scores(board, moves)
         with self._running() as engine:
-            return [self._score_after(engine, board, move) for move in legal_moves(board)]
+            return [
+                exact[index] if index in exact else self._score_after(engine, board, move)
+                for index, move in enumerate(moves)
+            ]
 
     def _search_of_all_moves(self) -> Search | None:
         options = self._options
@@ -113,15 +119,14 @@ class EnginePlayer(Player):
         moves = legal_moves(board)
         with self._running() as engine:
             timeout = self._options.timeout + (self._each or 0)
-            scores = np.array(score_moves(engine, _position(board), [move.uci() for move in moves], search, timeout))
+            searched = score_moves(engine, _position(board), [move.uci() for move in moves], search, timeout)
             engine.configure({"MultiPV": 1})
+        scores = np.array(with_ending_scores(board, moves, searched))
         return Evaluation(moves, scores.astype(np.float64), win_probability(scores))
 
     def _score_after(self, engine: Engine, board: chess.Board, move: chess.Move) -> int:
         after = board.copy()
         after.push(move)
-        if not any(after.legal_moves):
-            return mate_score(1) if after.is_check() else 0
         reply = final_score(self._search(engine, after))
         if reply is None:
             raise EngineError(f"{engine.name} reports no score, and so cannot teach. Choose another engine.")

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta
 
 from oneply.board.context import RATINGS, Situation, encode_context, recent_squares
+from oneply.board.rules import WIN, Rules, settled_moves
 from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, snapshot
 from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
@@ -16,7 +17,6 @@ from oneply.core.settings import Settings
 from oneply.model.config import Dtype
 from oneply.model.scorer import Prediction, Scorer
 from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, chance_for, choose_move, legal_moves
-from oneply.play.rules import WIN, Rules, settled_moves
 
 CERTAIN = 1e6  # A preference that no temperature overturns.
 MAX_SEARCH = 100_000

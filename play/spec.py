@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from oneply.board.rules import Rules
 from oneply.core.errors import OneplyError
 from oneply.core.settings import parse_settings
 from oneply.model.onnx.runtime import OnnxModel, is_onnx_file, read_onnx_file
@@ -15,7 +16,6 @@ from oneply.play.human_player import HumanPlayer
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.player import Player
 from oneply.play.random_player import RandomOptions, RandomPlayer
-from oneply.play.rules import Rules
 from oneply.play.search_player import SearchPlayer
 from oneply.storage import hub
 from oneply.storage.places import Location

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
+from oneply.board.rules import DRAW, WIN, is_dead_draw, settled_moves
 from oneply.board.tokens import snapshot
 from oneply.play.network_player import Answer, NetworkOptions, Question, softmax
-from oneply.play.rules import DRAW, WIN, is_dead_draw, settled_moves
 
 _PLY_DISCOUNT = 1e-4  # Each ply moves a proven result this far towards a draw, so shorter mates score higher.
 _IDENTITY = slice(0, 10)  # A snapshot without its counters.

@@ -28,7 +28,7 @@ def review(
     Args:
         games: PGN files, folders, patterns or URLs.
         to: Write the games to this PGN file, with evaluations, marks and better moves added.
-        depth: How deep Stockfish searches where the player leaves a move in doubt. With 0 no engine is asked.
+        depth: How deep Stockfish searches before it marks a move. With 0 the player judges.
         max_games: Only the first N games.
     """
     result = oneply.review_games(games, player, to=to, depth=depth, max_games=max_games)
@@ -37,8 +37,7 @@ def review(
         return
     for game in result.games:
         _print_game(game)
-    judges = " and ".join(filter(None, [player, result.second_opinion]))
-    say(f"Judged by {judges}, in {result.seconds / len(result.games):.2f} s a game.")
+    say(f"Judged by {result.second_opinion or player}, in {result.seconds / len(result.games):.2f} s a game.")
 
 
 def _print_game(game: "ReviewedGame") -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
+from oneply.board.rules import with_ending_scores
 from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, decode_fen, encode_boards, identity_hashes
 from oneply.board.values import MAX_CENTIPAWNS, win_probability
@@ -106,9 +107,11 @@ class Teacher:
         labelled = [sample for sample, fen in with_fens if fen not in failed]
         for row, sample in enumerate(labelled):
             if sample.kind == "puzzles" and sample.played:
-                moves = positions.moves_of(row)
+                actions, scores = (column[positions.moves_of(row)] for column in (positions.actions, positions.scores))
                 correct = _put_ahead if sample.is_solution else _put_behind
-                correct(positions.scores[moves], positions.actions[moves] == ACTION_IDS[sample.played.uci()])
+                correct(scores, actions == ACTION_IDS[sample.played.uci()])
+                moves = [ACTION_MOVES[action] for action in actions]
+                scores[:] = with_ending_scores(sample.board.copy(stack=False), moves, scores.tolist())
         return LabelledSamples(positions, labelled)
 
     def close(self) -> None:

@@ -23,7 +23,7 @@ from oneply.board_app.routes import MOST_REQUEST_BYTES
 from oneply.board_app.server import BoardServer
 from oneply.cli.main import run
 from oneply.eval.game_review import mark_game
-from oneply.eval.judge import Judge, Judged
+from oneply.eval.judge import Judged, PlayerJudge
 from oneply.play.human_player import HumanPlayer
 from tests.human.test_fetch import lichess  # noqa: F401
 from tests.support import MATE_IN_ONE, boards, random_model
@@ -149,7 +149,7 @@ def test_a_second_review_removes_the_first_ones_variations_and_keeps_what_was_ad
     mark_game(
         game,
         [Judged(0, node.move.uci(), 0) for node in game.mainline()],
-        Judge(oneply.load_player("random"), None, 0, None),
+        PlayerJudge(oneply.load_player("random"), None),
     )
     assert str(game).count("(") == 2  # The annotator's name, and the move with the comment.
     assert game.next().next().variations[1].is_end()

@@ -14,7 +14,7 @@ from oneply.board.pgn import RawGame, UnusableGameError, parse_game, played_boar
 from oneply.cli.main import run
 from oneply.eval import review
 from oneply.eval.game_tree import format_tree, game_tree
-from oneply.eval.judge import Judge
+from oneply.eval.judge import PlayerJudge
 from tests.support import boards
 
 SMOTHERED = "1. e4 c6 2. d4 d5 3. Nc3 dxe4 4. Nxe4 Nd7 5. Qe2 Ngf6 6. Nd6# 1-0\n"
@@ -72,6 +72,14 @@ def test_allowing_mate_is_a_blunder_and_the_caro_kann_is_no_mistake(saved, capsy
     assert annotated == {move["move"]: move["judgement"] for move in smothered["moves"] if move["judgement"]}
 
 
+@pytest.mark.parametrize("player", ["default", Blind()])
+def test_stockfish_sees_a_lost_queen_whatever_the_player_thinks(saved, player):
+    result = review_games(saved("1. d4 Nf6 2. Nd2 e5 3. dxe5 Ng4 4. h3 Ne3 *"), player)
+    h3 = result.games[0].moves[6]
+    assert (h3.judgement, h3.loss > 0.3) == ("blunder", True)
+    assert result.player["name"] == result.second_opinion
+
+
 @pytest.mark.parametrize("depth", [0, 13], ids=["asked for", "not installed"])
 def test_without_stockfish_a_move_is_judged_by_the_reply(saved, monkeypatch, caplog, depth):
     monkeypatch.setenv("STOCKFISH", "no-such-program")
@@ -120,7 +128,7 @@ def test_unusable_games_are_counted_and_a_null_move_ends_a_game(saved, tmp_path,
 
 
 def test_an_interrupted_review_judges_no_game_twice(saved, tmp_path, monkeypatch):
-    path, judge_game, lengths = saved(FOOLS, SMOTHERED), Judge.judge_game, []
+    path, judge_game, lengths = saved(FOOLS, SMOTHERED), PlayerJudge.judge_game, []
 
     def fail_once(judge, final):
         lengths.append(len(final.move_stack))
@@ -129,7 +137,7 @@ def test_an_interrupted_review_judges_no_game_twice(saved, tmp_path, monkeypatch
         return judge_game(judge, final)
 
     whole = review_games(path, Blind(), to=tmp_path / "whole.pgn", depth=0)
-    monkeypatch.setattr(Judge, "judge_game", fail_once)
+    monkeypatch.setattr(PlayerJudge, "judge_game", fail_once)
     with pytest.raises(MemoryError):
         review_games(path, Blind(), to=tmp_path / "out.pgn", depth=0)
     assert review_games(path, Blind(), to=tmp_path / "out.pgn", depth=0).games == whole.games

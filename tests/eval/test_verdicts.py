@@ -54,7 +54,7 @@ def test_a_verdict_does_not_depend_on_later_moves(judge, opening, tmp_path):
 def reviewed(text, folder, times=1):
     (folder / "0.pgn").write_text(text)
     for time in range(times):
-        review_games(folder / f"{time}.pgn", to=folder / f"{time + 1}.pgn", depth=4)
+        review_games(folder / f"{time}.pgn", to=folder / f"{time + 1}.pgn")
     return " ".join((folder / f"{times}.pgn").read_text().split())
 
 

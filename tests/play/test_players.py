@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, strategies
 
 from oneply import Evaluation, OneplyError, load_player, save_model
+from oneply.board.rules import settled_moves
 from oneply.board.tokens import encode_boards
 from oneply.engines.engine import Engine
 from oneply.engines.stockfish import find_stockfish
 from oneply.play.player import choose_move
-from oneply.play.rules import settled_moves
 from oneply.play.spec import split_spec
 from tests.support import MATE_IN_ONE, MOST_MOVES, random_game, random_model
 

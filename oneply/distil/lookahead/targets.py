@@ -4,12 +4,14 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import chess
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from oneply.board.tokens import BOARD_TOKENS, Boards
+from oneply.board.rules import DRAW, is_dead_draw
+from oneply.board.tokens import ALPHABET, BOARD_TOKENS, HALFMOVE, SQUARES, Boards, decode_fen
 from oneply.board.values import MATE, bin_centres, to_values
 from oneply.distil.lookahead.moves import legal_moves, listed, play
 from oneply.model.config import ModelConfig
@@ -91,11 +93,22 @@ class Lookahead:
         along = (root.values, self._before(reply_values), self._before(self._before(np.stack(answers, axis=1))))
         values = np.where(reply_counts > 0, np.average(along, axis=0, weights=_PLY_WEIGHTS), 1 - reply_values)
         counts = np.minimum(root.legal_count, CANDIDATES)
-        values = np.where(np.arange(CANDIDATES) < counts[:, None], values, 0).astype(np.float32)
-        return Targets(root.boards, counts, root.actions, values, np.stack(root.following, axis=1))
+        real, following = np.arange(CANDIDATES) < counts[:, None], np.stack(root.following, axis=1)
+        values = np.where(_are_dead_draws(following, real & (reply_counts > 0)), DRAW, values)
+        return Targets(root.boards, counts, root.actions, np.where(real, values, 0).astype(np.float32), following)
 
     def _before(self, values: np.ndarray) -> np.ndarray:
         """The value of a move that leads to a position with this value. A mate is one move farther for the winner."""
         mates = np.unique(to_values(MATE - np.arange(1, 21), self._mate_share))
         edge = 1 - self._mate_share
         return np.where(values > 0, np.interp(1 - values, [0, edge, *mates], [0, edge, edge, *mates[:-1]]), 1)
+
+
+def _are_dead_draws(boards: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Only the few boards with no pawn, rook or queen, or with a clock of three digits, need to be decoded."""
+    has_material = np.isin(boards[..., SQUARES], [ALPHABET.index(piece) for piece in "prqPRQ"]).any(axis=-1)
+    is_late = boards[..., HALFMOVE.stop - 1] != ALPHABET.index(".")
+    suspects = among & (is_late | ~has_material)
+    dead = np.zeros_like(suspects)
+    dead[suspects] = [is_dead_draw(chess.Board(decode_fen(board))) for board in boards[suspects]]
+    return dead
