@@ -20,13 +20,14 @@ from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.sorted_files import in_hash_range, write_sorted
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS
-from oneply.datasets.exclusions import Exclusion, Exclusions
+from oneply.datasets.exclusions import SETS_FILE, Exclusion, Exclusions, encode_sets
 from oneply.datasets.positions import Positions
 
 BUCKET_POSITIONS = 1_000_000  # What bounds a worker's memory.
 MOST_RUNS = 96  # Two passes then serve all of ChessBench.
 _EXCLUDED = f"{WORK}/excluded"
 _EXCLUDED_RECORDS = f"{WORK}/exclusions.json"
+_EXCLUDED_SETS = f"{WORK}/{SETS_FILE}"
 
 
 class Run(NamedTuple):
@@ -43,6 +44,14 @@ class Run(NamedTuple):
 def store_excluded(folder: Folder, exclusions: Exclusions) -> None:
     folder.write(_EXCLUDED, safetensors.numpy.save({"hashes": exclusions.hashes}))
     folder.write(_EXCLUDED_RECORDS, msgspec.json.encode(exclusions.records))
+    if exclusions.sets:
+        folder.write(_EXCLUDED_SETS, encode_sets(exclusions.sets))
+
+
+def publish_excluded(folder: Folder) -> None:
+    """The dataset keeps the hashes, so that a model that is trained on it can carry them."""
+    if folder.exists(_EXCLUDED_SETS):
+        folder.write(SETS_FILE, folder.read(_EXCLUDED_SETS))
 
 
 def excluded_records(folder: Folder) -> list[Exclusion]:

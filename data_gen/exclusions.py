@@ -1,36 +1,35 @@
 """Reading the positions that `--exclude` names, and counting those that a dataset would train on."""
 
-import contextlib
 import dataclasses
 import itertools
-import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-import chess
 import numpy as np
 
-from oneply.board.fen import parse_position
-from oneply.board.pgn import UnusableGameError
+from oneply.board.fen import Chess960Error, parse_position
+from oneply.board.pgn import Replay, UnusableGameError
 from oneply.board.tokens import Boards, Snapshot, encode_snapshots, identity_hashes, snapshot
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
+from oneply.core.wording import list_reasons
 from oneply.data_gen.extract import entry_positions
 from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import accepted_entries, expand_shorthand
 from oneply.datasets.bag import bag_paths, is_bag
 from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
-from oneply.datasets.entries import LICHESS_COLUMNS, InputFile
-from oneply.datasets.exclusions import Exclusion, Exclusions
+from oneply.datasets.entries import LICHESS_COLUMNS, InputFile, PuzzleRow
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.forms import PUZZLE_TABLE, SUFFIXES, Form, WrongKindError, form_of
 from oneply.datasets.label_rows import read_label_rows
 from oneply.datasets.tables import NoHeaderError, read_table
-from oneply.storage.files import absolute, keep_kinds
+from oneply.storage.files import absolute, file_name, keep_kinds
 from oneply.storage.places import Location, Locations, files_matching, names_of
 from oneply.storage.web import is_url
 
 _BATCH = 10_000
+_HOLD_NO_POSITION = ("variant", "no moves", "finished position")  # None that is ever trained on.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,15 +40,12 @@ class Overlap:
 
 def read_exclusions(names: Locations) -> Exclusions:
     """Every position of some datasets, or of any input that `generate` takes."""
-    records, hashes = {}, []
+    sets = []
     for name in names_of(names):
-        found = Exclusions().including(_hashes(name))
-        if not len(found.hashes):
+        sets.append(Exclusions.named(file_name(name), _hashes(name)))
+        if not len(sets[-1].hashes):
             raise OneplyError(f"Found no position to exclude in {name}. Is it the right file?")
-        shown = os.fsencode(posixpath.basename(name.partition("?")[0].rstrip("/"))).decode(errors="replace")
-        records[found.fingerprint] = Exclusion(shown, len(found.hashes), found.fingerprint)
-        hashes.append(found.hashes)
-    return Exclusions(tuple(records.values())).including(hashes)
+    return Exclusions.union(sets)
 
 
 def count_overlap(data: Location, tests: Locations) -> Overlap:
@@ -84,8 +80,14 @@ def _hashes(name: str) -> Iterator[np.ndarray]:
         for boards in _boards(location, unreadable):
             yield identity_hashes(boards)
             bar.advance(len(boards))
+    lost = {reason: count for reason, count in unreadable.items() if count and reason not in _HOLD_NO_POSITION}
+    if lost:
+        raise OneplyError(
+            f"Part of {name} cannot be read ({list_reasons(lost)}), so its positions could not be kept out. "
+            "Correct or remove those entries."
+        )
     if unreadable.total():
-        log.warning("%d entries of %s cannot be read, and exclude nothing.", unreadable.total(), name)
+        log.warning("Some entries of %s hold no position to exclude (%s).", name, list_reasons(unreadable))
 
 
 def _boards(location: str, unreadable: Counter[str]) -> Iterator[Boards]:
@@ -111,13 +113,13 @@ def _file_boards(path: str, unreadable: Counter[str]) -> Iterator[Boards]:
         return
     file = InputFile(path, form_of(path, PUZZLE_TABLE))
     if file.form == Form("labels", "parquet"):
-        snapshots = _lines(((row.fen, "") for row in read_label_rows(path)), unreadable)
+        snapshots = _lines((PuzzleRow(row.fen, "") for row in read_label_rows(path)), unreadable)
     elif file.form.holds in ("puzzles", "labels"):
         if file.form.layout == "parquet":
             table = file.puzzle_rows()
         else:  # Any table with a column of FENs will do.
             table = read_table(file.lines(), path, ["fen"], implied_header=LICHESS_COLUMNS)
-        snapshots = _lines(((row.get("fen", ""), row.get("moves", "")) for _, row in table), unreadable)
+        snapshots = _lines((PuzzleRow.of(row) for _, row in table), unreadable)
     else:
         snapshots = _entries(file, unreadable)
     while batch := list(itertools.islice(snapshots, _BATCH)):
@@ -127,25 +129,23 @@ def _file_boards(path: str, unreadable: Counter[str]) -> Iterator[Boards]:
 def _entries(file: InputFile, unreadable: Counter[str]) -> Iterator[Snapshot]:
     for entry in accepted_entries(file, Filters(), unreadable):
         try:
-            yield from entry_positions(entry).snapshots
+            found = entry_positions(entry)
+            yield from found.snapshots
+            unreadable.update(["null move"] if found.after_null_move else [])
         except UnusableGameError as reason:
             unreadable[str(reason)] += 1
 
 
-def _lines(rows: Iterable[tuple[str, str]], unreadable: Counter[str]) -> Iterator[Snapshot]:
-    """From FENs, each with any moves that follow it. A table of labels repeats a FEN for every move."""
-    for (fen, moves), _ in itertools.groupby(rows):
+def _lines(rows: Iterable[PuzzleRow], unreadable: Counter[str]) -> Iterator[Snapshot]:
+    """Each position, and for a puzzle all those along its solution. A table of labels repeats a FEN for every move."""
+    for row, _ in itertools.groupby(rows):
         try:
-            yield from map(snapshot, _line_of(fen, moves))
+            board = parse_position(row.fen)
+            line = row.replay(snapshot) if row.moves else Replay(board, [])
+            yield from (*line.observed, snapshot(line.final))
+        except Chess960Error:
+            unreadable["variant"] += 1
+        except UnusableGameError as reason:
+            unreadable[str(reason)] += 1
         except OneplyError:
             unreadable["illegal position"] += 1
-
-
-def _line_of(fen: str, moves: str) -> Iterator[chess.Board]:
-    """The position and, for a puzzle, each one along its solution."""
-    board = parse_position(fen)
-    yield board
-    with contextlib.suppress(ValueError):
-        for uci in moves.lower().split():
-            board.push_uci(uci)
-            yield board

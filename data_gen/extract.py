@@ -9,7 +9,7 @@ import chess
 import numpy as np
 
 from oneply.board.fen import Chess960Error, parse_position
-from oneply.board.pgn import AFTER_NULL_MOVE, TEST_SHARE, RawGame, Replay, UnusableGameError, is_test_game, replay
+from oneply.board.pgn import AFTER_NULL_MOVE, TEST_SHARE, Replay, UnusableGameError, is_test_game, replay
 from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
 from oneply.data_gen.chunks import load_chunk
@@ -42,7 +42,7 @@ class Found(NamedTuple):
 
 
 def replay_puzzle(row: PuzzleRow, observe: Callable[[chess.Board], T]) -> Replay[T]:
-    line = replay(RawGame({"fen": row.fen}, row.moves), observe)
+    line = row.replay(observe)
     if not line.observed:
         raise UnusableGameError("no moves")
     return line

@@ -12,7 +12,7 @@ from oneply.core.errors import OneplyError, log, require_positive, unknown
 from oneply.core.settings import convert_stored, decode_stored, encode_stored, require_unchanged
 from oneply.core.wording import list_reasons
 from oneply.data_gen.contents import hash_contents, require_same_contents
-from oneply.data_gen.deduplicate import Run, excluded_records, merge_passes, store_excluded
+from oneply.data_gen.deduplicate import Run, excluded_records, merge_passes, publish_excluded, store_excluded
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.extract import Extract, Extractor, positions_to_label, record_engine, recorded_engine
 from oneply.data_gen.folder import WORK, Folder
@@ -21,6 +21,7 @@ from oneply.data_gen.label import Label
 from oneply.data_gen.labeller import engine_name
 from oneply.data_gen.pack import Pack
 from oneply.data_gen.plan import Plan
+from oneply.data_gen.public_settings import public_settings
 from oneply.data_gen.reading import Reader, has_begun
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.runners.slurm import Slurm
@@ -97,8 +98,8 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
             manifest = decode_manifest(folder.read(MANIFEST), folder.path(MANIFEST))
             if manifest.kind != job.kind:
                 raise occupied(out)
-            stored = convert_stored(manifest.settings, Job, where=out)
-            job = job.continuing(stored)
+            stored = public_settings(convert_stored(manifest.settings, Job, where=out))
+            job = public_settings(job).continuing(stored)
             require_unchanged(msgspec.structs.replace(stored, contents=job.contents), job, where=out)
             require_same_contents(stored.contents, job.contents, out)
             require_unchanged({"engine": manifest.engine}, {"engine": engine or manifest.engine}, where=out)
@@ -112,6 +113,7 @@ def run_job(job: Job, extractor: Extractor, out: Location, runner: Runner, stock
             if engine:
                 _keep_to_engine(folder, engine)
             manifest = _run_stages(job, extractor, folder, runner, stockfish)
+            publish_excluded(folder)
             folder.write(MANIFEST, encode_stored(manifest))
         folder.delete(WORK)
         folder.delete(JOB_FILE)
@@ -246,7 +248,7 @@ def _run_stages(job: Job, extractor: Extractor, folder: Folder, runner: Runner, 
     return Manifest(
         format_version=FORMAT_VERSION,
         engine=engine,
-        settings=msgspec.json.decode(msgspec.json.encode(job)),
+        settings=msgspec.json.decode(msgspec.json.encode(public_settings(job))),
         games=sum(chunk.notes["games"] for chunk in chunks),
         positions=packed,
         action_values=sum(summary.action_values for _, _, summary in shards),

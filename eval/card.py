@@ -1,6 +1,7 @@
 """A model card, in Markdown, from a model's own record and the reports of its evaluations."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 import msgspec
 
 from oneply.core.errors import OneplyError
-from oneply.datasets.exclusions import PROVENANCE_KEY
+from oneply.core.wording import harmless, without_secrets
+from oneply.datasets.exclusions import describe, missing_from
+from oneply.model.kept_out import guarded_by, never_seen_by
 from oneply.model.model import Model
 from oneply.model.network import count_parameters
-from oneply.storage.files import read_lines
+from oneply.storage.files import content_suffix, read_lines
 from oneply.storage.places import Location
 
 LICENCE_KEY = "license"
@@ -25,7 +28,8 @@ def read_figures(given: Iterable[str], weights: str) -> Figures:
     figures: Figures = []
     for each in given:
         name, is_typed, value = each.partition("=")
-        figures += [(name.strip(), value.strip())] if is_typed and not each.endswith(".json") else _read(each, weights)
+        is_file = not is_typed or os.path.exists(os.path.expanduser(each)) or content_suffix(each) == ".json"
+        figures += _read(each, weights) if is_file else [(name.strip(), value.strip())]
     return figures
 
 
@@ -59,12 +63,20 @@ def _figures_of(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         rating = "{elo:.0f} ± {margin:.0f}".format(**report["rating"]) if report["rating"] else "Outside its range"
         yield f"Elo on {kind}, from {games:,} games against {engine}", rating
     elif "regret" in report:
-        yield f"Action accuracy on {report['positions']:,} positions", f"{report['action_accuracy']:.1%}"
+        yield (
+            f"Action accuracy on {report['positions']:,} positions{_source(report)}",
+            f"{report['action_accuracy']:.1%}",
+        )
         yield "Regret on them, in win probability", f"{report['regret']:.4f}"
     else:
         kind = "puzzles" if "by_rating" in report else "positions of a test suite"
         solved = "{:.1%} ({:.1%} to {:.1%})".format(report["accuracy"], *report["interval"])
-        yield f"Solved, of {report['total']:,} {kind}", solved
+        yield f"Solved, of {report['total']:,} {kind}{_source(report)}", solved
+
+
+def _source(report: Mapping[str, Any]) -> str:
+    test_set = report.get("test_set") or {"name": "an unnamed file", "kept_out": None}
+    return f" from {test_set['name']} ({'' if test_set['kept_out'] else 'not recorded as '}kept out of training)"
 
 
 def model_card(model: Model, title: str, spec: str, figures: Figures) -> str:
@@ -101,26 +113,37 @@ def _facts(model: Model) -> Figures:
     if config.attention == "shared":
         form += ", with fixed chess features" if config.features != "none" else ", without fixed features"
     data = [(each["engine"], each["examples"]) for each in record.get("data", [])]
+    presets = record.get("labels", [])
     batch, started_from = record.get("recipe", {}).get("batch_size"), record.get("started_from")
     training = f"{record['step']:,} steps of {batch:,} examples" if batch else ""
+    uncounted = 0  # Datasets whose size is not recorded.
     # After several rounds, all of that is of the last one alone.
     if rounds := record.get("distil", {}).get("rounds"):
+        given = [dataset for each in rounds for dataset in each.get("given", [])]
         data = [(each["engine"], sum(each["positions"].values())) for each in rounds]
+        data += [(each["engine"], each["positions"]) for each in given]
+        presets = [each.get("labels") for each in (*rounds, *given)]
+        uncounted = len(record["distil"].get("datasets", [])) - len(given)
         training = f"{len(rounds)} rounds of distillation, on {sum(each['samples'] for each in rounds):,} examples"
         started_from = record["distil"].get("started_from")
     elif people := record.get("people"):
         data, training = [("none", people["moves"])], f"{people['epochs']:g} epochs"
         started_from = people.get("started_from")
     since = ", since the weights that it started from" * bool(started_from and not rounds)
-    excluded = [f"{each['name']} ({each['positions']:,} positions)" for each in record.get(PROVENANCE_KEY, [])]
+    others = f", and {uncounted} more datasets" if uncounted else ""
+    unseen = never_seen_by(model).records
+    seen_earlier = missing_from(unseen, guarded_by(model).records)
     facts = {
         "Network": f"{config.network or form}; {count_parameters(config):,} parameters",
         "Predicts": "people's moves" if config.rated else config.target.replace("_", " "),
-        "Data": f"{sum(count for _, count in data):,} positions{since}" if data else "",
+        "Data": f"{sum(count for _, count in data):,} positions{others}{since}" if data else "",
         "Teacher": " and ".join(dict.fromkeys(engine for engine, _ in data if engine != "none")),
+        "Label preset": " and ".join(dict.fromkeys(filter(None, presets))) or None,
         "Training": training,
+        "Custom loss": record.get("own_loss"),
         "Started from the weights": started_from and started_from[:16],
-        "Kept out of training": " and ".join(excluded),
+        "Kept out of training": describe(unseen) if unseen else "",
+        "Kept out of only part of its training": describe(seen_earlier) if seen_earlier else None,
         "Credit": record.get("credit"),
         "Licence": record.get(LICENCE_KEY, ""),
         "SHA-256 of the weights": model.sha256,
@@ -134,4 +157,4 @@ def _table(title: str, rows: Figures) -> str:
 
 def _text(text: str) -> str:
     """One line, in which nothing is markup."""
-    return _MARKUP.sub(r"\\\1", " ".join(text.split()))
+    return _MARKUP.sub(r"\\\1", harmless(without_secrets(" ".join(text.split()))))

@@ -2,10 +2,9 @@
 
 import dataclasses
 import hashlib
-import operator
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,14 @@ from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.wording import list_reasons
 from oneply.datasets.game_files import games_in
 from oneply.eval import bayeselo
+from oneply.eval.pairing import Played, count_pairs
 from oneply.eval.sprt import Sprt
 from oneply.eval.statistics import Difference, difference
 from oneply.storage.places import Location
 
 WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 # Termination tags, as the PGN standard, cutechess, fastchess, Lichess and chess.com write them.
-_FORFEIT = re.compile(r"rules infraction|illegal move|time forfeit|on time|stalled|abandon", re.IGNORECASE)
+_FORFEIT = re.compile(r"infraction|illegal|forfeit|\btime(out)?\b|stall|abandon|crash|disconnect", re.IGNORECASE)
 _FEWEST_PLIES = 10  # Shorter games may be alike by chance, or be stubs that only carry a result.
 
 
@@ -29,8 +29,6 @@ class Result(NamedTuple):
     white: str
     black: str
     score: float  # White's
-    round: str
-    start: str
     forfeit: bool
 
 
@@ -87,7 +85,7 @@ def rate_games(pgn: Location, *, anchor: tuple[str, float] | None = None) -> Elo
 
 def rate_file(pgn: Location, *, anchor: tuple[str, float] | None = None, first: str | None = None) -> EloReport:
     """A match is seen from the side of `first`."""
-    results, skipped = _read_results(pgn)
+    results, played, skipped = _read_results(pgn)
     names = list(dict.fromkeys(name for result in results for name in (result.white, result.black)))
     number = {name: index for index, name in enumerate(names)}
     white, black = np.array([(number[result.white], number[result.black]) for result in results]).T
@@ -112,11 +110,10 @@ def rate_file(pgn: Location, *, anchor: tuple[str, float] | None = None, first: 
         games = wins + draws + losses
         ratings.append(Rating(name, elo, margin, margin, games, (wins + draws / 2) / games, forfeits[name], group + 1))
     ratings.sort(key=lambda rating: (rating.group, -rating.elo))
-    meetings = [result for result in results if result.white != result.black]
     match = None
-    if len(names) == 2 and meetings:
+    if len(names) == 2 and names[1] in table[names[0]]:
         one, other = reversed(names) if first == names[1] else names
-        match = _match(meetings, one, other, table)
+        match = _match([game for game in played if {game.white, game.black} == {one, other}], one, other, table)
     return EloReport(ratings, table, match, skipped)
 
 
@@ -132,56 +129,42 @@ def game_identity(game: RawGame) -> bytes | None:
     return hashlib.sha256(ascii([named, moves, game.result]).encode()).digest()[:16]
 
 
-def _read_results(pgn: Location) -> tuple[list[Result], dict[str, int]]:
-    results, skipped, seen = [], Counter[str](), set[bytes]()
+def _read_results(pgn: Location) -> tuple[list[Result], list[Played], dict[str, int]]:
+    """Those that are `Played` include the unfinished, which hold their places among the pairs."""
+    results, played, skipped, seen = [], [], Counter[str](), set[bytes]()
     for game in games_in(pgn):
         white, black = (game.tags.get(side) or "?" for side in ("white", "black"))
         if game.cut_off:
             skipped["cut off"] += 1
         elif game.result not in WHITE_SCORES:
             skipped["no result"] += 1
+            played.append(Played.of(game, None))
         elif "?" in (white, black):
             skipped["unnamed player"] += 1
         elif (identity := game_identity(game)) in seen:
             skipped["repeated game"] += 1
         else:
             seen.update([identity] if identity else [])
-            forfeit = game.result != "1/2-1/2" and bool(_FORFEIT.search(game.tags.get("termination", "")))
-            results.append(
-                Result(
-                    white,
-                    black,
-                    WHITE_SCORES[game.result],
-                    game.tags.get("round", ""),
-                    game.tags.get("fen", ""),
-                    forfeit,
-                )
-            )
+            results.append(Result(white, black, WHITE_SCORES[game.result], _is_forfeit(game)))
+            played.append(Played.of(game, WHITE_SCORES[game.result]))
     reasons = list_reasons(skipped)
     if not results:
         raise OneplyError(f"{pgn} holds no finished game between named players ({reasons}). Is it PGN?")
     if skipped:
         log.warning("Skipped games of %s (%s).", pgn, reasons)
-    return results, dict(skipped)
+    return results, played, dict(skipped)
 
 
-def _match(results: Sequence[Result], first: str, second: str, table: dict[str, dict[str, list[int]]]) -> Match:
-    # Twins share a round in our files and fastchess's. Elsewhere they follow each other from the same start.
-    for opening in (operator.attrgetter("round", "start"), operator.attrgetter("start")):
-        pairs = _pairs(results, first, opening)
-        if (unpaired := len(results) - 2 * sum(pairs)) < len(results) / 2:
-            if unpaired:
-                log.warning(
-                    "Games without a twin of the other colour: %d. The Elo difference leaves them out.", unpaired
-                )
-            return Match((first, second), pairs, difference(pairs), unpaired)
-    return Match((first, second), None, difference(table[first][second][::-1]))
+def _is_forfeit(game: RawGame) -> bool:
+    cause = game.tags.get("termination", "").rpartition(" won ")[2]  # chess.com starts with the winner's name.
+    return game.result != "1/2-1/2" and bool(_FORFEIT.search(cause))
 
 
-def _pairs(results: Sequence[Result], player: str, opening: Callable[[Result], object]) -> list[int]:
-    scores: dict[object, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
-    for result in results:
-        is_white = result.white == player
-        scores[opening(result)][is_white].append(result.score if is_white else 1 - result.score)
-    counts = Counter(round(2 * sum(pair)) for both in scores.values() for pair in zip(*both, strict=False))
-    return [counts[half_points] for half_points in range(5)]
+def _match(games: Sequence[Played], first: str, second: str, table: dict[str, dict[str, list[int]]]) -> Match:
+    pairs = count_pairs(games, first)
+    if not pairs:
+        return Match((first, second), None, difference(table[first][second][::-1]))
+    unpaired = sum(table[first][second]) - 2 * sum(pairs)
+    if unpaired:
+        log.warning("Games without a twin of the other colour: %d. The Elo difference leaves them out.", unpaired)
+    return Match((first, second), pairs, difference(pairs), unpaired)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from oneply.board.tokens import decode_fen, encode_moves
+from oneply.board.tokens import decode_fen, encode_fens, encode_moves, identity_hashes
 from oneply.board.values import to_bins, to_values, win_probability
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
@@ -21,6 +21,7 @@ from oneply.datasets.tables import write_table
 from oneply.eval.calibration import calibration_error, draw_reliability
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Tally, mean_of
+from oneply.eval.tested_on import TestSet, describe_test_set
 from oneply.play.player import Evaluation, Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.files import chessbench_url
@@ -59,6 +60,7 @@ class Metrics:
     player: dict[str, object]
     intervals: dict[str, tuple[float, float] | None]  # By the figure's name.
     outcomes: list[PositionOutcome] = dataclasses.field(repr=False)
+    test_set: TestSet | None = None  # None for positions that came from no file.
 
 
 def kendall_tau(first: np.ndarray, second: np.ndarray) -> float | None:
@@ -87,7 +89,8 @@ def measure_player(player: AnyPlayer, data: Location, *, limit: int | None = Non
     total, blocks, bad_rows = read_test_positions(data)
     with playing(player, "paper") as loaded, resumable("metrics", data, loaded.name):
         found = measure(loaded, blocks, min(total, limit or total))
-    return dataclasses.replace(found, skipped=bad_rows | found.skipped)
+    test_set = describe_test_set(loaded, data, identity_hashes(encode_fens([each.fen for each in found.outcomes])))
+    return dataclasses.replace(found, skipped=bad_rows | found.skipped, test_set=test_set)
 
 
 class MeasuredPositions(NamedTuple):
@@ -197,7 +200,10 @@ def _compare_all(player: Player, batch: list[tuple[chess.Board, dict[int, int]]]
 
 def _compare(evaluation: Evaluation, labels: dict[int, int]) -> tuple:
     """A `PositionOutcome`, from `played` on."""
-    scores = np.array([labels[action] for action in encode_moves(evaluation.moves).tolist()])
+    actions = encode_moves(evaluation.moves).tolist()
+    if sorted(actions) != sorted(labels):
+        raise OneplyError("A player's evaluation must hold every legal move once. Use list(board.legal_moves).")
+    scores = np.array([labels[action] for action in actions])
     truth, played = win_probability(scores), evaluation.ranking()[0]
     regret, error, log_loss, value = float(truth.max() - truth[played]), None, None, None
     if evaluation.win_probabilities is not None:
@@ -207,4 +213,5 @@ def _compare(evaluation: Evaluation, labels: dict[int, int]) -> tuple:
         bins = to_bins(to_values(scores, evaluation.mate_share), evaluation.distributions.shape[1])
         log_loss = float(-np.log2(np.maximum(evaluation.distributions[np.arange(len(bins)), bins], 1e-30)).mean())
     moves = (evaluation.moves[index].uci() for index in (played, scores.argmax() if regret else played))
-    return *moves, regret, kendall_tau(evaluation.preferences, truth), error, log_loss, value, float(truth[played])
+    tau = None if evaluation.is_only_a_choice else kendall_tau(evaluation.preferences, truth)
+    return *moves, regret, tau, error, log_loss, value, float(truth[played])

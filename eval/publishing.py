@@ -1,5 +1,6 @@
 """Exporting a model with its card, to a file or to the Hugging Face Hub."""
 
+import contextlib
 import dataclasses
 import posixpath
 import re
@@ -8,11 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oneply.core.errors import OneplyError, log
-from oneply.datasets.exclusions import PROVENANCE_KEY
 from oneply.eval.card import LICENCE_KEY, model_card, read_figures
 from oneply.model.config import ModelConfig
+from oneply.model.kept_out import PROVENANCE_KEY
 from oneply.model.model import Model
-from oneply.model.model_file import read_model_file, save_model
+from oneply.model.model_file import read_model_file, rounded_to_half, save_model
 from oneply.model.onnx.runtime import OnnxModel, names_onnx, read_onnx_file
 from oneply.play.spec import model_of
 from oneply.storage import hub
@@ -38,6 +39,7 @@ def export_model(
     *,
     half: bool = False,
     forget_exclusions: bool = False,
+    keep_name: bool = False,
     card: Location | None = None,
     figures: Sequence[str] = (),
     license: str | None = None,
@@ -50,6 +52,7 @@ def export_model(
         to: NAME.oneply, NAME.onnx, or hf://USER/REPO, whose README becomes the card if it has none.
         half: Whether to round the weights to float16.
         forget_exclusions: Whether to leave out the record of what was kept out of training.
+        keep_name: Whether a personal model keeps the name of the person's account.
         card: A new Markdown file for the card.
         figures: For the card: NAME=VALUE, or a file with an evaluation's `--json` output.
         license: The hub's identifier of the weights' licence, such as "cc-by-4.0". The file records it.
@@ -79,23 +82,31 @@ def export_model(
 
     model = source if isinstance(source, Model) else model_of(source)
     model.require_unchanged("saved")
-    record = {key: each for key, each in model.provenance.items() if not (forget_exclusions and key == PROVENANCE_KEY)}
+    record = dict(model.provenance)
+    if forget_exclusions:
+        record.pop(PROVENANCE_KEY, None)
+    if not keep_name and record.pop("person", None):
+        log.warning("The name of the person's account is left out. --keep-name keeps it.")
     if license and "credit" in record and record.get(LICENCE_KEY, license) != license:
         raise OneplyError(f"These weights are someone else's, under {record[LICENCE_KEY]}. Leave out --license.")
-    model = Model(model.config, model.weights, record | ({LICENCE_KEY: license} if license else {}))
+    model = Model(
+        model.config, model.weights, record | ({LICENCE_KEY: license} if license else {}), model.excluded_sets
+    )
     measured = [(name + ", before rounding" * half, value) for name, value in read_figures(figures, model.sha256)]
 
-    with tempfile.TemporaryDirectory() as staging:
-        staged = Path(staging, posixpath.basename(file))
+    spec = str(to).rstrip("/") if on_hub else posixpath.basename(file)
+    described = rounded_to_half(model) if half and not names_onnx(file) else model
+    text = model_card(described, posixpath.basename(spec), spec, measured).encode() if card or readme else b""
+
+    with contextlib.ExitStack() as stack:
+        if card:  # Written first and named last, so that a full disk leaves neither file in the way of a repeat.
+            draft = stack.enter_context(writing(card, replace=False))
+            draft.write(text)
+            draft.flush()
+        staged = Path(stack.enter_context(tempfile.TemporaryDirectory()), posixpath.basename(file))
         save_model(model, staged if on_hub else file, half=half)
         stored = _read_back(staged if on_hub else file, model)
-        spec = str(to).rstrip("/") if on_hub else staged.name
-        described = stored if isinstance(stored, Model) else model
-        text = model_card(described, posixpath.basename(spec), spec, measured).encode() if card or readme else b""
         pinned = _upload(file, staged, text if readme else None, public) if on_hub else None
-    if card:
-        with writing(card, replace=False) as written:
-            written.write(text)
     kind = "ONNX" if names_onnx(file) else "safetensors"
     return Exported(file, kind, stored.sha256, stored.config, str(card) if card else readme, pinned)
 

@@ -3,8 +3,11 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
+from oneply.board.tokens import Snapshot, encode_snapshots, identity_hashes, snapshot
 from oneply.core.errors import require_positive
 from oneply.core.progress import progress
 from oneply.datasets.puzzle_file import BadRow, Puzzle, good_rows, read_puzzles, report_bad_rows
@@ -12,6 +15,7 @@ from oneply.datasets.tables import write_table
 from oneply.eval.plots import draw_accuracy, new_figure, save_figure
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Estimate, Tally, performance
+from oneply.eval.tested_on import TestSet, describe_test_set
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location
@@ -36,6 +40,7 @@ class PuzzleReport:
     rating: Estimate | None
     bad_rows: list[BadRow]
     player: dict[str, object]
+    test_set: TestSet
     outcomes: list[Outcome] = dataclasses.field(repr=False)
 
 
@@ -63,11 +68,13 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
     rows = read_puzzles(str(file))
     puzzles = itertools.islice(good_rows(rows, bad_rows), limit)
     outcomes: list[Outcome] = []
+    hashes: list[np.ndarray] = []
     with resumable("puzzles", file, player.name), progress("Puzzles", limit) as bar:
         while batch := list(itertools.islice(puzzles, player.batch_size)):
             asked = [(puzzle.start.fen(), *map(str, puzzle.moves)) for puzzle in batch]
             answers = remembered([player], asked, functools.partial(solve, player, batch))
             outcomes += [Outcome(p.id, p.rating, p.themes, *answer) for p, answer in zip(batch, answers, strict=True)]
+            hashes.append(identity_hashes(encode_snapshots([each for p in batch for each in _to_solve(p)])))
             bar.advance(len(batch))
     report_bad_rows(file, bad_rows, len(outcomes), "puzzle", "Give a Lichess puzzle CSV.")
     rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
@@ -78,8 +85,18 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
         rating=performance([rating for rating, _ in rated], [solved for _, solved in rated]),
         bad_rows=bad_rows,
         player=player.describe(),
+        test_set=describe_test_set(player, file, np.concatenate(hashes)),
         outcomes=outcomes,
     )
+
+
+def _to_solve(puzzle: Puzzle) -> Iterator[Snapshot]:
+    """The positions in which the solver is to move."""
+    board = puzzle.start.copy(stack=False)
+    for ply, move in enumerate(puzzle.moves[:-1]):
+        board.push(move)
+        if ply % 2 == 0:
+            yield snapshot(board)
 
 
 def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import chess
 
+from oneply.board.tokens import encode_fens, identity_hashes
 from oneply.core.errors import require_positive
 from oneply.core.progress import progress
 from oneply.datasets.entries import InputFile
@@ -20,6 +21,7 @@ from oneply.datasets.tables import write_table
 from oneply.eval.mates import MateJudge
 from oneply.eval.resumption import remembered, resumable
 from oneply.eval.statistics import Mean, Tally, mean_of
+from oneply.eval.tested_on import TestSet, describe_test_set
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location
@@ -53,6 +55,7 @@ class SuiteReport:
     by_theme: dict[str, SuiteScore]  # By id, without its number. Empty if that does not tell a few themes apart.
     bad_rows: list[BadRow]
     player: dict[str, object]
+    test_set: TestSet
     outcomes: list[SuiteOutcome] = dataclasses.field(repr=False)
 
 
@@ -77,7 +80,8 @@ def solve_suite(player: AnyPlayer, file: Location, *, limit: int | None = None) 
     with playing(player, "paper") as solver, resumable("suite", file, solver.name):
         outcomes, description = list(_outcomes(solver, problems, limit)), solver.describe()
     report_bad_rows(file, bad_rows, len(outcomes), "position", "Give EPD with bm or am moves.")
-    return SuiteReport(_score(outcomes), _by_theme(outcomes), bad_rows, description, outcomes)
+    test_set = describe_test_set(solver, file, identity_hashes(encode_fens([each.fen for each in outcomes])))
+    return SuiteReport(_score(outcomes), _by_theme(outcomes), bad_rows, description, test_set, outcomes)
 
 
 def _outcomes(player: Player, problems: Iterator[Problem], total: int | None) -> Iterator[SuiteOutcome]:

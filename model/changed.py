@@ -62,7 +62,7 @@ def replace_activation(
         np.isin(np.arange(config.heads), chosen),
         np.ones(len(LABELS), bool) if tokens is None else _label_mask(config, layer, tokens),
     )
-    changed = Model(config, model.weights, model.provenance)
+    changed = model.with_weights(config, model.weights)
     changed.replacements = (*model.replacements, replacement)
     # Partial results are cached under this hash, so it must tell one change from another.
     changed.sha256 = _digest(model, replacement)

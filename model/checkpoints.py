@@ -11,9 +11,10 @@ from etils.epath import backend
 
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import decode_stored
-from oneply.datasets.exclusions import PROVENANCE_KEY
+from oneply.datasets.exclusions import read_sets
 from oneply.model.checkpoint_hashes import last_whole_step
 from oneply.model.config import ModelConfig
+from oneply.model.kept_out import PROVENANCE_KEY
 from oneply.model.model import Model
 from oneply.model.own_network import for_loading
 from oneply.storage.places import Place, exists, is_local
@@ -110,9 +111,10 @@ def read_run(run: Place, *, step: int | None, averaged: bool | None, network: ty
         "own_loss": stored.own_loss,
         "started_from": stored.initial_weights,
         "credit": stored.origin.get("credit"),
+        "labels": stored.origin.get("labels"),
     }
     provenance |= {name: value for name, value in optional.items() if value}
     provenance |= {PROVENANCE_KEY: stored.excluded} if stored.excluded else {}
-    model = Model(config, restore_arrays(run / CHECKPOINTS / str(step) / item), provenance)
+    model = Model(config, restore_arrays(run / CHECKPOINTS / str(step) / item), provenance, read_sets(run))
     model.check_probe(record.probes[item], run)
     return model

@@ -52,6 +52,13 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
         return self.layers - self.move_layers
 
     @property
+    def unused_features(self) -> list[str]:
+        """The settings that are on, and that this network would never read."""
+        useless = ["threats", "after_move"] if self.attention == "full" else ["after_move"]
+        reads_all = self.attention == "shared" and self.target != "state_value"
+        return [] if reads_all else [name for name in useless if getattr(self, name)]
+
+    @property
     def has_policy(self) -> bool:
         return self.policy or self.target == "behavioral_cloning"
 

@@ -10,7 +10,7 @@ from oneply.model.config import ModelConfig
 from oneply.model.model import Model
 from oneply.model.network import initial_weights
 
-_SIZES = ("layers", "move_layers", "width", "heads", "widening", "squares", "threats", "after_move")
+SIZES = ("layers", "move_layers", "width", "heads", "widening", "squares", "threats", "after_move")
 _WRITES_TO_TOKENS = re.compile(r"(_embedding|^origin|^target|\.out|\.down)\.kernel$")
 
 
@@ -39,7 +39,7 @@ def grown(model: Model, larger: ModelConfig) -> Model:
         if name.endswith(".relations"):
             place[:, : small.heads] = 0
         place[tuple(map(slice, weight.shape))] = weight
-    return Model(larger, fresh, model.provenance)
+    return model.with_weights(larger, fresh)
 
 
 def _renumbered(name: str, small: ModelConfig, larger: ModelConfig) -> str:
@@ -53,10 +53,10 @@ def _renumbered(name: str, small: ModelConfig, larger: ModelConfig) -> str:
 
 
 def _require_room(small: ModelConfig, larger: ModelConfig) -> None:
-    resized = msgspec.structs.replace(small, **{name: getattr(larger, name) for name in _SIZES})
+    resized = msgspec.structs.replace(small, **{name: getattr(larger, name) for name in SIZES})
     if (
         (resized, small.attention) != (larger, "shared")
-        or any(getattr(larger, name) < getattr(small, name) for name in _SIZES)
+        or any(getattr(larger, name) < getattr(small, name) for name in SIZES)
         or larger.board_layers < small.board_layers
         or larger.width // larger.heads != small.width // small.heads
     ):

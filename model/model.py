@@ -14,11 +14,12 @@ from jaxtyping import Array
 from oneply.board.tokens import MAX_MOVES, Boards, encode_boards, encode_moves
 from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
+from oneply.datasets.exclusions import Sets
 from oneply.datasets.positions import pad_rows
 from oneply.model.activations import Replacement, run_tapped
 from oneply.model.config import Dtype, ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.network import Weights, build, weight_shapes
+from oneply.model.network import Weights, build, initial_weights, weight_shapes
 from oneply.model.runtime import QUICK_COMPILE, keep_compiled_programs, on_cpu
 from oneply.model.scorer import Prediction
 
@@ -91,11 +92,20 @@ def probe(config: ModelConfig, weights: Weights, *, will_play: bool = False) -> 
 
 
 class Model:
-    """`seconds` adds up the time that the host has spent launching the network and waiting for it."""
+    """`seconds` adds up the time that the host has spent launching the network and waiting for it.
+
+    `excluded_sets` holds the positions of the test sets that the provenance records: see `oneply.model.kept_out`.
+    """
 
     replacements: tuple[Replacement, ...] = ()  # Of activations: see `oneply.model.changed`.
 
-    def __init__(self, config: ModelConfig, weights: Weights, provenance: dict[str, object] | None = None) -> None:
+    def __init__(
+        self,
+        config: ModelConfig,
+        weights: Weights,
+        provenance: dict[str, object] | None = None,
+        excluded_sets: Sets | None = None,
+    ) -> None:
         shapes = {name: tuple(weight.shape) for name, weight in weights.items()}
         if wrong := sorted({name for name, _ in shapes.items() ^ weight_shapes(config).items()}):
             raise OneplyError(
@@ -104,7 +114,19 @@ class Model:
             )
         keep_compiled_programs()
         self.config, self.weights, self.provenance = config, jax.device_put(dict(weights)), provenance or {}
-        self.seconds = 0.0
+        self.excluded_sets, self.seconds = excluded_sets or {}, 0.0
+
+    @classmethod
+    def untrained(cls, config: ModelConfig, seed: int) -> "Model":
+        return cls(config, initial_weights(config, seed), {"step": 0})
+
+    @property
+    def is_untrained(self) -> bool:
+        return self.provenance.get("step") == 0
+
+    def with_weights(self, config: ModelConfig, weights: Weights) -> "Model":
+        """It keeps this one's history."""
+        return Model(config, weights, self.provenance, self.excluded_sets)
 
     @functools.cached_property
     def sha256(self) -> str:

@@ -10,16 +10,18 @@ import safetensors.numpy
 
 from oneply.core.errors import OneplyError, log
 from oneply.core.settings import decode_stored
+from oneply.datasets.exclusions import checked_sets
 from oneply.model.config import ModelConfig
+from oneply.model.kept_out import sets_to_carry
 from oneply.model.model import Model, probe
-from oneply.model.network import Weights
 from oneply.model.onnx.runtime import is_onnx_file, names_onnx, require_extra
 from oneply.model.own_network import for_loading
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Place, writing
 
-FORMAT_VERSION = 2  # It added float16 weights. A file without them is still written as version 1.
+FORMAT_VERSION = 3  # 2 added float16 weights, and 3 excluded positions. A file gets the lowest version that it needs.
 _KEY = "oneply"
+_EXCLUDED = "excluded/"  # What the names of the arrays of excluded positions start with.
 _LARGEST_HEADER = 10_000_000
 _OTHER_FORMATS = {
     "a PyTorch file": ".pt .pth .pt2 .ckpt .bin",
@@ -69,32 +71,29 @@ def _write_onnx_file(model: Model, to: Location, half: bool) -> None:
     require_extra("onnx", "onnxruntime")
     from oneply.model.onnx.export import to_onnx
 
-    if half:
-        rounded = {name: each.astype(np.float32) for name, each in _halved(model.weights).items()}
-        model = Model(model.config, rounded, model.provenance)
-    content = to_onnx(model)
+    content = to_onnx(rounded_to_half(model) if half else model)
     with writing(to, replace=False) as file:
         file.write(content)
 
 
-def _halved(weights: Weights) -> dict[str, np.ndarray]:
-    if max(np.abs(weight).max() for weight in weights.values()) > np.finfo(np.float16).max:
+def rounded_to_half(model: Model) -> Model:
+    """As it will be read from a file of float16 weights."""
+    if max(np.abs(weight).max() for weight in model.weights.values()) > np.finfo(np.float16).max:
         raise OneplyError("Some of these weights are too large for float16. Leave out --half.")
-    return {name: np.asarray(weight, np.float16) for name, weight in weights.items()}
+    rounded = {name: np.asarray(weight, np.float16).astype(np.float32) for name, weight in model.weights.items()}
+    return model.with_weights(model.config, rounded)
 
 
 def write_model_file(model: Model, to: Location, *, half: bool = False, replace: bool = True) -> None:
     """With `replace`, it takes the place of any file at `to`, in one step."""
     model.require_unchanged("saved")
-    weights = {name: np.ascontiguousarray(weight) for name, weight in model.weights.items()}
-    if half:
-        weights = _halved(weights)
-    # The hash and the probe are of the weights as they will be read.
-    stored = Model(model.config, {name: each.astype(np.float32, copy=False) for name, each in weights.items()})
-    version = FORMAT_VERSION if half else 1
+    stored, dtype = (rounded_to_half(model), np.float16) if half else (model, np.float32)
+    weights = {name: np.ascontiguousarray(weight, dtype) for name, weight in stored.weights.items()}
+    excluded = {_EXCLUDED + fingerprint: hashes for fingerprint, hashes in sets_to_carry(model).items()}
+    version = 3 if excluded else 2 if half else 1
     header = _Header(version, model.config, probe(model.config, stored.weights), stored.sha256, model.provenance)
     with writing(to, replace=replace) as file:
-        file.write(safetensors.numpy.save(weights, {_KEY: msgspec.json.encode(header).decode()}))
+        file.write(safetensors.numpy.save(weights | excluded, {_KEY: msgspec.json.encode(header).decode()}))
 
 
 def read_model_file(path: Place, network: type | None = None) -> Model:
@@ -107,15 +106,14 @@ def read_model_file(path: Place, network: type | None = None) -> Model:
             # safetensors gives metadata only for local paths, so the length-prefixed JSON is read here.
             metadata = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), _LARGEST_HEADER)))
         header = decode_stored(metadata["__metadata__"][_KEY], _Header, version=FORMAT_VERSION, where=path)
-        weights = {
-            name: each.astype(np.float32, copy=False)
-            for name, each in safetensors.numpy.load(path.read_bytes()).items()
-        }
+        arrays = safetensors.numpy.load(path.read_bytes())
     except (ValueError, KeyError, TypeError, RecursionError, safetensors.SafetensorError):
         raise OneplyError(
             f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one."
         ) from None
-    model = Model(for_loading(header.config, network, path), weights, header.provenance)
+    sets = {name.removeprefix(_EXCLUDED): arrays.pop(name) for name in list(arrays) if name.startswith(_EXCLUDED)}
+    weights = {name: each.astype(np.float32, copy=False) for name, each in arrays.items()}
+    model = Model(for_loading(header.config, network, path), weights, header.provenance, checked_sets(sets, path))
     if model.sha256 != header.sha256:
         raise OneplyError(f"{path} is damaged: its weights do not match their hash. Copy or export it again.")
     model.check_probe(header.probe, path)

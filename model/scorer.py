@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from oneply.board.tokens import Boards
+from oneply.datasets.exclusions import Sets
 from oneply.model.config import Dtype, ModelConfig
 
 
@@ -26,6 +27,7 @@ class Scorer(Protocol):
 
     config: ModelConfig
     provenance: dict[str, object]
+    excluded_sets: Sets
     seconds: float
 
     @property

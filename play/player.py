@@ -13,6 +13,8 @@ from oneply.core.errors import OneplyError
 
 AnyBoards = Sequence[chess.Board | str]  # Boards or FENs.
 
+_ROUNDING = 1e-4
+
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
@@ -25,6 +27,26 @@ class Evaluation:
     mate_share: float = 0.0  # The scale of the bins: see `oneply.board.values.to_values`.
     move_probabilities: Float[np.ndarray, " moves"] | None = None  # From a player that imitates, and has no values.
     capped: Bool[np.ndarray, " moves"] | None = None  # Where a win probability was lowered to agree with the ranking.
+
+    def __post_init__(self) -> None:
+        """A player may be the user's own, and a figure from such numbers would pass for a result."""
+        for name in ("preferences", "win_probabilities", "move_probabilities", "distributions"):
+            numbers = getattr(self, name)
+            if numbers is None:
+                continue
+            if len(numbers) != len(self.moves):
+                raise OneplyError(f"A player gave {len(numbers)} {name} for {len(self.moves)} moves. Give one each.")
+            lowest, highest = np.min(numbers), np.max(numbers)
+            if np.isnan(lowest):
+                raise OneplyError(f"A player's {name} include NaN. Check its weights and its `evaluate`.")
+            if name != "preferences" and (lowest < -_ROUNDING or highest > 1 + _ROUNDING):
+                raise OneplyError(f"A player's {name} run from {lowest:g} to {highest:g}. They must be from 0 to 1.")
+
+    @property
+    def is_only_a_choice(self) -> bool:
+        """Whether it marks one move with 1, and says nothing of the others."""
+        has_no_numbers = self.win_probabilities is None and self.move_probabilities is None
+        return has_no_numbers and np.count_nonzero(self.preferences) == 1 == np.max(self.preferences)
 
     def ranking(self) -> list[int]:
         """Indices of the moves, best first."""

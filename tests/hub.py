@@ -43,6 +43,7 @@ class Hub:
 
     def __init__(self):
         self.repositories, self.blobs, self.downloads, self.requests = {}, {}, [], 0
+        self.failures = []  # Each status answers one request for a listing.
 
     def environment(self, home):
         quiet = dict.fromkeys(("HF_HUB_DISABLE_XET", "HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK"), "1")
@@ -73,6 +74,8 @@ class Hub:
         @app.before_request
         def count():
             self.requests += 1
+            if self.failures and "/tree/" in request.path:
+                refuse(self.failures.pop())
 
         @app.post("/api/repos/create")
         def create():

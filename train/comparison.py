@@ -15,6 +15,7 @@ from oneply.model.network import count_parameters
 from oneply.storage.places import Location, Locations, locate, names_of
 from oneply.train.curves import Axis, draw_curves
 from oneply.train.held_out import USUAL_MOVES
+from oneply.train.own_code import Outputs, OwnCode, computes_the_same
 from oneply.train.run import RunFile, printable, stored_run
 from oneply.train.sweeps import FrontierPoint, Group, frontier, group_by_seed, mean_curve, spreads
 from oneply.train.training_log import read_rows
@@ -69,9 +70,9 @@ def compare_runs(runs: Locations, *, plot: Location | None = None, against: Axis
         raise unknown("axis", against, get_args(Axis))
     if plot:
         require_new_picture(plot)
-    summaries, logs = dict[str, RunSummary](), dict[str, list[dict]]()
-    for name in names:
-        summaries[printable(name)], logs[printable(name)] = _read_run(name)
+    summaries, logs, stored = dict[str, RunSummary](), dict[str, list[dict]](), list(map(_run_file, names))
+    for name, run_file, own_code in zip(names, stored, _name_own_code(stored), strict=True):
+        summaries[printable(name)], logs[printable(name)] = _read_run(name, run_file, own_code)
     every = list(summaries.values())
     differing = [name for name, first in every[0].settings.items() if any(e.settings[name] != first for e in every)]
     _warn_of_unlike_figures(every, differing)
@@ -123,9 +124,32 @@ def _run_file(name: str) -> RunFile:
     return stored
 
 
-def _read_run(name: str) -> tuple[RunSummary, list[dict]]:
+def _name_own_code(runs: list[RunFile]) -> list[dict[str, str]]:
+    """A user's loss or network that computes something else than an earlier one of its name becomes `NAME (2)`."""
+    versions: dict[object, list[Outputs]] = {}
+
+    def versioned(name: str, inputs: object, outputs: Outputs) -> str:
+        known = versions.setdefault((name, inputs), [])
+        if not any(computes_the_same(each, outputs) for each in known):
+            known.append(outputs)
+        number = next(number for number, each in enumerate(known, 1) if computes_the_same(each, outputs))
+        return name if number == 1 else f"{name} ({number})"
+
+    names = []
+    for run in runs:
+        model, code, named = run.model, run.own_code or OwnCode(), {}
+        if run.own_loss and code.loss:
+            inputs = (model.bins, model.has_policy, model.one_move_an_example)  # What its probe depends on.
+            named["own_loss"] = versioned(run.own_loss, inputs, code.loss)
+        if model.network and code.network:
+            named["model.network"] = versioned(model.network, model, code.network)
+        names.append(named)
+    return names
+
+
+def _read_run(name: str, stored: RunFile, own_code: dict[str, str]) -> tuple[RunSummary, list[dict]]:
     """Its log's rows come with their places on every axis."""
-    stored, folder = _run_file(name), locate(name)
+    folder = locate(name)
     model, batch, steps = stored.model, stored.recipe.batch_size, saved_steps(folder)
     record = read_record(folder, steps[-1]) if steps else None
     usual = batch * (1 if model.one_move_an_example else USUAL_MOVES)
@@ -140,7 +164,7 @@ def _read_run(name: str) -> tuple[RunSummary, list[dict]]:
     step = trained.get("step", 0)
     summary = RunSummary(
         printable(name),
-        _settings(stored),
+        _settings(stored) | own_code,
         step,
         bool(record and record.finished),
         trained.get("seconds"),

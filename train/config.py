@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from oneply.core import defaults
 from oneply.core.errors import OneplyError, log, unknown
 from oneply.core.settings import Settings, parse_settings
 from oneply.model.config import PRESETS, Dtype, ModelConfig
@@ -135,6 +134,7 @@ _SECTIONS: dict[str, type[Settings]] = {
     "saving": Saving,
     "logging": Logging,
 }
+MAY_CHANGE = ("hardware", "saving", "logging")  # When a run continues.
 _LENGTH = {"recipe.steps", "recipe.minutes"}  # Giving either replaces both.
 
 
@@ -145,26 +145,38 @@ def preset_named(name: str) -> str:
     return names[name.lower()]
 
 
-def preset_of(network: ModelConfig) -> str:
-    """The preset that has this network, or else the default one."""
-    return next((name for name, each in PRESETS.items() if each == network), defaults.PRESET)
+def require_known(preset: str | None, overrides: Mapping[str, Any]) -> None:
+    """Checks only the names, since what the values must fit may come from a stored run or a parent model."""
+    if preset:
+        preset_named(preset)
+    known = [f"{section}.{field}" for section, kind in _SECTIONS.items() for field in kind.__struct_fields__]
+    for name in overrides:
+        if name not in known:
+            raise unknown("setting", name, known)
 
 
 def resolve_config(preset: str, file: Location | None = None, settings: Mapping[str, Any] | None = None) -> TrainConfig:
     """A preset, overridden by a TOML file and then by `settings` such as `{"model.width": 128}`."""
-    preset = preset_named(preset)
-    return overridden(TrainConfig(PRESETS[preset], RECIPES[preset]), read_overrides(file, settings))
+    preset, overrides = preset_named(preset), read_overrides(file, settings)
+    config = overridden(TrainConfig(PRESETS[preset], RECIPES[preset]), overrides)
+    return msgspec.structs.replace(config, model=_without_unused_features(config.model, overrides))
+
+
+def _without_unused_features(model: ModelConfig, overrides: Mapping[str, Any]) -> ModelConfig:
+    """They would only add weights that nothing reads. A stored network that has such weights keeps them."""
+    if asked := [name for name in model.unused_features if f"model.{name}" in overrides]:
+        cause = "full attention has no fixed features" if model.attention == "full" else "a state value has no move"
+        raise OneplyError(f"model.{asked[0]} would do nothing, since {cause}. Leave it out.")
+    return msgspec.structs.replace(model, **dict.fromkeys(model.unused_features, False))
 
 
 def overridden(config: TrainConfig, overrides: Mapping[str, Any]) -> TrainConfig:
     sections = msgspec.to_builtins(config)
     if not _LENGTH.isdisjoint(overrides):
         sections["recipe"] |= {"steps": None, "minutes": None}
+    require_known(None, overrides)
     for name, value in overrides.items():
         section, _, field = name.partition(".")
-        if field not in sections.get(section, ()):
-            known = [f"{section}.{field}" for section, fields in sections.items() for field in fields]
-            raise unknown("setting", name, known)
         sections[section][field] = value
     parsed: dict[str, Any] = {
         name: parse_settings(sections[name], kind, f"{name} setting") for name, kind in _SECTIONS.items()
@@ -172,9 +184,16 @@ def overridden(config: TrainConfig, overrides: Mapping[str, Any]) -> TrainConfig
     return TrainConfig(**parsed)
 
 
-def settings_of(network: ModelConfig) -> dict[str, Any]:
-    """The overrides that give any preset this network."""
-    return {f"model.{name}": value for name, value in msgspec.to_builtins(network).items()}
+def settings_of(config: TrainConfig) -> dict[str, Any]:
+    """The overrides that turn any preset into `config`."""
+    sections = msgspec.to_builtins(config)
+    return {f"{section}.{name}": value for section, fields in sections.items() for name, value in fields.items()}
+
+
+def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """Overrides, of which the later ones win."""
+    replaced = set() if _LENGTH.isdisjoint(later) else _LENGTH
+    return {name: value for name, value in earlier.items() if name not in replaced} | dict(later)
 
 
 def parse_overrides(overrides: Iterable[str] | None) -> dict[str, object]:
@@ -184,9 +203,7 @@ def parse_overrides(overrides: Iterable[str] | None) -> dict[str, object]:
 
 def read_overrides(file: Location | None, settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """All that the user chose. Read a file only once, since it may be a pipe."""
-    from_file, settings = _read_toml(file) if file else {}, settings or {}
-    replaced = set() if _LENGTH.isdisjoint(settings) else _LENGTH
-    return {name: value for name, value in from_file.items() if name not in replaced} | dict(settings)
+    return merged(_read_toml(file) if file else {}, settings or {})
 
 
 def _read_toml(file: Location) -> dict[str, Any]:

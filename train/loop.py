@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import metadata
 from typing import Any, Protocol
 
@@ -13,24 +13,25 @@ import msgspec
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 from oneply.data_gen.exclusions import read_exclusions
-from oneply.datasets.exclusions import Exclusions, require_still_excluded
+from oneply.datasets.exclusions import Exclusions
 from oneply.model.checkpoints import FORMAT_VERSION, CheckpointRecord
 from oneply.model.model import Model, probe
 from oneply.model.network import Weights, count_parameters
-from oneply.model.own_network import with_network
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
 from oneply.train.config import TrainConfig, read_overrides, require_checkpoint_path
 from oneply.train.devices import gather, join_hosts
 from oneply.train.examples import Batch
+from oneply.train.guarding import kept_out_of_run, to_pass_over
 from oneply.train.hardware import input_workers, is_brief, make_stepper
 from oneply.train.losses import OwnLoss
 from oneply.train.optimizer import learning_rate, share_done
+from oneply.train.own_code import probe_own_code
 from oneply.train.pipeline import Pipeline
 from oneply.train.run import Origin, Run, RunFile, printable
 from oneply.train.signals import noting_signals
 from oneply.train.sources import TrainingData
-from oneply.train.start import begun_run, run_settings, starting_point, starting_with
+from oneply.train.start import Start, resolve_start
 from oneply.train.step import Report, Signals, State, Stepper
 from oneply.train.training_log import Callback
 from oneply.train.validation import Validation, read_validation
@@ -61,9 +62,6 @@ class Feed(Protocol):
 class Request:
     """What `train_model` was told besides the settings that result."""
 
-    preset: str | None = None
-    # The settings that came from the caller, and not from the preset. One with a recipe of its own has set the rate.
-    chosen: Collection[str] = ("recipe.learning_rate",)
     loss: OwnLoss | None = None
     callback: Callback | None = None
     feed: Feed | None = None
@@ -101,10 +99,10 @@ def train_model(
     Args:
         data: Datasets, or ChessBench `.bag` files or shard sets.
         out: The run's folder.
-        preset: The network and its recipe, such as `9M`. By default that of `init_from`, or else `small`.
+        preset: The network and its recipe, such as `9M`. By default the nearest to `init_from`, or `small`.
         config: A TOML file that overrides the preset.
         settings: Overrides of both, by dotted name.
-        init_from: A model whose weights to start from.
+        init_from: A model whose network and weights to start from. The test sets that it guards stay out.
         exclude: Datasets, or any input of `generate`, whose positions are never trained on.
         validation: What `measure_player` takes. The run is scored on its first positions, and trains on none.
         distributed: Whether to join the other hosts of a cluster.
@@ -121,67 +119,78 @@ def train_model(
     chosen = read_overrides(config, settings)
     if distributed:
         join_hosts()
-    preset, resolved = run_settings(preset, chosen, init_from, out)
-    if network:
-        resolved = msgspec.structs.replace(resolved, model=with_network(resolved.model, network))
-    begun = begun_run(out)
-    scored = read_validation(validation, resolved, begun.validation if begun else None) if validation else None
-    request = Request(preset, chosen, loss, callback, exclusions=read_exclusions(exclude), validation=scored)
-    return run_training(names_of(data), out, resolved, init_from, request)
+    start = resolve_start(out, parent=init_from, preset=preset, overrides=chosen, network=network)
+    begun_with = start.begun.validation if start.begun else None
+    scored = read_validation(validation, start.config, begun_with) if validation else None
+    request = Request(loss, callback, exclusions=read_exclusions(exclude), validation=scored)
+    return run_training(names_of(data), out, start, request)
 
 
-def run_training(
-    data: Sequence[Location],
-    out: Location,
-    resolved: TrainConfig,
-    init_from: Location | Model | None,
-    request: Request,
-) -> TrainResult:
+def run_training(data: Sequence[Location], out: Location, start: Start, request: Request) -> TrainResult:
     require_checkpoint_path(out)
+    resolved = start.config
     sources = TrainingData(data, resolved, request.validation)
-    start = starting_point(init_from, resolved.model, out, request.chosen)
-    resolved = starting_with(start, resolved, out, request.chosen)
-    kept_out = sources.kept_out(request.exclusions)
-    require_still_excluded(start.provenance, kept_out, "The model" if isinstance(init_from, Model) else init_from)
-    exclusions = sources.to_pass_over(request.exclusions)
+    kept_out = kept_out_of_run(out, start, sources, request.exclusions)
+    exclusions = to_pass_over(kept_out, sources, request.exclusions)
     stepper = dataclasses.replace(make_stepper(resolved, request.loss), is_brief=is_brief(resolved))
     reading = resolved.recipe
     if request.feed:
         stepper = dataclasses.replace(stepper, given_widths=request.feed.widths)
         reading = msgspec.structs.replace(reading, batch_size=request.feed.stored_examples(stepper))
     pipeline = Pipeline(
-        sources.parts, resolved.model, reading, exclusions, host=jax.process_index(), hosts=jax.process_count()
-    )
-    named = printable(init_from) if init_from and not isinstance(init_from, Model) else None
-    credit = str(start.provenance.get("credit", "")) or None
-    origin = Origin(request.preset, list(map(printable, data)), named, metadata.version("oneply"), credit)
-    loss = getattr(request.loss, "__name__", type(request.loss).__name__) if request.loss else None
-    stored = RunFile(
-        FORMAT_VERSION,
+        sources.parts,
         resolved.model,
-        resolved.recipe,
-        sources.used(),
-        start.sha256,
-        resolved.hardware,
-        loss,
-        origin,
-        kept_out,
-        request.validation.record if request.validation else None,
+        reading,
+        exclusions,
+        datasets=sources.datasets,
+        host=jax.process_index(),
+        hosts=jax.process_count(),
     )
+    stored = _run_file(data, start, sources, kept_out, request)
     with (
         claim_folder(out, is_writer=jax.process_index() == 0) as claim,
-        contextlib.closing(Run(claim, stored, resolved.saving.keep)) as run,
+        contextlib.closing(Run(claim, stored, kept_out.sets)) as run,
     ):
         record = run.record()
         if not record or not record.finished:
-            state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start.weights)
-            del start
+            run.store_changed_settings()
+            state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start.take_weights())
             record = _Loop(resolved, run, stepper, state, record).train(
                 pipeline, sources, dataclasses.replace(request, exclusions=exclusions)
             )
     assert run.saved_step is not None
     parameters = count_parameters(resolved.model)
     return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
+
+
+def _run_file(
+    data: Sequence[Location], start: Start, sources: TrainingData, kept_out: Exclusions, request: Request
+) -> RunFile:
+    config, loss = start.config, request.loss
+    credit = start.parent and start.parent.provenance.get("credit")
+    origin = Origin(
+        preset=start.preset,
+        data=list(map(printable, data)),
+        init_from=start.parent_name,
+        version=metadata.version("oneply"),
+        credit=str(credit) if credit else None,
+        labels=sources.label_presets(),
+    )
+    return RunFile(
+        format_version=FORMAT_VERSION,
+        model=config.model,
+        recipe=config.recipe,
+        data=sources.used(),
+        initial_weights=start.parent_sha256,
+        hardware=config.hardware,
+        own_loss=getattr(loss, "__name__", type(loss).__name__) if loss else None,
+        origin=origin,
+        excluded=list(kept_out.records),
+        validation=request.validation.record if request.validation else None,
+        saving=config.saving,
+        logging=config.logging,
+        own_code=probe_own_code(config, loss),
+    )
 
 
 class _Loop:

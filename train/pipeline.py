@@ -3,6 +3,9 @@
 Stored positions are already mixed, so there is no global shuffle and no index. The data is a ring. Up to 128 *lanes*
 start evenly spaced around it, and each reads on, one window of a few thousand positions at a time, which it shuffles.
 A step takes an equal share from every lane, and a host reads only its own lanes. A *round* is one window of each lane.
+
+An odd batch size leaves a single lane, which would go through several datasets one after another. So there a lane
+reads its window from evenly spaced *strands*, of which all the lanes together have 128.
 """
 
 import contextlib
@@ -59,6 +62,7 @@ class Pipeline:
         recipe: Recipe,
         exclusions: Exclusions = Exclusions(),
         *,
+        datasets: int = 1,
         host: int = 0,
         hosts: int = 1,
     ) -> None:
@@ -72,7 +76,8 @@ class Pipeline:
             )
         self._own_lanes = range(host * self._lanes // hosts, (host + 1) * self._lanes // hosts)
         self._share = recipe.batch_size // self._lanes
-        self._steps_a_round = max(min(_WINDOW, self._ring.size // self._lanes) // self._share, 1)
+        self._strands = MAX_LANES // self._lanes if datasets > 1 else 1
+        self._steps_a_round = max(min(self._strands * _WINDOW, self._ring.size // self._lanes) // self._share, 1)
         self._origin = int(np.random.default_rng(recipe.seed).integers(self._ring.size))
 
     @contextlib.contextmanager
@@ -105,12 +110,23 @@ class Pipeline:
         round_number, own_lane = divmod(index, len(self._own_lanes))
         lane, size = self._own_lanes[own_lane], self._share * self._steps_a_round
         rng = np.random.default_rng([self._recipe.seed, round_number, lane])
-        positions = self._read(self._origin + lane * self._ring.size // self._lanes + round_number * size, size, rng)
+        spans = self._spans(lane, round_number * size, size)
+        positions = Positions.concatenate([self._read(start, count, rng) for start, count in spans if count])
         positions, importance = reduce_to_target(positions, self._model, rng)
         if self._recipe.mirror:
             positions = mirrored_safely(positions, rng.random(size) < 0.5, self._exclusions)
         order = rng.permutation(size)
         return positions.take(order), importance[order]
+
+    def _spans(self, lane: int, done: int, size: int) -> Iterator[tuple[int, int]]:
+        """Where each strand's part of a window starts, and its length, once the lane has read `done` positions."""
+        lane_start, next_lane = (each * self._ring.size // self._lanes for each in (lane, lane + 1))
+        strand_start = self._origin + lane_start
+        for strand in range(self._strands):
+            # The strands' shares of any number add up to that number.
+            before, after, length = ((n + strand) // self._strands for n in (done, done + size, next_lane - lane_start))
+            yield strand_start + before, after - before
+            strand_start += length
 
     def _read(self, start: int, size: int, rng: np.random.Generator) -> Positions:
         """Shapes are fixed, so other positions of the window take the places of those that are excluded."""

@@ -4,27 +4,27 @@ Each of them is a `Method`, which supplies the data for a round and the scores o
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 import msgspec
 
 from oneply.core.errors import OneplyError, UnfinishedError
-from oneply.core.settings import Settings
-from oneply.datasets.exclusions import Exclusions, require_still_excluded
+from oneply.core.settings import Settings, convert_stored
+from oneply.datasets.exclusions import Exclusions
+from oneply.model.kept_out import guarded_by, require_still_excluded
 from oneply.model.loading import SHIPPED, load_model
 from oneply.model.model import Model
 from oneply.model.model_file import write_model_file
 from oneply.play.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.places import Location, Place, remove
-from oneply.train.config import TrainConfig, require_checkpoint_path
+from oneply.train.config import MAY_CHANGE, TrainConfig, merged, require_checkpoint_path, settings_of
 from oneply.train.loop import Feed, Request, TrainResult, run_training
-from oneply.train.start import begun_run
+from oneply.train.start import resolve_start
 
 MODEL = "model.oneply"
-_STARTED_FROM = "started_from"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +54,10 @@ class Folder(Protocol):
     @property
     def place(self) -> Place: ...
 
+    @property
+    def overrides(self) -> Mapping[str, Any]:
+        """The user's."""
+
     def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
         """The model to go on from, and its name. Refuses a folder that holds other work."""
 
@@ -66,16 +70,16 @@ def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
     with claim_folder(folder.place) as claim:
         start, name = folder.start_or_continue(claim)
         if start:
-            require_still_excluded(start.provenance, exclusions.records, name)
+            require_still_excluded(guarded_by(start), exclusions.records, name)
         model = method.start(start)
 
         while planned := method.next_round(model):
-            config = planned.config
-            if begun := begun_run(planned.run):
-                config = msgspec.structs.replace(config, recipe=begun.recipe)
-            request = Request(feed=planned.feed, exclusions=planned.exclusions)
+            # A round that has begun keeps its plan, whatever the time that is left now.
+            changes = {name: each for name, each in folder.overrides.items() if name.startswith(MAY_CHANGE)}
+            resolved = resolve_start(planned.run, parent=model, overrides=changes, usual=settings_of(planned.config))
+            config, request = resolved.config, Request(feed=planned.feed, exclusions=planned.exclusions)
             with planned.meanwhile():
-                result = run_training(planned.data, planned.run, config, model, request)
+                result = run_training(planned.data, planned.run, dataclasses.replace(resolved, preset=None), request)
             if not result.finished:
                 raise UnfinishedError
 
@@ -88,6 +92,14 @@ def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
                 remove(place)
 
 
+class _Begun(msgspec.Struct):
+    """What a `ModelFolder` adds to its method's record."""
+
+    started_from: str | None = None
+    preset: str | None = None
+    overrides: dict[str, Any] = {}
+
+
 @dataclasses.dataclass
 class ModelFolder:
     """Its `model.oneply` is replaced after each round, and is all that continuing needs."""
@@ -96,6 +108,8 @@ class ModelFolder:
     key: str  # Of the method's record in the model's provenance.
     work_prefix: str  # What the paths of an unfinished round start with.
     init_from: Location | None
+    preset: str | None  # Once the work is continued, these two include what earlier calls chose.
+    overrides: Mapping[str, Any]
     _started_from: str | None = None
 
     def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
@@ -109,15 +123,24 @@ class ModelFolder:
         record = model.provenance.get(self.key)
         if not isinstance(record, dict):
             raise occupied(self.place)
-        self._started_from = record.get(_STARTED_FROM)
+        self._keep_to(convert_stored(record, _Begun, where=path))
         # A shipped model changes between releases, so its name is not checked.
         named = self.init_from if self.init_from not in SHIPPED else None
         if named and model_of(named).sha256 not in (model.sha256, self._started_from):
             raise OneplyError(f"{self.place} was not started from {named}. Leave out --init-from, or write elsewhere.")
         return model, path
 
+    def _keep_to(self, begun: _Begun) -> None:
+        has_new_network = self.preset not in (None, begun.preset)
+        kept = {
+            key: each for key, each in begun.overrides.items() if not (has_new_network and key.startswith("model."))
+        }
+        self._started_from, self.preset = begun.started_from, self.preset or begun.preset
+        self.overrides = merged(kept, self.overrides)
+
     def recorded(self, provenance: dict[str, Any]) -> dict[str, Any]:
-        return provenance | {self.key: provenance[self.key] | {_STARTED_FROM: self._started_from}}
+        begun = _Begun(self._started_from, self.preset, dict(self.overrides))
+        return provenance | {self.key: provenance[self.key] | msgspec.to_builtins(begun)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,6 +152,7 @@ class SettingsFolder:
     settings: Settings
     first: Model
     latest: Place  # The model to go on from. In a new folder, this is where the first is kept.
+    overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
         claim.keep_to_work(self.work, self.settings)
@@ -143,5 +167,5 @@ class SettingsFolder:
 def first_model(init_from: Location, kept: Place, exclusions: Exclusions) -> Model:
     """For a `SettingsFolder`. A shipped model changes between releases, so the copy that was `kept` comes first."""
     model = model_of(kept if init_from in SHIPPED and kept.exists() else init_from)
-    require_still_excluded(model.provenance, exclusions.records, init_from)
+    require_still_excluded(guarded_by(model), exclusions.records, init_from)
     return model

@@ -10,8 +10,8 @@ import msgspec
 import orbax.checkpoint as ocp
 
 from oneply.core.errors import OneplyError, is_disk_full
-from oneply.core.settings import decode_stored
-from oneply.datasets.exclusions import Exclusion, describe, missing_from
+from oneply.core.settings import decode_stored, encode_stored
+from oneply.datasets.exclusions import SETS_FILE, Exclusion, Sets, encode_sets
 from oneply.model.checkpoint_hashes import last_whole_step, write_hashes
 from oneply.model.checkpoints import (
     CHECKPOINTS,
@@ -25,9 +25,10 @@ from oneply.model.checkpoints import (
 )
 from oneply.model.config import ModelConfig
 from oneply.storage.claims import Claim
-from oneply.storage.places import Location, exists, locate, remove
-from oneply.train.config import Hardware, Recipe
+from oneply.storage.places import Location, exists, locate, remove, writing
+from oneply.train.config import MAY_CHANGE, Hardware, Logging, Recipe, Saving
 from oneply.train.devices import wait_for_hosts
+from oneply.train.own_code import OwnCode, computes_the_same
 from oneply.train.step import State
 from oneply.train.validation import ValidationRecord
 
@@ -54,6 +55,7 @@ class Origin(msgspec.Struct):
     init_from: str | None = None
     version: str | None = None  # Of oneply.
     credit: str | None = None  # That the licence of the initial weights asks for.
+    labels: list[str] = []  # The presets that the data was labelled with.
 
 
 def printable(name: Location) -> str:
@@ -67,11 +69,14 @@ class RunFile(msgspec.Struct):
     recipe: Recipe
     data: list[DataUsed]
     initial_weights: str | None  # Their hash, if the run did not start from random ones.
-    hardware: Hardware  # As at the start. It may change.
+    hardware: Hardware  # As last used, like `saving` and `logging`.
     own_loss: str | None = None  # The name of a user's function.
     origin: Origin = msgspec.field(default_factory=Origin)
     excluded: list[Exclusion] | None = None  # None in the runs of releases that kept no record.
     validation: ValidationRecord | None = None
+    saving: Saving | None = None  # These three are None where a release did not store them.
+    logging: Logging | None = None
+    own_code: OwnCode | None = None
 
 
 def stored_run(out: Location) -> RunFile | None:
@@ -79,32 +84,42 @@ def stored_run(out: Location) -> RunFile | None:
     return decode_stored(path.read_bytes(), RunFile, version=FORMAT_VERSION, where=path) if exists(path) else None
 
 
-def _require_same_exclusions(stored: RunFile, wanted: RunFile, where: Location) -> None:
-    before, now = stored.excluded, wanted.excluded or []
-    if before is not None and (missing_from(now, before) or missing_from(before, now)):
+def _require_same_validation(stored: RunFile, wanted: RunFile, where: Location) -> None:
+    if stored.validation != wanted.validation:
         raise OneplyError(
-            f"{where} was started with {describe(before)} excluded, and now {describe(now)} would be.\n"
-            "Repeat the first command's --exclude to continue it, or write somewhere else."
+            f"{where} was started with other validation positions, which it never trains on.\n"
+            "Repeat the first command's --validation, if it had one, or write somewhere else."
         )
+
+
+def _require_same_code(stored: OwnCode | None, wanted: OwnCode | None, where: Location) -> None:
+    for part in OwnCode.__struct_fields__ if stored and wanted else ():
+        if not computes_the_same(getattr(stored, part), getattr(wanted, part)):
+            raise OneplyError(
+                f"{where} was started with a {part} that computes something else: its code has changed.\n"
+                "Use the code that began it, or write somewhere else."
+            )
 
 
 class Run:
-    def __init__(self, claim: Claim, settings: RunFile, keep: int) -> None:
-        self.folder = claim.folder
-        if (steps := saved_steps(self.folder)) and (stored := stored_run(self.folder)):
-            _require_same_exclusions(stored, settings, self.folder)
-            if stored.validation != settings.validation:
-                raise OneplyError(
-                    f"{self.folder} was started with other validation positions, which it never trains on.\n"
-                    "Repeat the first command's --validation, if it had one, or write somewhere else."
-                )
-        claim.keep_to(
+    def __init__(self, claim: Claim, settings: RunFile, excluded: Sets) -> None:
+        self.folder, self._is_writer, self._settings = claim.folder, claim.is_writer, settings
+        steps = saved_steps(self.folder)
+        self._stored = stored_run(self.folder) if steps else None
+        if self._stored:
+            _require_same_validation(self._stored, settings, self.folder)
+        is_new = claim.keep_to(
             RUN_FILE,
             settings,
             has_begun=bool(steps),
-            may_change=["hardware", "origin", "excluded"],
+            may_change=[*MAY_CHANGE, "origin", "excluded", "own_code"],
             before_writing=lambda: wait_for_hosts("checked"),
         )
+        if self._stored:
+            _require_same_code(self._stored.own_code, settings.own_code, self.folder)
+        if is_new and excluded and claim.is_writer:
+            with writing(self.folder / SETS_FILE) as file:
+                file.write(encode_sets(excluded))
         if steps and claim.is_writer:
             whole = last_whole_step(self.folder / CHECKPOINTS, steps)
             for step in steps[steps.index(whole) + 1 :]:  # They are about to be made again.
@@ -113,9 +128,19 @@ class Run:
         forget_listings(self.folder)
         self._hasher = concurrent.futures.ThreadPoolExecutor(1) if claim.is_writer else None
         logging.getLogger("absl").addFilter(_is_news)
-        options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
+        assert settings.saving
+        options = ocp.CheckpointManagerOptions(max_to_keep=settings.saving.keep, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(str(self.folder / CHECKPOINTS), options=options)
         self.saved_step: int | None = self._manager.latest_step()
+
+    def store_changed_settings(self) -> None:
+        """So that the next call need not repeat them."""
+        if not self._stored or not self._is_writer:
+            return
+        changed = msgspec.structs.replace(self._stored, **{name: getattr(self._settings, name) for name in MAY_CHANGE})
+        if changed != self._stored:
+            with writing(self.folder / RUN_FILE) as file:
+                file.write(encode_stored(changed))
 
     def record(self) -> CheckpointRecord | None:
         return None if self.saved_step is None else read_record(self.folder, self.saved_step)

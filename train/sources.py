@@ -8,7 +8,7 @@ from oneply.board.tokens import identity_hashes
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.datasets.dataset import Data, Part, open_data
-from oneply.datasets.exclusions import Exclusion, Exclusions, missing_from
+from oneply.datasets.exclusions import Exclusions, missing_from
 from oneply.datasets.positions import Positions
 from oneply.eval.metrics import with_all_moves
 from oneply.storage.hub import is_on_hub
@@ -29,6 +29,7 @@ class TrainingData:
         for data in self._all:
             _require_fit(data, config)
         self.parts: list[Part] = [part for data in self._all for part in data.parts("train") if len(part)]
+        self.datasets = len(self._all)
         self.examples = sum(map(len, self.parts))
         if not self.examples:
             raise OneplyError("There are no positions to train on. Name a dataset or a .bag file that has some.")
@@ -50,24 +51,22 @@ class TrainingData:
             for data in self._all
         ]
 
-    def kept_out(self, named: Exclusions) -> list[Exclusion]:
-        """What a run on this data never sees: all that is `named`, and whatever every dataset was made without."""
-        first, *others = (data.manifest.excluded if data.manifest else [] for data in self._all)
-        common = [each for each in first if not any(missing_from(other, [each]) for other in others)]
-        return [*named.records, *missing_from(named.records, common)]
+    def label_presets(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (data.label_preset() for data in self._all))))
 
-    def to_pass_over(self, named: Exclusions) -> Exclusions:
-        """What the pipeline must pass over: all that is `named`, and test positions that a training split may hold."""
-        exclusions = named.including(self._test_hashes())
-        blocks = (block for data in self._all for block in data.blocks("train"))
-        if len(exclusions.hashes) and all(exclusions.holds(block.boards).all() for block in blocks):
-            raise OneplyError("Every position to train on is excluded or held out. Name other data.")
-        return exclusions
+    def made_without(self) -> Exclusions:
+        """The test sets that `generate` kept out of every dataset."""
+        each = [data.made_without() for data in self._all]
+        common = [record for record in each[0].records if not any(missing_from(o.records, [record]) for o in each)]
+        return Exclusions.of(common, Exclusions.union(each).sets)
 
-    def _test_hashes(self) -> Iterator[np.ndarray]:
+    def training_blocks(self) -> Iterator[Positions]:
+        return (block for data in self._all for block in data.blocks("train"))
+
+    def test_hashes(self) -> Iterator[np.ndarray]:
         """`generate` keeps one dataset's splits apart. People's moves are held out by the game, openings and all."""
         if self.validation:
-            yield from self.validation.hashes
+            yield self.validation.exclusions.hashes
         distinct = list({data.fingerprint(): data for data in self._all}.values())
         if len(distinct) == 1 and distinct[0].manifest and distinct[0].manifest.settings:
             return

@@ -4,13 +4,14 @@ import dataclasses
 import hashlib
 
 import msgspec
-import numpy as np
 
 from oneply.board.tokens import identity_hashes
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.eval.metrics import read_test_positions, with_all_moves
+from oneply.storage.files import file_name
 from oneply.storage.places import Location
 from oneply.train.config import TrainConfig
 from oneply.train.held_out import MOST_POSITIONS
@@ -26,7 +27,7 @@ class ValidationRecord(msgspec.Struct, frozen=True):
 @dataclasses.dataclass(frozen=True)
 class Validation:
     positions: Positions  # Those that are scored.
-    hashes: list[np.ndarray]  # Of all in the file, so that `metrics` on it stays fair too.
+    exclusions: Exclusions  # Of all in the file, so that `metrics` on it stays fair too.
 
     @property
     def record(self) -> ValidationRecord:
@@ -51,4 +52,4 @@ def read_validation(location: Location, config: TrainConfig, begun: ValidationRe
             bar.advance(len(block))
     if not len(positions := Positions.concatenate(pieces)):
         raise OneplyError(f"No position of {location} has a label for every legal move. Name a test set.")
-    return Validation(positions.between(0, wanted), hashes)
+    return Validation(positions.between(0, wanted), Exclusions.named(file_name(location), hashes))

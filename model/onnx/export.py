@@ -1,5 +1,6 @@
 """A model as one ONNX graph, from tokens to win probabilities. The features are inside it."""
 
+import base64
 import functools
 
 import chess
@@ -14,10 +15,21 @@ from oneply.board.context import CONTEXT_FIELDS, Situation, encode_context, rece
 from oneply.board.tokens import ACTIONS, ALPHABET, BOARD_TOKENS, encode_boards, encode_moves
 from oneply.board.values import bin_centres
 from oneply.core.errors import OneplyError
+from oneply.datasets.exclusions import encode_sets
 from oneply.model.config import ModelConfig
+from oneply.model.kept_out import sets_to_carry
 from oneply.model.model import Model
 from oneply.model.network import build
-from oneply.model.onnx.runtime import BLANK_HASH, FORMAT_VERSION, HASH_KEY, HEADER_KEY, Header, OnnxModel, with_hash
+from oneply.model.onnx.runtime import (
+    BLANK_HASH,
+    EXCLUDED_KEY,
+    FORMAT_VERSION,
+    HASH_KEY,
+    HEADER_KEY,
+    Header,
+    OnnxModel,
+    with_hash,
+)
 from oneply.model.onnx.tracing import trace_to_onnx
 
 _CHECKED = ("r3k2r/1P3ppp/2n5/3pP3/1b4q1/2N2N2/P4PPP/R2QK2R w KQkq d6 0 14", "8/8/4k3/8/1p6/8/5PK1/r7 b - - 7 61")
@@ -40,7 +52,9 @@ def to_onnx(model: Model) -> bytes:
         ) from error
     header = msgspec.json.encode(Header(FORMAT_VERSION, config, model.provenance)).decode()
     tokens = {"alphabet": ALPHABET, "actions": " ".join(ACTIONS)}
-    onnx.helper.set_model_props(graph, {HEADER_KEY: header, **tokens, HASH_KEY: BLANK_HASH})
+    sets = sets_to_carry(model)
+    excluded = {EXCLUDED_KEY: base64.b64encode(encode_sets(sets)).decode()} if sets else {}
+    onnx.helper.set_model_props(graph, {HEADER_KEY: header, **tokens, **excluded, HASH_KEY: BLANK_HASH})
     content = with_hash(graph.SerializeToString())
     del graph  # It is as large as the weights.
     _require_agreement(model, OnnxModel(content, "The exported graph"))

@@ -1,5 +1,6 @@
 """A model that ONNX Runtime computes, from a file that `oneply export` wrote. It needs no JAX."""
 
+import base64
 import hashlib
 import importlib.util
 import os
@@ -14,13 +15,14 @@ from oneply.board.tokens import Boards
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError
 from oneply.core.settings import decode_stored
+from oneply.datasets.exclusions import decode_sets
 from oneply.datasets.positions import pad_rows
 from oneply.model.config import Dtype, ModelConfig
 from oneply.model.scorer import Prediction
 from oneply.storage.places import Location, exists, locate, open_stored
 
 FORMAT_VERSION = 1
-HEADER_KEY, HASH_KEY = "oneply", "sha256"
+HEADER_KEY, HASH_KEY, EXCLUDED_KEY = "oneply", "sha256", "excluded"
 BLANK_HASH = "?" * 64  # Stands where the hash will, while that is taken.
 _SHARED_POSITIONS = 8  # In one run, as in JAX on a CPU.
 _WORTH_THREADS = 16_000_000  # Bytes. A smaller network's operators are over before a second thread wakes.
@@ -80,6 +82,8 @@ class OnnxModel:
             )
         header = decode_stored(metadata[HEADER_KEY], Header, version=FORMAT_VERSION, where=where)
         self.config, self.provenance = header.config, header.provenance
+        excluded = metadata.get(EXCLUDED_KEY)
+        self.excluded_sets = decode_sets(base64.b64decode(excluded), where) if excluded else {}
         self.sha256, self.seconds = hashlib.sha256(content).hexdigest(), 0.0
         self._outputs = {output.name for output in self._session.get_outputs()}
 

@@ -141,6 +141,6 @@ def export(data: str, /, *, to: str, split: Split | None = None, json: Json = Fa
     Args:
         data: A dataset or a .bag file.
         to: A .parquet, .csv or .bag file, or a set of N shards named as in name@N_data.bag.
-        split: Only this split.
+        split: Only this split. By default a table has both, and a .bag the training split.
     """
     report({"records": oneply.export_data(data, to, split=split), "file": to}, json)

@@ -61,6 +61,7 @@ def puzzles(
     if len(reports) > 1:
         print()
         _print_standings(reports)
+    _print_test_set(reports)
 
 
 def suite(
@@ -95,6 +96,7 @@ def suite(
     print_table(["Theme", *names], [(theme, *(_suite_cell(each[theme]) for each in scores)) for theme in scores[0]])
     print()
     _print_standings(reports)
+    _print_test_set(reports)
 
 
 def metrics(
@@ -138,6 +140,14 @@ def metrics(
     for each in reports:
         if each.calibration_error is not None:
             say(f"{each.player['name']} has a calibration error of {each.calibration_error:.4f}.")
+    _print_test_set(reports)
+
+
+def _print_test_set(reports: Sequence["Report"]) -> None:
+    for each in reports:
+        if each.test_set and each.test_set.kept_out is not None:
+            records = "records" if each.test_set.kept_out else "does not record"
+            say(f"{each.player['name']} {records} {each.test_set.name} as kept out of all its training.")
 
 
 def _for_each(task: list[str], specs: list[str] | None, outcomes: str | None, work: "Callable[[Player], R]") -> list[R]:

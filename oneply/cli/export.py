@@ -12,6 +12,7 @@ def export(
     to: str,
     half: bool = False,
     forget_exclusions: bool = False,
+    keep_name: bool = False,
     card: str | None = None,
     figure: list[str] | None = None,
     license: str | None = None,
@@ -25,6 +26,7 @@ def export(
         to: NAME.oneply, which holds the weights as safetensors; NAME.onnx, which ONNX Runtime runs; or hf://USER/REPO.
         half: Round the weights to float16, which halves the file.
         forget_exclusions: Leave out the record of what was kept out of training, so that it may go on without.
+        keep_name: Keep the account's name in a personal model.
         card: Write a model card to this Markdown file. A repository without a README gets one anyway.
         figure: For the card: NAME=VALUE, or a file with an evaluation's --json output. May be repeated.
         license: The weights' licence, such as mit or cc-by-4.0.
@@ -36,6 +38,7 @@ def export(
         to,
         half=half,
         forget_exclusions=forget_exclusions,
+        keep_name=keep_name,
         card=card,
         figures=figure or (),
         license=license,

@@ -10,7 +10,7 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.wording import percent
 from oneply.data_gen.job import LabelPreset
-from oneply.train.config import parse_overrides, read_overrides, resolve_config
+from oneply.train.config import parse_overrides, read_overrides, require_known
 
 Overrides = Annotated[list[str] | None, Parameter(name="--set")]
 Exclude = Annotated[list[str] | None, Parameter(help="Test positions, which are never trained on. May be repeated.")]
@@ -43,7 +43,7 @@ def train(
     Args:
         data: Datasets, or ChessBench .bag files or shard sets.
         preset: tiny, small, base, medium, human, 9M, 136M, 270M, 9M-shared, 136M-shared or 270M-shared.
-            By default that of --init-from, or else small.
+            By default the nearest to --init-from, or else small.
         out: The run's folder. The same command continues it.
         steps: Train for this many steps.
         minutes: Train for this long instead.
@@ -51,19 +51,18 @@ def train(
         seed: For the initial weights and the order of the data.
         config: A TOML file that overrides the preset.
         overrides: One setting, such as model.width=128. May be repeated.
-        init_from: Start from this model's weights.
+        init_from: Start from this model's network and weights. The test sets that it guards stay out.
         validation: Score the run on these positions, which it never trains on: whatever `metrics` takes.
         distributed: Join the other hosts of a cluster.
         dry_run: Print the run's size and cost, and allocate nothing.
     """
     settings = training_settings(config, overrides, steps=steps, minutes=minutes, batch_size=batch_size, seed=seed)
-    resolve_config(preset or defaults.PRESET, settings=settings)  # A typo fails before JAX is imported.
+    require_known(preset, settings)  # A typo fails before JAX is imported.
     if dry_run:
         from oneply.planning.training import estimate_run
-        from oneply.train.start import run_settings, starting_point, starting_with
+        from oneply.train.start import resolve_start
 
-        _, resolved = run_settings(preset, settings, init_from, out)
-        resolved = starting_with(starting_point(init_from, resolved.model, out, settings), resolved, out, settings)
+        resolved = resolve_start(out, parent=init_from, preset=preset, overrides=settings).config
         report(plain(estimate_run(data, resolved)) | {"settings": plain(resolved)}, json, hide=["settings"])
         return
     if not out:

@@ -6,11 +6,11 @@ import logging
 import os
 from collections.abc import Iterable
 
-from oneply.core.wording import harmless
+from oneply.core.wording import harmless, without_secrets
 
 
 def _made_harmless(record: logging.LogRecord) -> bool:
-    record.msg, record.args = harmless(record.getMessage()), ()
+    record.msg, record.args = harmless(without_secrets(record.getMessage())), ()
     return True
 
 
@@ -20,6 +20,9 @@ log.addFilter(_made_harmless)
 
 class OneplyError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(without_secrets(str(part)) for part in parts))
 
 
 class UnfinishedError(KeyboardInterrupt):

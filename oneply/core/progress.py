@@ -10,12 +10,12 @@ import rich.console
 import rich.progress
 import rich.text
 
-from oneply.core.wording import harmless
+from oneply.core.wording import harmless, without_secrets
 
 
 class _Console(rich.console.Console):
     def render_str(self, text: str, **options: Any) -> rich.text.Text:
-        return super().render_str(harmless(text), **options)
+        return super().render_str(harmless(without_secrets(text)), **options)
 
 
 console = _Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -60,4 +60,4 @@ def progress(title: str, total: float | None, *, done: float = 0) -> Iterator[Ba
     )
     display = rich.progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
     with display if console.is_terminal else contextlib.nullcontext():
-        yield Bar(harmless(title), total, done, display)
+        yield Bar(harmless(without_secrets(title)), total, done, display)

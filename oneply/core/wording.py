@@ -4,6 +4,17 @@ import re
 from collections.abc import Mapping
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\udc80-\udc9f]")  # The last are bytes that were not UTF-8.
+_CREDENTIALS = re.compile(r"(?<=://)[^/?#\s]*@")
+_QUERY = re.compile(r"(https?://[^?\s]*)\?\S*[^\s.,:;)'\"]")
+
+
+def without_secrets(text: str) -> str:
+    """Without the password or the query of any URL in it.
+
+    >>> without_secrets("Cannot fetch https://me:pw@example.org/g.pgn?token=SECRET: HTTP 404.")
+    'Cannot fetch https://example.org/g.pgn: HTTP 404.'
+    """
+    return _QUERY.sub(r"\1", _CREDENTIALS.sub("", text))
 
 
 def harmless(text: str) -> str:

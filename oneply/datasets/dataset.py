@@ -14,7 +14,7 @@ from oneply.core.progress import progress
 from oneply.core.settings import decode_stored, encode_stored
 from oneply.datasets.bag import BagFile, Target, bag_paths, is_bag
 from oneply.datasets.batches import PaddedArrays, padded_batch
-from oneply.datasets.exclusions import Exclusion
+from oneply.datasets.exclusions import Exclusion, Exclusions, read_sets
 from oneply.datasets.positions import Positions, in_blocks
 from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, write_shard
 from oneply.storage.hub import for_many_reads
@@ -121,6 +121,18 @@ class Data:
         for part in self.parts(split):
             yield from (part.read(start, start + _READ_POSITIONS) for start in range(0, len(part), _READ_POSITIONS))
 
+    def made_without(self) -> Exclusions:
+        if not (self.manifest and self.manifest.excluded):
+            return Exclusions()
+        return Exclusions.of(self.manifest.excluded, read_sets(locate(self.location)))
+
+    def label_preset(self) -> str | None:
+        """Or the depth that stood in its place."""
+        settings = self.manifest.settings if self.manifest else {}
+        search = settings.get("search") or {}
+        is_plain = search.get("depth") and not search.get("best_depth")
+        return settings.get("labels") or (f"depth {search['depth']}" if is_plain else None)
+
     def fingerprint(self) -> str:
         """Names the data by its content, wherever it lies."""
         if self.manifest:
@@ -136,7 +148,7 @@ class Data:
 
         Args:
             size: Positions in a batch.
-            split: Only "train" or "test". By default both.
+            split: "train", which is the default, or "test".
             seed: Shuffles blocks of 4,096 positions, and the positions within each. By default they come as stored.
             worker: `(i, n)` gives the share of worker i, of n that have the same seed.
         """
@@ -147,7 +159,7 @@ class Data:
             raise OneplyError("A .bag file has no splits. Leave out `split`.")
         if not 0 <= worker[0] < worker[1]:
             raise OneplyError(f"`worker` is (i, n) with i from 0 to n - 1, not {worker}.")
-        blocks = _share_of_blocks(self.parts(split), seed, *worker)
+        blocks = _share_of_blocks(self.parts(split or "train"), seed, *worker)
         return (padded_batch(positions, self.target) for positions in in_blocks(blocks, size))
 
 

@@ -3,10 +3,14 @@
 import contextlib
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterator
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
-from oneply.board.pgn import RawGame, split_games
+import chess
+
+from oneply.board.pgn import RawGame, Replay, replay, split_games
+from oneply.board.tokens import ACTION_IDS
 from oneply.core.errors import OneplyError
 from oneply.datasets.forms import Form
 from oneply.datasets.parquet_rows import parquet_columns, read_parquet
@@ -18,11 +22,27 @@ from oneply.storage.files import naming_damage, open_binary, open_contents, read
 LICHESS_COLUMNS = ("puzzleid", "fen", "moves", "rating", "ratingdeviation", "popularity", "nbplays", "themes")
 _EVALUATION_COLUMNS = ("fen", "line", "depth", "knodes", "cp", "mate")
 _USUAL_TAGS = "Event Site Date Round White Black Result WhiteElo BlackElo TimeControl ECO FEN UTCDate UTCTime"
+_LIST_MARKS = re.compile(r"""[\[\],'"]""")
+
+T = TypeVar("T")
 
 
 class PuzzleRow(NamedTuple):
     fen: str
-    moves: str  # The opponent's first, as Lichess has them.
+    moves: str  # The opponent's first, as Lichess has them. In UCI or SAN, with spaces between.
+
+    @classmethod
+    def of(cls, row: Row) -> "PuzzleRow":
+        """The moves may be written as a list, and UCI in capitals."""
+        words = _LIST_MARKS.sub(" ", row.get("moves", "")).split()
+        return cls(row.get("fen", ""), " ".join(word.lower() if _is_uci(word) else word for word in words))
+
+    def replay(self, observe: Callable[[chess.Board], T]) -> Replay[T]:
+        return replay(RawGame({"fen": self.fen}, self.moves), observe)
+
+
+def _is_uci(word: str) -> bool:
+    return word.lower() in ACTION_IDS
 
 
 Entry = RawGame | PuzzleRow | str  # Text is a line that should hold a position, or in braces an evaluation.
@@ -43,7 +63,7 @@ class InputFile(NamedTuple):
         if self.form.holds == "games":
             return self.games()
         if self.form.holds == "puzzles":
-            return (PuzzleRow(row.get("fen", ""), row.get("moves", "").lower()) for _, row in self.puzzle_rows())
+            return (PuzzleRow.of(row) for _, row in self.puzzle_rows())
         if self.form.layout in ("csv", "parquet"):
             return self._evaluations()
         return (line for line in map(str.strip, self.lines()) if line and not line.startswith("#"))

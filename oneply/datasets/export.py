@@ -8,7 +8,7 @@ import numpy as np
 
 from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.board.values import win_probability
-from oneply.core.errors import OneplyError
+from oneply.core.errors import OneplyError, log
 from oneply.core.progress import Bar, progress
 from oneply.datasets.bag import BagFile, BagRecord, bag_paths, is_bag, write_bag
 from oneply.datasets.dataset import SPLITS, Data, Split, open_data
@@ -28,7 +28,7 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
     Args:
         location: As for `open_data`.
         to: A new `.parquet`, `.csv` or `.bag` file, or a shard set such as `name@8_data.bag`.
-        split: Only "train" or "test". By default both.
+        split: Only "train" or "test". By default a table has both, in a column, and a `.bag` the training split.
 
     Returns:
         The number of records.
@@ -40,6 +40,10 @@ def export_data(location: Location, to: Location, *, split: Split | None = None)
     data.require_action_values("an export")
     if not is_bag(to) and not to.lower().endswith((".csv", ".parquet")):
         raise OneplyError(f"Cannot tell what to write to {to}. End its name in .parquet, .csv or .bag.")
+    if data.manifest and is_bag(to) and not split:  # Its records could not say which split they are of.
+        split = "train"
+        if data.count("test"):
+            log.warning("The %d test positions are left out. Export them with --split test.", data.count("test"))
     if data.manifest:
         total = sum(entry.action_values for entry in data.manifest.shards if split in (None, entry.split))
     elif split:

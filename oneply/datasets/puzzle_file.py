@@ -10,7 +10,7 @@ import chess
 from oneply.board.fen import parse_fen
 from oneply.board.pgn import RawGame, UnusableGameError, played_board
 from oneply.core.errors import OneplyError, log
-from oneply.datasets.entries import InputFile
+from oneply.datasets.entries import InputFile, PuzzleRow
 from oneply.datasets.forms import PUZZLE_TABLE, form_holding
 from oneply.datasets.tables import Row, read_rating
 from oneply.storage.files import chessbench_url, lichess_url
@@ -75,11 +75,15 @@ def read_puzzles(file: str) -> Iterator[Puzzle | BadRow]:
 
 
 def _puzzle(name: str, row: Row) -> Puzzle:
-    board = parse_fen(row.get("fen", ""))
-    moves = [board.push_uci(uci) for uci in row.get("moves", "").lower().split()]
-    if not moves or len(moves) % 2 or not all(moves):
+    start = parse_fen(row.get("fen", ""))
+    try:
+        moves = PuzzleRow.of(row).replay(lambda _: None).final.move_stack
+    except UnusableGameError as error:
+        raise ValueError(error.detail) from None
+    if not moves or len(moves) % 2:
         raise ValueError("the moves must be pairs: the opponent's, then the solver's")
-    start = _with_history(board.root(), row["pgn"]) if row.get("pgn") else board.root()
+    if row.get("pgn"):
+        start = _with_history(start, row["pgn"])
     return Puzzle(name, start, moves, read_rating(row.get("rating", "")), _THEME.findall(row.get("themes", "")))
 
 

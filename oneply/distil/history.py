@@ -3,10 +3,23 @@
 import msgspec
 
 from oneply.core.settings import convert_stored
+from oneply.datasets.dataset import Data
 from oneply.distil.inputs import Bookmarks
 from oneply.model.model import Model
 
 KEY = "distil"
+
+
+class GivenData(msgspec.Struct, frozen=True):
+    """A dataset of `--labelled`."""
+
+    engine: str
+    positions: int
+    labels: str | None
+
+    @classmethod
+    def of(cls, data: Data) -> "GivenData":
+        return cls(data.manifest.engine if data.manifest else "unknown", data.count("train"), data.label_preset())
 
 
 class RoundRecord(msgspec.Struct, frozen=True):
@@ -21,6 +34,8 @@ class RoundRecord(msgspec.Struct, frozen=True):
     regret: float | None  # On positions of held-out games.
     puzzle_moves: float | None  # The share of held-out puzzles' moves that it finds.
     training: dict[str, float | bool | None] = {}  # The report of `train`, with its median speed and utilisation.
+    labels: str | None = None  # The preset.
+    given: list[GivenData] = []
 
 
 class History(msgspec.Struct):

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +11,7 @@ from oneply.core.errors import log
 from oneply.data_gen.job import Filters, Source
 from oneply.data_gen.sources import read_entries
 from oneply.datasets.entries import Entry
-from oneply.storage.files import open_binary
+from oneply.storage.files import file_name, open_binary
 
 _FILES_AT_ONCE = 16
 _HASHED_BYTES = 1 << 16
@@ -43,7 +42,7 @@ class Reader:
                 log.warning("Passing over %s, which starts exactly as %s does.", twin.location, source.location)
             self._sources[key] = source
         self._marks = {
-            key: bookmarks.setdefault(key, Bookmark(posixpath.basename(source.location)))
+            key: bookmarks.setdefault(key, Bookmark(file_name(source.location)))
             for key, source in self._sources.items()
         }
         self._skipped = skipped

@@ -21,24 +21,24 @@ from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.job import LabelPreset
 from oneply.data_gen.sources import find_sources
 from oneply.datasets.dataset import MANIFEST, Data, open_data
+from oneply.datasets.exclusions import Exclusions
 from oneply.distil.held_out import label_held_out
-from oneply.distil.history import KEY, History, RoundRecord, history_of
+from oneply.distil.history import KEY, GivenData, History, RoundRecord, history_of
 from oneply.distil.labelling import Labelling
 from oneply.distil.lookahead.feed import PARTS, LookaheadFeed
 from oneply.distil.sampler import usable_inputs
 from oneply.distil.teacher import choose_teacher
 from oneply.eval.metrics import measure
-from oneply.model.growth import grown
+from oneply.model.kept_out import guarded_by
 from oneply.model.model import Model
-from oneply.model.network import initial_weights
 from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, names_of, writing
-from oneply.train.config import TrainConfig, overridden, preset_of, resolve_config, settings_of
+from oneply.train.config import TrainConfig, overridden
 from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
-from oneply.train.start import FINE_TUNING_RATE, fitted_to
+from oneply.train.start import resolve_start
 from oneply.train.training_log import median_rates
 
 _WORK = "work/round-"  # What the path of all work in progress starts with.
@@ -93,7 +93,7 @@ def distil_model(
         inputs: Games, positions or puzzles: files, folders or patterns.
         out: A local folder. `model.oneply` in it is replaced after each round, and is all that continuing needs.
         minutes: How long this call works.
-        preset: The network. By default that of the model it starts from, or else `small`.
+        preset: The network. By default that of the model it starts from, or else `small`. Later calls keep it.
         init_from: The model to start from, in place of random weights.
         round_minutes: About how long a round takes.
         labels: The search that Stockfish makes. By default `tactical`.
@@ -125,8 +125,9 @@ def distil_model(
     for data in datasets:
         data.require_action_values("`distil`")
 
-    method = _Distillation(folder, labelling, datasets, schedule, preset, settings or {}, lookahead)
-    run_rounds(ModelFolder(folder, KEY, _WORK, init_from), method, exclusions)
+    asked = ModelFolder(folder, KEY, _WORK, init_from, preset, settings or {})
+    method = _Distillation(folder, labelling, datasets, schedule, asked, lookahead)
+    run_rounds(asked, method, exclusions)
     held_out = _work(folder, "held-out")
     return DistilResult(method.history.rounds, str(folder / MODEL), str(method.home / "labels"), str(held_out))
 
@@ -150,8 +151,7 @@ class _Distillation:
     labelling: Labelling
     datasets: Sequence[Data]
     schedule: _Schedule
-    preset: str | None
-    settings: Mapping[str, Any]
+    asked: ModelFolder
     lookahead: bool
     is_finished: bool = False
     _measured_share: float | None = None
@@ -160,22 +160,35 @@ class _Distillation:
         self.history = history_of(model, self.folder / MODEL) if model else History()
         if model and not (self.folder / MODEL).exists():
             self.history.was_trained = True
-        self._config = _training_config(model, self.history.was_trained, self.preset, self.settings)
-        network, seed = self._config.model, self._config.recipe.seed
+        asked = self.asked
+        start = resolve_start(
+            parent=model,
+            preset=asked.preset,
+            overrides=asked.overrides,
+            usual=_RECIPE,
+            may_grow=True,
+            fine_tunes=self.history.was_trained,
+        )
+        self._config, network = start.config, start.config.model
+        if network.target != "action_value":
+            raise OneplyError("`distil` teaches action values, which this model does not predict. Choose another.")
         if self.lookahead and (network.attention != "shared" or not network.policy):
             raise OneplyError("--lookahead needs the shared form with a policy. Try --preset medium.")
-        model = grown(model, network) if model else Model(network, initial_weights(network, seed))
+        model = start.parent or Model.untrained(network, self._config.recipe.seed)
         self._inherited = model.provenance
 
-        labelling = self.labelling
-        _keep_to_exclusions(self.folder, labelling.exclusions.fingerprint)
+        labelling, named = self.labelling, self.labelling.exclusions
+        guarded = Exclusions.union([named, guarded_by(model)])
+        _keep_to_exclusions(self.folder, guarded.fingerprint)
         count = min(round(_HELD_OUT_A_MINUTE * self.schedule.round_seconds / 60), _MOST_HELD_OUT)
         self._held_out = label_held_out(
             labelling.inputs, count, labelling.teacher, labelling.workers, _work(self.folder, "held-out")
         )
         unseen = [conversion_hashes(), *(identity_hashes(each.boards) for each in self._held_out.values())]
         self.labelling = dataclasses.replace(
-            labelling, exclusions=labelling.exclusions.including(unseen), dtype=self._config.hardware.dtype or "float32"
+            labelling,
+            exclusions=named.including([guarded.hashes, *unseen]),
+            dtype=self._config.hardware.dtype or "float32",
         )
         return model
 
@@ -200,6 +213,7 @@ class _Distillation:
 
         unread = [data for data in self.datasets if data.fingerprint() not in history.datasets]
         history.datasets += [data.fingerprint() for data in unread]
+        self._given = list(map(GivenData.of, unread))
         earlier = [_work(self.folder, each) for each in range(max(number - _REPLAYED_ROUNDS + 1, 1), number)]
         replayed = [each for each in earlier if looks_ahead and (each / "labels" / MANIFEST).exists()]
         datasets = [open_data(labels), *(open_data(each / "labels") for each in replayed), *unread]
@@ -254,6 +268,8 @@ class _Distillation:
             regret=scores["games"].regret if "games" in scores else None,
             puzzle_moves=scores["puzzles"].action_accuracy if "puzzles" in scores else None,
             training=dataclasses.asdict(result) | median_rates(self.home / "run"),
+            labels=self.labelling.teacher.preset,
+            given=self._given,
         )
         self._measured_share = balanced_share(
             self._labelled.seconds / sum(record.positions.values()), result.seconds / record.samples
@@ -274,21 +290,6 @@ class _Distillation:
 def balanced_share(labelling_seconds: float, training_seconds: float) -> float:
     """The share of a round to label for, so that training just gets through its epochs. The times are a position's."""
     return max(labelling_seconds / (labelling_seconds + _MOST_EPOCHS * training_seconds), _LEAST_LABELLING_SHARE)
-
-
-def _training_config(
-    model: Model | None, was_trained: bool, preset: str | None, settings: Mapping[str, Any]
-) -> TrainConfig:
-    own: dict[str, Any] = dict(_RECIPE)
-    if model and not preset:
-        own |= settings_of(model.config)
-    preset = preset or (preset_of(model.config) if model else defaults.PRESET)
-    if was_trained:
-        own["recipe.learning_rate"] = FINE_TUNING_RATE * resolve_config(preset).recipe.learning_rate
-    config = resolve_config(preset, None, own | dict(settings))
-    if config.model.target != "action_value":
-        raise OneplyError("`distil` teaches action values, which this model does not predict. Choose another.")
-    return msgspec.structs.replace(config, model=fitted_to(model.config, config.model, settings)) if model else config
 
 
 def _keep_to_exclusions(folder: Place, wanted: str) -> None:

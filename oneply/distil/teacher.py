@@ -42,6 +42,7 @@ class TeacherSettings:
     stockfish: str | None = None
     syzygy: str | None = None
     tables: Sequence[str] = ()  # The endings in `syzygy`.
+    preset: LabelPreset | None = None  # That `source` came from.
 
     @property
     def uses_accelerator(self) -> bool:
@@ -61,8 +62,8 @@ def choose_teacher(
         record = describe_teacher(str(spec))
         return TeacherSettings(record, teacher_name(record), None, folder, tables)
     warn_of_slow_build(stockfish, seconds)
-    search = LABEL_PRESETS[labels or defaults.DISTIL_LABELS]
-    return TeacherSettings(search, engine_name(stockfish), stockfish, folder, tables)
+    preset = labels or defaults.DISTIL_LABELS
+    return TeacherSettings(LABEL_PRESETS[preset], engine_name(stockfish), stockfish, folder, tables, preset)
 
 
 class LabelledSamples(NamedTuple):

@@ -79,7 +79,7 @@ class Worker:
 
 class _DriversModel(Scorer):
     def __init__(self, role: Role, config: ModelConfig, call: Call) -> None:
-        self.config, self.provenance, self.seconds = config, {}, 0.0
+        self.config, self.provenance, self.excluded_sets, self.seconds = config, {}, {}, 0.0
         self._role, self._call = role, call
 
     @property

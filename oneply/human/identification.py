@@ -102,7 +102,7 @@ def identify_player(
         log.warning("%d games are few to tell by. About %d are needed.", len(rows), ENOUGH_GAMES)
     totals, wins = np.sum(rows, axis=0) / np.log(2), np.bincount(np.argmax(rows, axis=1), minlength=len(models))
     candidates = [
-        Candidate(str(source), str(model.provenance["person"]), float(total - totals.max()), int(won))
+        Candidate(str(source), str(model.provenance.get("person", "?")), float(total - totals.max()), int(won))
         for source, model, total, won in zip(models, loaded, totals, wins, strict=True)
     ]
     return Identification(sorted(candidates, key=lambda each: -each.evidence), len(rows), moves, dict(skipped))
@@ -110,7 +110,7 @@ def identify_player(
 
 def _personal_model(source: Location) -> Model:
     model = load_model(source)
-    if "person" not in model.provenance:
+    if "rating" not in model.provenance:
         raise OneplyError(f"{source} is not a personal model. `oneply human personalise` makes one.")
     return model
 

@@ -20,7 +20,7 @@ from oneply.core.progress import progress
 from oneply.core.settings import Settings
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
-from oneply.datasets.exclusions import PROVENANCE_KEY, Exclusions
+from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.game_files import no_usable_games
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
@@ -28,6 +28,7 @@ from oneply.eval.mistakes import judge_move
 from oneply.human.account import TEST_GAMES, OwnGame, load_games, own_games
 from oneply.human.habits import Gain, Habit, expected_mistakes, measure_gain
 from oneply.human.moves import OPENING_PLIES, is_hurried, read_human_game
+from oneply.model.kept_out import PROVENANCE_KEY
 from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
@@ -209,7 +210,7 @@ class FineTuning:
         return Round([data], config, self.work / "run", self.work / MODEL, self.exclusions)
 
     def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
-        rating, excluded = recent_rating(self.games), msgspec.to_builtins(self.exclusions.records)
+        rating, excluded = recent_rating(self.games), trained.provenance.get(PROVENANCE_KEY)
         provenance = {"person": self.person, "rating": rating, "games": len(self.games), "base": self._base}
         return provenance | ({PROVENANCE_KEY: excluded} if excluded else {})
 

@@ -23,9 +23,10 @@ from oneply.human.sampling import sampling_weights
 from oneply.model.model import Model
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate
-from oneply.train.config import TrainConfig, resolve_config, settings_of
+from oneply.train.config import TrainConfig
 from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
+from oneply.train.start import resolve_start
 
 _WORK, _KEY = "work", "people"
 _SIDES_A_ROUND = 12_000  # About 400,000 moves.
@@ -89,8 +90,9 @@ def train_human(
     require_positive(epochs=epochs)
     folder = locate(appendable(out, "--out"))
     exclusions = read_exclusions(exclude)
-    method = _Imitation(games, folder, epochs, exclusions, settings or {})
-    run_rounds(ModelFolder(folder, _KEY, f"{_WORK}/epochs-", init_from), method, exclusions)
+    asked = ModelFolder(folder, _KEY, f"{_WORK}/epochs-", init_from, None, settings or {})
+    method = _Imitation(games, folder, epochs, exclusions, asked)
+    run_rounds(asked, method, exclusions)
     record = method.record
     if not (folder / MODEL).exists():
         raise OneplyError(f"{init_from} has had {record.epochs:g} epochs of these games already. Ask for more.")
@@ -103,7 +105,7 @@ class _Imitation:
     folder: Place
     epochs: float
     exclusions: Exclusions
-    settings: Mapping[str, Any]
+    asked: ModelFolder
 
     def start(self, model: Model | None) -> Model:
         assert model
@@ -116,7 +118,7 @@ class _Imitation:
                     f"{path} was trained on other games. Name it with --init-from, and choose another --out."
                 )
             self.record = _Record(self._sampling.fingerprint, skipped=self._sampling.skipped)
-        self._config = resolve_config("human", None, settings_of(model.config) | _SETTINGS | dict(self.settings))
+        self._config = resolve_start(parent=model, overrides=self.asked.overrides, usual=_SETTINGS).config
         return model
 
     def next_round(self, model: Model) -> Round | None:

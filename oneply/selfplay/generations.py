@@ -27,7 +27,6 @@ from oneply.eval.statistics import difference
 from oneply.eval.tournament import MAX_GAMES, play_from
 from oneply.model.loading import load_model
 from oneply.model.model import Model
-from oneply.model.network import initial_weights
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.search_player import SearchPlayer
 from oneply.selfplay.games import play_itself
@@ -113,10 +112,7 @@ def self_play(
     config = resolve_config(preset, settings={"recipe.seed": seed})
     exclusions = read_exclusions(exclude)
     homes = [folder / f"generation-{number}" for number in range(generations + 1)]
-    if init_from:
-        first = first_model(init_from, homes[0] / MODEL, exclusions)
-    else:
-        first = Model(config.model, initial_weights(config.model, seed))
+    first = first_model(init_from, homes[0] / MODEL, exclusions) if init_from else Model.untrained(config.model, seed)
     rate = config.recipe.learning_rate * (_DISTILLED_RATE if init_from else 0.5)
     recipe = msgspec.structs.replace(config.recipe, from_visits=True, learning_rate=rate, warmup_steps=10)
     if begun := stored_work(folder, _WORK, _Asked):  # A preset's recipe may change between releases.

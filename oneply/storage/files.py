@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import tempfile
+import urllib.parse
 import zipfile
 import zlib
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
@@ -67,6 +68,13 @@ def content_suffix(location: str) -> str:
 def absolute(location: Location) -> str:
     """A name that workers with another working directory understand."""
     return str(location) if is_url(str(location)) else str(locate(location))
+
+
+def file_name(location: Location) -> str:
+    """What a published record may say of a file: no folder, and none of a URL's secrets. A path need not be UTF-8."""
+    name = str(location)
+    path = urllib.parse.urlsplit(name).path if is_url(name) else name
+    return os.fsencode(os.path.basename(path.rstrip("/"))).decode(errors="replace")
 
 
 def open_binary(location: str) -> IO[bytes]:

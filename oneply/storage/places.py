@@ -82,8 +82,12 @@ def _store_of(location: Location) -> Iterator[tuple[Any, str]]:
 def exists(location: Location) -> bool:
     if is_local(location):
         return locate(location).exists()
-    with _store_of(location) as (store, path):
-        return store.exists(path)
+    try:
+        with _store_of(location) as (store, path):
+            store.info(path)  # The hub's own `exists` is False on any error, such as a 429 or a 503.
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def marker_exists(location: Location) -> bool:

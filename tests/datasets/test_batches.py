@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies
 
-from oneply import OneplyError, decode_example, open_data
+from oneply import OneplyError, decode_example, export_data, open_data
 from oneply.board.values import win_probability
 from oneply.datasets.batches import padded_batch
 from oneply.datasets.positions import Positions
@@ -57,3 +57,10 @@ def test_peoples_moves_have_no_values():
 def test_a_wrong_argument_is_refused_at_once(dataset, options):
     with pytest.raises(OneplyError, match=next(iter(options))):
         open_data(dataset).batches(**{"size": 4} | options)
+
+
+def test_the_test_split_is_never_mixed_in_unmarked(dataset, tmp_path):
+    data = open_data(dataset)
+    assert sum(len(batch["boards"]) for batch in data.batches(512)) == data.count("train") < len(data)
+    moves = sum(entry.action_values for entry in data.manifest.shards if entry.split == "train")
+    assert export_data(dataset, tmp_path / "labels.bag") == len(open_data(tmp_path / "labels.bag")) == moves

@@ -79,3 +79,28 @@ def test_a_lone_game_leaves_the_pairs_as_they_are(tmp_path, caplog):
 def test_other_programs_forfeits_are_counted(tmp_path, termination, result, forfeits):
     report = rate_games(write(tmp_path / "games.pgn", ("Ash", "Birch", result, {"Termination": termination})))
     assert {each.name: each.forfeits for each in report.ratings} == {"Ash": 0, "Birch": forfeits}
+
+
+@pytest.mark.parametrize("termination", ["time", "Timeout", "crash", "disconnect"])
+def test_a_forfeit_may_be_one_word(tmp_path, termination):
+    games = [("Ash", "Birch", "1-0", {"Termination": each}) for each in (termination, "crash won by resignation")]
+    assert [each.forfeits for each in rate_games(write(tmp_path / "games.pgn", *games)).ratings] == [0, 1]
+
+
+@pytest.mark.parametrize("comment", ["{book}", ""])
+@pytest.mark.parametrize("fault", ["unfinished", "missing", "replayed", "late"])
+def test_games_without_a_fen_are_paired_by_their_openings(tmp_path, comment, fault):
+    def game(opening, white, black, result):
+        moves = [f"{opening} {comment} Nf6 {comment}", "Nc3 e5" if white == "Ash" else "Nf3 d5"]
+        return (
+            f'[Round "1"]\n[White "{white}"]\n[Black "{black}"]\n[Result "{result}"]\n\n{" ".join(moves)} {result}\n\n'
+        )
+
+    # The opening decides each game, so every true pair scores 1.
+    openings = zip(["e4", "d4", "c4", "g3", "b3", "a3"], ["1-0", "0-1"] * 3, strict=True)
+    games = [game(move, *names, result) for move, result in openings for names in (("Ash", "Birch"), ("Birch", "Ash"))]
+    unfinished = game("d4", "Ash", "Birch", "*")
+    in_its_place = {"unfinished": [unfinished], "replayed": [unfinished, games[2]]}.get(fault, [])
+    (tmp_path / "match.pgn").write_text("".join([*games[:2], *in_its_place, *games[3:], games[2] * (fault == "late")]))
+    match, lone = rate_games(tmp_path / "match.pgn").match, int(fault in ("unfinished", "missing"))
+    assert (match.pairs, match.unpaired) == ([0, 0, 6 - lone, 0, 0], lone)

@@ -84,3 +84,32 @@ def test_the_teacher_beats_chance_on_the_test_split_and_on_its_export(dataset, s
     assert metrics.positions == open_data(dataset).count("test")
     assert metrics.kendall_tau > 0.7 > 0.2 > chance.kendall_tau
     assert chance.mean_absolute_error is None
+
+
+def test_an_engine_that_names_only_its_best_move_has_no_tau(dataset):
+    choosing, valuing = (measure_player(f"stockfish:{limit}", dataset, limit=8) for limit in ("nodes=100", "depth=1"))
+    assert (choosing.kendall_tau, choosing.intervals["kendall_tau"]) == (None, None)
+    assert valuing.kendall_tau > 0.5
+
+
+@pytest.mark.parametrize(
+    ("evaluation", "cause"),
+    [
+        (lambda moves: Evaluation(moves, np.full(len(moves), np.nan)), "NaN"),
+        (lambda moves: Evaluation(moves, np.ones(len(moves)), np.full(len(moves), 50)), "from 0 to 1"),
+        (lambda moves: Evaluation(moves, np.ones(len(moves) + 1)), "one each"),
+        (lambda moves: Evaluation(moves[:1], np.ones(1)), "every legal move"),
+    ],
+)
+def test_a_players_nonsense_is_not_scored(dataset, evaluation, cause):
+    class Broken(Player):
+        name = "broken"
+
+        def evaluate(self, boards):
+            return [evaluation(list(board.legal_moves)) for board in boards]
+
+        def describe(self):
+            return {"name": self.name}
+
+    with pytest.raises(OneplyError, match=cause):
+        measure_player(Broken(), dataset)

@@ -2,6 +2,7 @@
 
 A new format version adds its folder beside the others. A folder that was released is never made again.
 `model-version-2.oneply` is version 1's model file, exported with --half.
+`model-version-3.oneply` is the same model, with version 1's `starts.fen` recorded as excluded.
 `model-version-1.onnx` is `random_model(attention="full")`, exported as ONNX.
 """
 

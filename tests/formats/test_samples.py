@@ -13,6 +13,8 @@ import safetensors.numpy
 
 import oneply
 from oneply import OneplyError
+from oneply.data_gen.exclusions import read_exclusions
+from oneply.model.kept_out import never_seen_by
 from tests.formats.make_samples import SELF_PLAY, STEPS, STOPPED_AT
 from tests.support import labels_of
 from tests.train.support import train
@@ -91,3 +93,15 @@ def test_a_half_precision_model_file_holds_the_rounded_weights():
     folder = Path(__file__).parent
     half, whole = (oneply.load_model(folder / name) for name in ("model-version-2.oneply", "version-1/model.oneply"))
     assert all(np.array_equal(half.weights[name], np.float16(weight)) for name, weight in whole.weights.items())
+
+
+def test_a_model_file_holds_the_positions_that_it_guards(tmp_path):
+    folder = Path(__file__).parent
+    model = oneply.load_model(folder / "model-version-3.oneply")
+    assert model.sha256 == oneply.load_model(folder / "version-1/model.oneply").sha256
+    assert never_seen_by(model).fingerprint == read_exclusions(folder / "version-1/starts.fen").fingerprint
+
+    content, (hashes,) = (folder / "model-version-3.oneply").read_bytes(), model.excluded_sets.values()
+    (tmp_path / "damaged.oneply").write_bytes(content.replace(hashes.tobytes(), bytes(8)))
+    with pytest.raises(OneplyError, match="excluded positions do not match"):
+        oneply.load_model(tmp_path / "damaged.oneply")

@@ -2,9 +2,9 @@
 
 import itertools
 import json
-import shutil
 
 import chess
+import msgspec
 import numpy as np
 import pytest
 
@@ -14,8 +14,12 @@ from oneply.board.tokens import decode_fen, encode_fens, identity_hashes
 from oneply.cli.main import run
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.exclusions import Exclusions
+from oneply.model import kept_out
+from oneply.model.kept_out import guarded_by
+from oneply.train.guarding import kept_out_of_run, to_pass_over
 from oneply.train.pipeline import Pipeline
 from oneply.train.sources import TrainingData
+from oneply.train.start import resolve_start
 from tests.support import MATE_IN_ONE, labels_of, random_model, write_random_games, write_rated_games
 from tests.train.support import micro_config, train
 
@@ -27,7 +31,9 @@ def identities(fens):
 def trained_on(data, exclusions, steps, **settings):
     config = micro_config({"recipe.batch_size": 128} | settings)
     sources = TrainingData(data, config)
-    with Pipeline(sources.parts, config.model, config.recipe, sources.to_pass_over(exclusions)).batches(0) as batches:
+    with Pipeline(sources.parts, config.model, config.recipe, to_pass_over(exclusions, sources, exclusions)).batches(
+        0
+    ) as batches:
         return identities(decode_fen(row) for each in itertools.islice(batches, steps) for row in each.boards[0])
 
 
@@ -68,29 +74,121 @@ def test_one_datasets_test_positions_are_not_read_from_anothers_training_split(d
     assert not identities(held_out) & trained_on([dataset, other], Exclusions(), 50)
 
 
-@pytest.mark.slow
-def test_a_model_remembers_its_exclusions_by_their_content(dataset, tests_file, tmp_path, capsys):
-    train(dataset, tmp_path / "run", 1, exclude=tests_file)
+def claims(model):
+    return {each.name: each.always for each in guarded_by(oneply.load_model(model)).records}
+
+
+def test_a_model_guards_its_test_sets_with_no_file_and_no_flag(dataset, games, tests_file, tmp_path):
+    train(dataset, tmp_path / "run", 1, exclude=tests_file, validation=dataset)
+    assert train(dataset, tmp_path / "run", 1, validation=dataset).finished
     oneply.save_model(oneply.load_model(tmp_path / "run"), file := tmp_path / "first.oneply")
-    assert [each["name"] for each in oneply.load_model(file).provenance["excluded"]] == ["tests.pgn"]
-    with pytest.raises(OneplyError, match=r"without tests\.pgn .* --exclude again"):
-        train(dataset, tmp_path / "next", 1, init_from=file)
-    with pytest.raises(OneplyError, match=r"started with tests\.pgn .* now nothing"):
-        train(dataset, tmp_path / "run", 1)
-    assert train(
-        dataset, tmp_path / "next", 1, init_from=file, exclude=shutil.copy(tests_file, tmp_path / "b.pgn")
-    ).finished
+    assert claims(file) == {"tests.pgn": True, "data": True}
+
+    oneply.generate(tests_file, leaked := tmp_path / "leaked", labels="fast", max_games=3, workers=1)
+    with pytest.raises(OneplyError, match="Every position to train on is excluded"):
+        train(leaked, tmp_path / "leaking", 1, init_from=file)
+
+    (tmp_path / "later.fen").write_text(MATE_IN_ONE)
+    part = write_random_games(tmp_path / "part.pgn", count=5, plies=24)
+    train(dataset, tmp_path / "next", 1, init_from=file, exclude=[tmp_path / "later.fen", part])
+    assert claims(tmp_path / "next") == {"later.fen": False, "part.pgn": True, "tests.pgn": True, "data": True}
+    oneply.export_model(tmp_path / "next", tmp_path / "next.oneply", card=tmp_path / "card.md")
+    rows = dict(
+        line.strip("| ").split(" | ") for line in (tmp_path / "card.md").read_text().splitlines() if "Kept" in line
+    )
+    assert "later.fen" not in rows["Kept out of training"]
+    assert rows["Kept out of only part of its training"] == "later.fen (1 positions)"
+    with pytest.raises(OneplyError, match=r"started without excluding games\.pgn"):
+        train(dataset, tmp_path / "next", 1, exclude=games)
 
     assert run(["export", str(file), "--to", str(tmp_path / "free.oneply"), "--forget-exclusions"]) == 0
-    assert "excluded" not in oneply.load_model(tmp_path / "free.oneply").provenance
+    assert (claims(tmp_path / "free.oneply"), oneply.load_model(tmp_path / "free.oneply").excluded_sets) == ({}, {})
+
+
+def guarding(exclusions, **changes):
+    model = random_model(**changes)
+    model.provenance = {"excluded": [msgspec.to_builtins(each) | {"always": True} for each in exclusions.records]}
+    model.excluded_sets = exclusions.sets
+    return model
+
+
+def test_a_set_past_the_limit_must_be_named_again(dataset, tests_file, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(kept_out, "MOST_CARRIED", 100)
+    oneply.save_model(guarding(read_exclusions(tests_file)), file := tmp_path / "model.oneply")
+    assert "will need --exclude for tests.pgn" in caplog.text
+    start, data = resolve_start(parent=file), TrainingData([dataset], micro_config())
+    with pytest.raises(OneplyError, match="--exclude again"):
+        kept_out_of_run(tmp_path, start, data, Exclusions())
+    assert kept_out_of_run(tmp_path, start, data, read_exclusions(tests_file)).records[0].always
+
+
+def test_a_model_of_people_still_learns_the_openings(tmp_path):
+    games = write_rated_games(tmp_path / "games.pgn", 3, lambda moves: moves[0])
+    oneply.prepare_human_moves(games, tmp_path / "moves", workers=1)
+    people = {"model.target": "behavioral_cloning", "model.rated": True}
+    start = resolve_start(parent=guarding(read_exclusions(games)), overrides=people)
+    data = TrainingData([tmp_path / "moves"], start.config)
+    found = kept_out_of_run(tmp_path, start, data, Exclusions())
+    (block,) = data.training_blocks()
+    allowed = block.boards[~to_pass_over(found, data, Exclusions()).holds(block.boards)]
+    assert {chess.Board(decode_fen(each)).fullmove_number for each in allowed} == {1, 2, 3, 4, 5}
+    assert not found.records[0].always
 
 
 def test_what_every_dataset_was_made_without_counts_as_excluded(games, dataset, tests_file, tmp_path):
     oneply.generate(games, clean := tmp_path / "clean", labels="fast", max_games=62, exclude=tests_file)
-    records = list(read_exclusions(tests_file).records)
-    assert TrainingData([clean], micro_config()).kept_out(Exclusions()) == records
-    assert TrainingData([clean, dataset], micro_config()).kept_out(Exclusions()) == []
+    wanted, found = read_exclusions(tests_file), TrainingData([clean], micro_config()).made_without()
+    assert (found.records, found.fingerprint) == (wanted.records, wanted.fingerprint)
+    assert not TrainingData([clean, dataset], micro_config()).made_without().records
     assert oneply.count_overlap(clean, tests_file).overlap == 0
+
+
+PUZZLE = "6k1/5ppp/8/8/8/8/8/RB2K3 b - - 0 1"
+
+
+@pytest.mark.parametrize("moves", ["g8h8 b1c2 h8g8 a1a8", "Kh8 Bc2 Kg8 Ra8#", "\"['g8h8', 'B1C2', 'h8g8', 'a1a8']\""])
+def test_a_puzzles_whole_line_is_read_in_any_notation(moves, tmp_path):
+    (file := tmp_path / "puzzles.csv").write_text(f"FEN,Moves\n{PUZZLE},{moves}\n")
+    assert len(read_exclusions(file).hashes) == 5
+    assert oneply.solve_puzzles("random", file).overall.total == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", f"FEN,Moves\n{PUZZLE},g8h8 b1b2\n"),
+        ("a.pgn", "1. e4 *\n\n1. d4 Ke3 *\n"),
+        ("a.fen", f"{PUZZLE}\nk7/8 w"),
+    ],
+)
+def test_a_test_set_that_cannot_be_read_whole_is_refused(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(OneplyError, match=r"cannot be read \(illegal"):
+        read_exclusions(tmp_path / name)
+
+
+def test_reports_say_whether_the_model_was_kept_from_their_test_set(dataset, tmp_path, capsys):
+    (puzzles := tmp_path / "puzzles.csv").write_text(f"FEN,Moves\n{PUZZLE},g8h8 a1a8\n")
+    (suite := tmp_path / "suite.epd").write_text(f"{chess.Board(MATE_IN_ONE).epd()} bm Ra8#;")
+    tests = {oneply.solve_puzzles: puzzles, oneply.solve_suite: suite, oneply.measure_player: dataset}
+    for evaluate, file in tests.items():
+        players = (guarding(read_exclusions(file)), random_model(), "random")
+        found = [evaluate(player, file, limit=2).test_set for player in players]
+        assert [(each.name, each.kept_out) for each in found] == [(file.name, each) for each in (True, False, None)]
+
+    oneply.save_model(guarding(read_exclusions(puzzles)), model := tmp_path / "model.oneply")
+    (figure := tmp_path / "lr=0.1" / "report").parent.mkdir()
+    run(["puzzles", str(puzzles), "--player", str(model), "--json"])
+    figure.write_text(capsys.readouterr().out)
+    oneply.export_model(model, tmp_path / "copy.oneply", card=tmp_path / "card.md", figures=[str(figure)])
+    card = (tmp_path / "card.md").read_text()
+    assert ("puzzles from puzzles.csv (kept out of training)" in card, tmp_path.name in card) == (True, False)
+
+
+@pytest.mark.real_data
+def test_the_shipped_model_guards_the_readmes_test_sets(real_data):
+    files = [real_data / each for each in ("puzzles/lichess-10k.csv", "chessbench/test-2k.csv", "suites/sts.epd")]
+    assert guarded_by(oneply.load_model("default")).fingerprint == read_exclusions(files).fingerprint
 
 
 @pytest.mark.parametrize("command", ["distil", "selfplay", "human train", "human personalise"])

@@ -1,6 +1,7 @@
 import functools
 import signal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -56,6 +57,31 @@ def test_a_run_does_not_go_on_without_its_code(run, dataset):
         train(dataset, run, 100, SETTINGS, network=Mlp)
     with pytest.raises(OneplyError, match=r"model\.network was Mlp, now None"):
         train(dataset, run, 100, SETTINGS, loss=with_z_loss)
+
+
+def z_loss_of(weight):
+    def with_z_loss(scores, batch, terms):
+        drift = jax.nn.logsumexp(scores.bin_logits, axis=-1) ** 2
+        return terms | {"z": weight * drift.mean(axis=-1, where=batch.real)}
+
+    return with_z_loss
+
+
+def test_a_finished_run_is_not_the_result_of_edited_code(run, dataset):
+    with pytest.raises(OneplyError, match="a loss that computes something else"):
+        train(dataset, run, 100, SETTINGS, network=Mlp, loss=z_loss_of(1.1e-3))
+    with pytest.raises(OneplyError, match="a network that computes something else"):
+        train(dataset, run, 100, SETTINGS, network=Edited, loss=with_z_loss)
+    assert train(dataset, run, 100, SETTINGS, network=Mlp, loss=z_loss_of(1e-3)).finished
+
+
+def test_two_losses_of_one_name_are_not_compared_as_seeds(dataset, tmp_path):
+    runs = {tmp_path / str(seed): (seed, weight) for seed, weight in enumerate([1e-3, 1e-3, 1e-2])}
+    for out, (seed, weight) in runs.items():
+        train(dataset, out, 1, SETTINGS | {"recipe.seed": seed}, network=Mlp, loss=z_loss_of(weight))
+    compared = oneply.compare_runs(list(runs))
+    assert [len(group.runs) for group in compared.groups] == [2, 1]
+    assert compared.runs[2].settings["own_loss"] == "with_z_loss (2)"
 
 
 def test_a_name_is_never_imported(dataset, tmp_path, model_file):

@@ -114,3 +114,18 @@ def test_fifteen_billion_examples_need_no_more_memory_than_a_million():
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]
     assert np.median([len(read) for part in parts for read in part.reads]) == 4096
+
+
+@pytest.mark.parametrize("size", [33, 50])
+def test_several_datasets_are_mixed_at_any_batch_size(size):
+    class Marked(Endless):
+        def read(self, start, stop):
+            positions = super().read(start, stop)
+            positions.boards[:, -1] = self.size == 10_000
+            return positions
+
+    parts = [Marked(10_000), Marked(30_001)]
+    epoch = batches(parts, 40_001 // size, PLAIN | {"recipe.batch_size": size}, datasets=2)
+    shares = np.array([each.boards[0, :, -1].mean() for each in epoch])
+    assert shares.mean() == pytest.approx(0.25, abs=0.001)
+    assert np.abs(shares[:500].reshape(-1, 50).mean(axis=1) - 0.25).max() < 0.05

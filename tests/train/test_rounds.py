@@ -51,3 +51,9 @@ def test_work_that_began_from_the_shipped_model_outlives_its_replacement(ability
         )
         hashes |= {shipped.sha256, load_model(ability(tmp_path / "out", games, "default", rounds=release)).sha256}
     assert len(hashes) == 4
+
+
+def test_later_rounds_keep_the_settings_of_the_first_call(games, model_file, tmp_path):
+    imitate(tmp_path / "out", games, model_file, rounds=1)
+    later = load_model(train_human(games, tmp_path / "out", epochs=2).model)
+    assert (later.provenance["people"]["epochs"], later.provenance["recipe"]["batch_size"]) == (2, 16)

@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import msgspec
@@ -13,12 +14,13 @@ from oneply.model import loading
 from oneply.model.config import PRESETS
 from oneply.model.model import Model
 from oneply.model.network import weight_shapes
-from oneply.train.config import resolve_config
-from oneply.train.start import Start, run_settings, starting_point, starting_with
+from oneply.train.config import resolve_config, settings_of
+from oneply.train.start import resolve_start
 from tests.support import random_model
-from tests.train.support import SETTINGS, micro_config
+from tests.train.support import SETTINGS, saved_steps, train
 
 GROWN = {"layers": 7, "move_layers": 3, "width": 192, "heads": 6, "threats": True}
+FULL = {"model.attention": "full"}
 
 
 @pytest.fixture
@@ -30,22 +32,58 @@ def grown_default(monkeypatch):
 
 
 def test_the_shipped_model_has_a_preset_which_a_run_from_it_takes():
-    assert run_settings(None, {}, "default", None) == ("base", resolve_config("base"))
+    start = resolve_start(parent="default")
+    assert (start.preset, start.config.model) == ("base", PRESETS["base"])
 
 
 @pytest.mark.parametrize("preset", ["small", "human"])
 def test_the_shipped_model_fits_its_presets(preset, tmp_path):
-    start = starting_point("default", PRESETS[preset], tmp_path)
-    assert {name: weight.shape for name, weight in start.weights.items()} == weight_shapes(start.network)
-    assert start.network.rated == (preset == "human")
+    start = resolve_start(tmp_path, parent="default", preset=preset)
+    assert start.parent.config == start.config.model
+    assert start.config.model.rated == (preset == "human")
 
 
 @pytest.mark.parametrize("preset", ["small", "human"])
 def test_a_run_takes_the_size_of_a_model_that_outgrew_its_preset(grown_default, preset, tmp_path, caplog):
-    start = starting_point("default", PRESETS[preset], tmp_path, ["recipe.steps"])
-    assert start.network == msgspec.structs.replace(PRESETS[preset], **GROWN)
-    assert start.weights.keys() == weight_shapes(start.network).keys()
-    assert "takes its size: --set model.layers=7 --set model.width=192 --set model.heads=6" in caplog.text
+    start = resolve_start(tmp_path, parent="default", preset=preset)
+    assert start.config.model == msgspec.structs.replace(PRESETS[preset], **GROWN)
+    assert "starts from: --set model.layers=7 --set model.width=192 --set model.heads=6" in caplog.text
+
+
+@pytest.mark.parametrize("preset", [None, "tiny"])
+def test_the_network_comes_from_the_parent(preset):
+    parent = random_model(width=64, widening=2, squares=64, mate_share=0)
+    start = resolve_start(parent=parent, preset=preset)
+    assert (start.preset, start.config.model) == ("tiny", parent.config)
+
+
+def test_a_new_network_has_no_weights_that_nothing_reads():
+    for name in ("threats", "after_move"):
+        with pytest.raises(OneplyError, match=f"model.{name} would do nothing"):
+            resolve_start(preset="9M", overrides={f"model.{name}": "true"})
+    assert not any("_embedding" in name for name in weight_shapes(resolve_config("base", settings=FULL).model))
+    stored = random_model(attention="full", threats=True)
+    assert resolve_start(parent=stored).config.model == stored.config
+
+
+def test_every_section_continues_unless_it_is_changed(dataset, tmp_path):
+    def stop_at(wanted):
+        def stop(step, _):
+            if step == wanted:
+                signal.raise_signal(signal.SIGTERM)
+
+        return stop
+
+    chosen = {"saving.keep": 50, "saving.every_steps": 1, "hardware.layout": "sharded", "logging.every_steps": 1}
+    train(dataset, tmp_path, 16, chosen, callback=stop_at(5))
+    oneply.train_model(dataset, tmp_path, settings={"logging.every_steps": 2}, callback=stop_at(10))
+    assert oneply.train_model(dataset, tmp_path).finished
+    assert saved_steps(tmp_path) == list(range(1, 17))
+    assert settings_of(resolve_start(tmp_path).config).items() >= (chosen | {"logging.every_steps": 2}).items()
+
+    stored = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps({key: each for key, each in stored.items() if key != "saving"}))
+    assert resolve_start(tmp_path).config.saving.keep == 16
 
 
 def test_a_size_that_the_user_set_is_never_overruled(grown_default, dataset, tmp_path, capsys):
@@ -71,24 +109,24 @@ def test_fine_tuning_has_a_safe_rate_unless_one_is_given(dataset, capsys, flags,
 
 
 def test_a_new_task_and_a_run_that_has_begun_keep_their_rates(model_file):
-    human, micro = resolve_config("human"), micro_config()
-    assert starting_with(starting_point("default", human.model, None), human, None, ()).recipe == human.recipe
+    assert resolve_start(parent="default", preset="human").config.recipe == resolve_config("human").recipe
     begun = Path(__file__).parents[1] / "formats/version-1/run"
-    continued = starting_with(starting_point(model_file, micro.model, begun), micro, begun, ())
+    continued = resolve_start(begun, parent=model_file).config
     assert continued.recipe.learning_rate == json.loads((begun / "run.json").read_text())["recipe"]["learning_rate"]
 
 
 def test_a_run_from_a_shipped_model_outlives_its_replacement(grown_default, tmp_path):
     copy = shutil.copytree(Path(__file__).parents[1] / "formats/version-1/run", tmp_path / "run")
-    stored, wanted = json.loads((copy / "run.json").read_text()) | {"initial_weights": "old"}, micro_config().model
-    for sizes in ({}, {"layers": 4, "move_layers": 2, "threats": True}):
-        (copy / "run.json").write_text(json.dumps(stored | {"model": stored["model"] | sizes}))
-        assert starting_point("default", wanted, copy) == Start(msgspec.structs.replace(wanted, **sizes), "old")
+    stored = json.loads((copy / "run.json").read_text()) | {"initial_weights": "old"}
+    (copy / "run.json").write_text(json.dumps(stored))
+    for parent in ("default", None):
+        start = resolve_start(copy, parent=parent)
+        assert (start.parent_sha256, start.config.model.width) == ("old", stored["model"]["width"])
 
 
 def test_a_replaced_activation_is_not_lost_silently(tmp_path):
     with pytest.raises(OneplyError, match="cannot be trained"):
-        starting_point(oneply.replace_activation(random_model(), "hidden", 0, 0), micro_config().model, tmp_path)
+        resolve_start(tmp_path, parent=oneply.replace_activation(random_model(), "hidden", 0, 0))
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ from oneply.storage.claims import claim_folder
 from oneply.train import held_out, loop
 from oneply.train.config import RECIPES, resolve_config
 from oneply.train.run import stored_run
-from oneply.train.start import run_settings
+from oneply.train.start import resolve_start
 from tests.support import MATE_IN_ONE
 from tests.train.support import SETTINGS, logged, micro_config, saved_steps, train
 
@@ -171,8 +171,8 @@ def test_a_run_that_names_no_preset_is_known_by_its_size():
     begun = Path(__file__).parents[1] / "formats/version-1/run"
     stored = stored_run(begun)
     size = {f"model.{name}": getattr(stored.model, name) for name in ("layers", "width")}
-    assert run_settings("tiny", size, None, begun)[1].recipe == stored.recipe
-    assert run_settings("9M", {}, None, begun)[1].recipe == RECIPES["9M"]
+    assert resolve_start(begun, preset="tiny", overrides=size).config.recipe == stored.recipe
+    assert resolve_start(begun, preset="9M").config.recipe == RECIPES["9M"]
 
 
 def test_a_path_that_orbax_would_lose_is_refused_before_the_first_step(dataset, tmp_path):

@@ -8,6 +8,7 @@ from oneply.board.tokens import decode_fen
 from oneply.datasets.exclusions import Exclusions
 from oneply.train import held_out
 from oneply.train.config import resolve_config
+from oneply.train.guarding import to_pass_over
 from oneply.train.hardware import is_brief
 from oneply.train.pipeline import Pipeline
 from oneply.train.sources import TrainingData
@@ -30,9 +31,9 @@ def test_validation_positions_are_never_trained_on(dataset, table):
     validation = read_validation(table, config)
 
     def overlap(sources):
-        with Pipeline(sources.parts, config.model, config.recipe, sources.to_pass_over(Exclusions())).batches(
-            0
-        ) as read:
+        with Pipeline(
+            sources.parts, config.model, config.recipe, to_pass_over(Exclusions(), sources, Exclusions())
+        ).batches(0) as read:
             seen = {decode_fen(row) for each in itertools.islice(read, 50) for row in each.boards[0]}
         return len(seen & set(itertools.islice(labels_of(dataset, "train"), 20)))
 
