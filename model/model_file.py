@@ -88,6 +88,7 @@ def write_model_file(model: Model, to: Location, *, half: bool = False, replace:
     """With `replace`, it takes the place of any file at `to`, in one step."""
     model.require_unchanged("saved")
     stored, dtype = (rounded_to_half(model), np.float16) if half else (model, np.float32)
+    stored = stored.with_weights(model.config, stored.weights)  # Its hash may predate a change to them.
     weights = {name: np.ascontiguousarray(weight, dtype) for name, weight in stored.weights.items()}
     excluded = {_EXCLUDED + fingerprint: hashes for fingerprint, hashes in sets_to_carry(model).items()}
     version = 3 if excluded else 2 if half else 1

@@ -136,14 +136,14 @@ def test_bags_regroup_into_the_same_labels_without_an_engine(dataset, tmp_path):
     export_data(dataset, tmp_path / "set@3_data.bag")
     generate([tmp_path / "set@3_data.bag"], tmp_path / "data", stockfish="/no/such/engine")
 
-    def chances(data):
+    def chances(data, split=None):
         return {
             (fen, move): float(win_probability(np.array(s)))
-            for fen, row in labels_of(data).items()
+            for fen, row in labels_of(data, split).items()
             for move, s in row.items()
         }
 
-    assert chances(tmp_path / "data") == chances(dataset)
+    assert chances(tmp_path / "data") == chances(dataset, "train")
 
 
 def test_exported_labels_come_back_in_their_splits_and_bad_rows_are_counted(dataset, tmp_path):

@@ -42,7 +42,7 @@ def test_a_model_teachers_labels_are_its_values(few_games, model_file, tmp_path,
     manifest = oneply.generate(few_games, tmp_path / "data", teacher=f"{model_file.name}{options}", workers=workers)
     assert_labels_are_values(tmp_path / "data", f"{model_file}{options}")
     teacher = manifest.settings["teacher"]
-    assert (teacher["name"], teacher["weights_sha256"]) == (f"{model_file}{options}", random_model().sha256)
+    assert (teacher["name"], teacher["weights_sha256"]) == (f"{model_file.name}{options}", random_model().sha256)
     assert oneply.generate(few_games, tmp_path / "data", teacher=f"{model_file}{options}") == manifest
     with pytest.raises(OneplyError, match="other settings"):
         oneply.generate(few_games, tmp_path / "data", teacher=f"{model_file}:rules=paper")

@@ -31,7 +31,7 @@ def test_workers_share_the_positions_whatever_the_order(dataset, size, workers, 
     shares = [list(data.batches(size, seed=seed, worker=(index, workers))) for index in range(workers)]
     assert all(len(batch["boards"]) == size for share in shares for batch in share[:-1])
     boards = [board.tobytes() for share in shares for batch in share for board in batch["boards"]]
-    assert len(boards) == len(set(boards)) == len(data)
+    assert len(boards) == len(set(boards)) == data.count("train")
 
 
 def test_the_seed_sets_the_order(dataset):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import chess
 import numpy as np
 import pytest
@@ -79,7 +81,8 @@ def test_the_teacher_beats_chance_on_the_test_split_and_on_its_export(dataset, s
     export_data(dataset, server.folder / "data/test/action_value_data.bag", split="test")
     with load_player("stockfish:depth=1") as teacher:
         metrics = measure_player(teacher, dataset)
-        assert measure_player(teacher, "chessbench:test") == metrics
+        exported = measure_player(teacher, "chessbench:test")
+    assert dataclasses.replace(exported, test_set=metrics.test_set) == metrics
     chance = measure_player(load_player("random"), dataset)
     assert metrics.positions == open_data(dataset).count("test")
     assert metrics.kendall_tau > 0.7 > 0.2 > chance.kendall_tau

@@ -81,7 +81,8 @@ def test_a_card_tells_of_all_rounds_and_of_unusual_options_and_keeps_anothers_li
     report = {"player": player, "by_rating": {}, "total": 10, "accuracy": 0.5, "interval": [0.2, 0.8]}
     (tmp_path / "puzzles.json").write_text(json.dumps(report))
     card = model_card(model, "", "", read_figures([str(tmp_path / "puzzles.json")], model.sha256))
-    assert all(text in card for text in ("| 30 positions |", "on 60 examples", "10 puzzles, with rules=full |"))
+    assert all(text in card for text in ("| 30 positions |", "on 60 examples", "10 puzzles from an unnamed file"))
+    assert "(not recorded as kept out of training), with rules=full |" in card
     assert "last round" not in card
     with pytest.raises(OneplyError, match="someone else's"):
         oneply.export_model(model, tmp_path / "theirs.oneply", license="mit")

@@ -211,9 +211,13 @@ def test_every_command_refuses_to_drop_a_models_exclusions_before_any_work(comma
 
 def test_exclude_takes_all_that_generate_takes(dataset, tmp_path):
     wanted = read_exclusions(dataset).fingerprint
-    for name in ("labels.parquet", "labels.csv", "labels@2_data.bag"):
+    for name in ("labels.parquet", "labels.csv"):
         oneply.export_data(dataset, tmp_path / name)
         assert read_exclusions(tmp_path / name).fingerprint == wanted
+    bags = {split: tmp_path / f"{split}@2_data.bag" for split in ("train", "test")}
+    for split, name in bags.items():
+        oneply.export_data(dataset, name, split=split)
+    assert read_exclusions(list(bags.values())).fingerprint == wanted
 
     (folder := tmp_path / "tests").mkdir()
     line = {"fen": " ".join(MATE_IN_ONE.split()[:4]), "evals": [{"depth": 9, "pvs": [{"mate": 1, "line": "a1a8"}]}]}

@@ -89,7 +89,7 @@ def test_every_section_continues_unless_it_is_changed(dataset, tmp_path):
 def test_a_size_that_the_user_set_is_never_overruled(grown_default, dataset, tmp_path, capsys):
     (tmp_path / "mine.toml").write_text("[model]\nlayers = 5\n")
     for options in ({"config": tmp_path / "mine.toml"}, {"settings": {"model.threats": False}}, {"preset": "tiny"}):
-        with pytest.raises(OneplyError, match=r"another network.*--set model\.layers=7"):
+        with pytest.raises(OneplyError, match=r"another network.*--set model\.(layers=7|threats=true)"):
             oneply.train_model(dataset, tmp_path / "run", init_from="default", **options)
     run(["train", str(dataset), "--init-from", "default", "--set", "model.layers=7", "--dry-run", "--json"])
     assert json.loads(capsys.readouterr().out)["settings"]["model"].items() >= GROWN.items()
