@@ -17,9 +17,11 @@ from oneply.eval.position_text import read_move, read_position
 from oneply.model.activations import LABELS, Replacement, Tapped, require_our_network, run_tapped
 from oneply.model.changed import require_activations
 from oneply.model.config import ModelConfig
+from oneply.model.feature_programs import joined
 from oneply.model.layers import Activation
-from oneply.model.model import Model, move_rows
+from oneply.model.model import Model
 from oneply.model.network import Weights, build
+from oneply.model.scoring import Rows, features_apart, launches, move_rows
 from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import legal_moves
 from oneply.play.spec import AnyPlayer, playing
@@ -111,11 +113,16 @@ def _chosen_moves(
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _record(
-    config: ModelConfig, keep: Sequence[Activation], weights: Weights, replacements: Sequence[Replacement], inputs: Any
+    config: ModelConfig,
+    keep: Sequence[Activation],
+    weights: Weights,
+    replacements: Sequence[Replacement],
+    rows: Rows,
+    computed: list | None,
 ) -> Tapped:
     with jax.default_matmul_precision("highest"):
-        boards, actions, context = inputs
-        return run_tapped(build(config, weights), boards, actions, context, replacements, keep)
+        features = joined([[computed]], *rows.actions.shape) if computed else None
+        return run_tapped(build(config, weights), *rows, replacements, keep, features)
 
 
 def _inspections(
@@ -127,12 +134,12 @@ def _inspections(
     context = None
     if model.config.rated:
         context = np.array([player.question(board, []).context for board in boards], np.int16)
-    inputs = (tokens[owners], actions, None if context is None else context[owners])
-    launches = [
-        jax.device_get(_record(model.config, keep, model.weights, model.replacements, _taken(inputs, rows)))
-        for rows in model.batches(len(owners))
+    inputs, config = Rows(tokens[owners], actions, None if context is None else context[owners]), model.config
+    recorded = [
+        jax.device_get(_record(config, keep, model.weights, model.replacements, rows, features_apart(config, rows)))
+        for rows in map(inputs.take, launches(config, len(owners)))
     ]
-    whole = jax.tree.map(lambda *parts: np.concatenate(parts), *launches)
+    whole = jax.tree.map(lambda *parts: np.concatenate(parts), *recorded)
     for index, board in enumerate(boards):
         yield _inspection(model.config, board, moves[index], _taken(whole, np.flatnonzero(owners == index)))
 

@@ -13,8 +13,9 @@ from jaxtyping import Array, Bool, Int
 from oneply.board.tokens import ACTIONS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
+from oneply.model.features.records import Features
 from oneply.model.layers import Activation
-from oneply.model.network import Inputs, Network, Scores
+from oneply.model.network import Network, Scores
 
 _SQUARES = [chess.SQUARE_NAMES[square ^ 56] for square in range(64)]  # a8 to h1, as the tokens have them.
 # The full form's sequence, without its move.
@@ -63,9 +64,10 @@ def run_tapped(
     context: Array | None,
     replacements: Sequence[Replacement],
     keep: Collection[Activation] = (),
+    features: Features | None = None,
 ) -> Tapped:
-    inputs = network.prepare(boards, context)
-    board_labels = _board_labels(inputs)
+    features = features or network.features_of(boards, actions, context)
+    board_labels = _board_labels(features, len(boards))
     labels = _query_labels(network.config, board_labels, actions.astype(jnp.int32))
     kept: dict[Activation, list[Array]] = {name: [] for name in keep}
 
@@ -81,14 +83,15 @@ def run_tapped(
             kept[name].append(found)
         return reordered(found)
 
-    return Tapped(network.score(inputs, network.read(inputs, tap), actions, tap), kept, board_labels)
+    return Tapped(network(boards, actions, context, features, tap), kept, board_labels)
 
 
-def _board_labels(inputs: Inputs) -> Int[Array, "batch tokens"]:
-    if (view := inputs.view) is None:
-        return jnp.tile(np.array([LABEL_IDS[place] for place in PLACES]), (len(inputs.boards), 1))
+def _board_labels(features: Features | None, rows: int) -> Int[Array, "batch tokens"]:
+    if features is None:
+        return jnp.tile(np.array([LABEL_IDS[place] for place in PLACES]), (rows, 1))
+    board = features.board
     # Black sees the board with its ranks reversed.
-    return LABEL_IDS["a8"] + jnp.where(view.white_to_move[:, None], view.chosen, view.chosen ^ 56)
+    return LABEL_IDS["a8"] + jnp.where(board.white_to_move[:, None], board.chosen, board.chosen ^ 56)
 
 
 def _query_labels(config: ModelConfig, board: Array, actions: Array) -> list[Int[Array, "batch tokens"]]:

@@ -17,8 +17,9 @@ from oneply.model.activations import BY_HEAD, LABEL_IDS, LABELS, PLACES, Replace
 from oneply.model.config import ModelConfig
 from oneply.model.layers import Activation
 from oneply.model.loading import load_model
-from oneply.model.model import Model, move_rows, probe_inputs
+from oneply.model.model import Model, probe_inputs
 from oneply.model.network import Weights, build, weight_shapes
+from oneply.model.scoring import move_rows
 from oneply.storage.places import Location
 
 

@@ -15,7 +15,6 @@ from oneply.model.config import ModelConfig
 from oneply.model.kept_out import sets_to_carry
 from oneply.model.model import Model, probe
 from oneply.model.onnx.runtime import is_onnx_file, names_onnx, require_extra
-from oneply.model.own_network import for_loading
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Place, writing
 
@@ -114,7 +113,12 @@ def read_model_file(path: Place, network: type | None = None) -> Model:
         ) from None
     sets = {name.removeprefix(_EXCLUDED): arrays.pop(name) for name in list(arrays) if name.startswith(_EXCLUDED)}
     weights = {name: each.astype(np.float32, copy=False) for name, each in arrays.items()}
-    model = Model(for_loading(header.config, network, path), weights, header.provenance, checked_sets(sets, path))
+    config = header.config
+    if config.network or network:
+        from oneply.model.own_network import for_loading  # It imports Flax.
+
+        config = for_loading(config, network, path)
+    model = Model(config, weights, header.provenance, checked_sets(sets, path))
     if model.sha256 != header.sha256:
         raise OneplyError(f"{path} is damaged: its weights do not match their hash. Copy or export it again.")
     model.check_probe(header.probe, path)

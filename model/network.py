@@ -1,13 +1,13 @@
 """The transformer, in both attention forms.
 
-`read` does the work that a position's moves share, and `score` the work that each move needs for itself. In the full
-form that is all of it: each move is a sequence of 79 tokens. In the shared form the board's tokens take the first
-layers, and a move token, built from its two squares, takes the last, where it attends to the board's.
+In the full form each move is a sequence of 79 tokens. The shared form starts from the fixed features: `read` takes the
+board's tokens through the first layers, once for all moves. `score` then takes a token for each move, built from its
+two squares, through the last layers, where it attends to the board's.
 """
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -20,14 +20,14 @@ from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.features.after_move import AFTER_MOVE, view_after_moves
-from oneply.model.features.answers import ANSWERS, view_answers
-from oneply.model.features.bare import BareMoves, BareView, view_bare_boards, view_bare_moves
-from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT, Context, view_context
+from oneply.model.features.after_move import AFTER_MOVE
+from oneply.model.features.answers import ANSWERS
+from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT
 from oneply.model.features.geometry import OFFSETS
-from oneply.model.features.moves import Moves, view_moves
-from oneply.model.features.squares import Links, View, offsets_between, view_boards
-from oneply.model.features.threats import THREATS, Threats, view_threats
+from oneply.model.features.inputs import compute_features
+from oneply.model.features.records import BoardFeatures, Features, FeatureSet
+from oneply.model.features.squares import offsets_between
+from oneply.model.features.threats import THREATS
 from oneply.model.features.widths import input_widths
 from oneply.model.layers import Activation, Layer
 from oneply.model.linear import linear
@@ -46,13 +46,12 @@ class Scores(NamedTuple):
     policy_logits: Float[Array, "batch moves"] | None = None
 
 
-class Inputs(NamedTuple):
-    """The part of the work that involves no weights."""
+class Links(NamedTuple):
+    """How each token that asks stands to each token that is read."""
 
-    boards: Int[Array, "batch 77"]
-    view: View | BareView | None  # In the shared form.
-    context: Context | None  # For a rated network.
-    threats: Threats | None
+    queries: Int[Array, "batch queries"] | None  # Their squares. None stands for all 64, in order.
+    keys: Int[Array, "batch keys"] | None
+    relations: Sequence[Float[Array, "batch queries keys"]]
 
 
 class RelationBias(nnx.Module):
@@ -118,86 +117,74 @@ class Network(nnx.Module):
             self.policy_head = matrix(width, 1, head, dtype="float32", mixed=False)
 
     def __call__(
-        self, boards: Int[Array, "batch 77"], actions: Int[Array, "batch moves"], context: Array | None = None
+        self,
+        boards: Int[Array, "batch 77"],
+        actions: Int[Array, "batch moves"],
+        context: Array | None = None,
+        features: Features | None = None,
+        tap: Tap | None = None,
     ) -> Scores:
         """Scores each move on its own: no output depends on the other moves of its row, or on padding.
 
-        A state-value network takes one placeholder move a row, and scores the position itself.
+        A state-value network takes one placeholder move a row, and scores the position itself. The shared form
+        computes its `features`, unless they are given.
         """
-        inputs = self.prepare(boards, context)
-        return self.score(inputs, self.read(inputs), actions)
+        features = features or self.features_of(boards, actions, context)
+        if features is None:
+            return self._heads(self._full_moves(boards.astype(jnp.int32), actions.astype(jnp.int32), tap))
+        return self.score(features, self.read(features.board, tap), tap)
 
-    def prepare(self, boards: Int[Array, "batch 77"], context: Int[Array, "batch fields"] | None) -> Inputs:
-        boards = boards.astype(jnp.int32)
-        if self.config.attention == "full":
-            return Inputs(boards, None, None, None)
-        if self.config.features == "none":
-            return Inputs(boards, view_bare_boards(boards, self.config.squares), None, None)
-        view = view_boards(boards, self.config.squares)
-        threats = view_threats(view) if self.config.threats else None
-        return Inputs(boards, view, None if context is None else view_context(view, context), threats)
+    def features_of(self, boards: Array, actions: Array, context: Array | None) -> Features | None:
+        wanted = FeatureSet.of(self.config)
+        return compute_features(wanted, boards, actions, context) if wanted else None
 
     @jax.named_scope("read")
-    def read(self, inputs: Inputs, tap: Tap | None = None) -> Float[Array, "batch tokens width"]:
-        boards, view, context, threats = inputs
-        if view is None:
-            return jnp.zeros((boards.shape[0], 0, self.config.width))
-        squares = self.square_embedding(view.of_tokens(view.squares)) + self.board_embedding(view.board)[:, None]
-        if threats:
-            squares += self.threat_embedding(view.of_tokens(threats.squares))
-        if context:
-            squares += self.token_context(context.at(view.chosen))
+    def read(self, board: BoardFeatures, tap: Tap | None = None) -> Float[Array, "batch tokens width"]:
+        squares = self.square_embedding(board.squares) + self.board_embedding(board.whole)[:, None]
+        if board.threats is not None:
+            squares += self.threat_embedding(board.threats)
+        if board.context is not None:
+            squares += self.token_context(board.context)
+        links = Links(self._keys(board), self._keys(board), board.relations)
         for layer in range(self.config.board_layers):
-            squares = self._through(layer, tap, squares, self.biases[layer](view.links))
+            squares = self._through(layer, tap, squares, self.biases[layer](links))
         return squares
 
     @jax.named_scope("score")
-    def score(self, inputs: Inputs, board: Array, actions: Int[Array, "batch moves"], tap: Tap | None = None) -> Scores:
-        actions = actions.astype(jnp.int32)
-        if inputs.view is None:
-            moves = self._full_moves(inputs.boards, actions, tap)
-        else:
-            moves = self._shared_moves(inputs.view, inputs.context, inputs.threats, board, actions, tap)
+    def score(self, features: Features, squares: Float[Array, "batch tokens width"], tap: Tap | None = None) -> Scores:
+        return self._heads(self._shared_moves(features, squares, tap))
+
+    def _heads(self, moves: Array) -> Scores:
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 
-    def _shared_moves(
-        self,
-        view: View | BareView,
-        context: Context | None,
-        threats: Threats | None,
-        squares: Array,
-        actions: Array,
-        tap: Tap | None,
-    ) -> Array:
-        layers = range(self.config.board_layers, self.config.layers)
-        if self.config.target == "state_value":
+    def _keys(self, board: BoardFeatures) -> Array | None:
+        return board.chosen if self.config.squares < 64 else None
+
+    def _shared_moves(self, features: Features, squares: Array, tap: Tap | None) -> Array:
+        (board, moves), layers = features, range(self.config.board_layers, self.config.layers)
+        if moves is None:
             whole = squares.mean(axis=1, keepdims=True)
             for layer in layers:
                 whole = self._through(layer, tap, whole, None, squares)
             return whole
-        moves: Moves | BareMoves = (
-            view_moves(view, actions) if isinstance(view, View) else view_bare_moves(view, actions)
-        )
         origins, targets = (
-            (end[..., None] == view.chosen[:, None]).astype(squares.dtype) @ squares  # Far faster than a gather.
+            (end[..., None] == board.chosen[:, None]).astype(squares.dtype) @ squares  # Far faster than a gather.
             for end in (moves.origin, moves.target)
         )
-        tokens = self.origin(origins) + self.target(targets) + self.move_embedding(moves.features)
-        links = moves.links
-        if isinstance(view, View) and isinstance(moves, Moves):
-            if threats:
-                tokens += self.answer_embedding(view_answers(view, threats, moves))
-            if context:
-                tokens += self.move_context(context.at(moves.origin, moves.target))
-            if self.config.after_move:
-                after = view_after_moves(view, moves)
-                tokens += self.after_move_embedding(_AFTER_MOVE_GAIN * after.features)
-                links = links._replace(relations=links.relations + after.relations)
+        tokens = self.origin(origins) + self.target(targets) + self.move_embedding(moves.basic)
+        if moves.answers is not None:
+            tokens += self.answer_embedding(moves.answers)
+        if moves.context is not None:
+            tokens += self.move_context(moves.context)
+        if moves.after_move is not None:
+            tokens += self.after_move_embedding(_AFTER_MOVE_GAIN * moves.after_move)
+        links = Links(moves.target, self._keys(board), moves.relations)
         for layer in layers:
             tokens = self._through(layer, tap, tokens, self.biases[layer](links), squares)
         return tokens
 
+    @jax.named_scope("score")
     def _full_moves(self, boards: Array, actions: Array, tap: Tap | None) -> Array:
         sequences = jnp.repeat(boards, actions.shape[1], axis=0)
         if self.config.target != "state_value":

@@ -1,14 +1,22 @@
 """Process-wide JAX settings, made only where the user has not made them."""
 
+from typing import Any
+
 import jax
 
 from oneply.storage.cache import cache_folder
 
 _CACHE_SECONDS = 0.3
+CompilerOptions = dict[str, Any]
+# Unless it is asked, XLA leaves half of an AVX-512 register unused.
+FULL_COMPILE: CompilerOptions = {"xla_cpu_prefer_vector_width": 512}
 # For a CPU program that runs only a few times: it compiles six times as fast, and runs four times as slowly.
-QUICK_COMPILE: dict[str, int | bool] = {"xla_backend_optimization_level": 0}
+QUICK_COMPILE: CompilerOptions = {"xla_backend_optimization_level": 0}
+# For one of small arrays: it compiles in under half the time, and runs as fast.
+LIGHT_COMPILE = FULL_COMPILE
 if jax.__version_info__ < (0, 11):  # Later versions have only the emitters that are slower to compile.
     QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
+    LIGHT_COMPILE = FULL_COMPILE | QUICK_COMPILE | {"xla_backend_optimization_level": 1}
 
 
 def keep_compiled_programs() -> None:

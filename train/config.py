@@ -50,7 +50,7 @@ class Hardware(Settings, frozen=True):
     """How a step is computed. It may change when a run continues, and alters nothing beyond rounding."""
 
     layout: Literal["data", "sharded"] = "data"  # Whether each device holds all weights, or a slice of each.
-    dtype: Dtype | None = None  # None is float32 on a CPU and bfloat16 elsewhere.
+    dtype: Dtype | None = None  # None is bfloat16 on an accelerator, and on a CPU mixed where that is faster.
     microbatch: Count | None = None  # The most examples that a device takes at once; gradients accumulate.
     rematerialise: bool = False
     fused_attention: bool | None = None  # None takes cuDNN's on a GPU, if it is right and faster.

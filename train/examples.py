@@ -38,6 +38,11 @@ class Batch(NamedTuple):
         """[..., width]: false for padding."""
         return np.arange(self.actions.shape[-1]) < self.counts[..., None]
 
+    def narrowed(self, width: int) -> "Batch":
+        """With only the first `width` moves of each example."""
+        by_move = {"actions": self.actions, "values": self.values, "visits": self.visits}
+        return self._replace(**jax.tree.map(lambda rows: rows[..., :width], by_move))
+
 
 def row_width(config: ModelConfig) -> int:
     return 1 if config.one_move_an_example else MAX_MOVES

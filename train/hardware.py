@@ -1,18 +1,22 @@
 """The step for the devices that are there."""
 
+from collections.abc import Callable
+
 import jax
 from jax.experimental import multihost_utils
 
-from oneply.core.cores import usable_cores
+from oneply.core.cores import multiplies_bfloat16, usable_cores
 from oneply.core.errors import OneplyError, log
 from oneply.model.arithmetic import training_flops
 from oneply.model.runtime import keep_compiled_programs, on_cpu
 from oneply.train.config import Hardware, TrainConfig
+from oneply.train.cpu_step import CpuStep
 from oneply.train.devices import Devices
+from oneply.train.examples import Batch
 from oneply.train.fused_attention import find_fault, fused_shapes, is_faster
 from oneply.train.losses import OwnLoss
 from oneply.train.sizing import Machine, size_step
-from oneply.train.step import Stepper
+from oneply.train.step import Report, Signals, State, Stepper
 
 _ASSUMED_BYTES = 16 << 30  # Where a device does not say.
 _MOST_INPUT_WORKERS = 32
@@ -38,7 +42,7 @@ def this_machine() -> Machine:
     mebibytes = stats.get("bytes_limit", _ASSUMED_BYTES) >> 20  # Bytes would overflow JAX's integers.
     if jax.process_count() > 1:
         mebibytes = int(multihost_utils.process_allgather(mebibytes).min())
-    return Machine(jax.default_backend(), jax.device_count(), mebibytes << 20)
+    return Machine(jax.default_backend(), jax.device_count(), mebibytes << 20, _on_every_host(multiplies_bfloat16()))
 
 
 def stepper_for(config: TrainConfig, machine: Machine, devices: Devices, own_loss: OwnLoss | None = None) -> Stepper:
@@ -53,6 +57,16 @@ def make_stepper(config: TrainConfig, own_loss: OwnLoss | None = None) -> Steppe
     if stepper.execution.fused_attention and not _should_fuse(stepper, is_demanded=config.hardware.fused_attention):
         return stepper_for(config.with_plain_attention(), machine, devices, own_loss)
     return stepper
+
+
+def compile_step(
+    config: TrainConfig, stepper: Stepper
+) -> Callable[[State, Batch, float, Signals], tuple[State, Report]]:
+    if not on_cpu() or stepper.devices.count > 1:
+        return stepper.compile()
+    machine = this_machine()
+    fit_in_memory = machine.memory // size_step(config, machine).bytes_a_device
+    return CpuStep(stepper, threads=max(min(usable_cores(), fit_in_memory), 1))
 
 
 def _should_fuse(stepper: Stepper, *, is_demanded: bool | None) -> bool:

@@ -19,11 +19,12 @@ from oneply.model.model import Model, probe
 from oneply.model.network import Weights, count_parameters
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
+from oneply.train.allocator import keep_freed_memory
 from oneply.train.config import TrainConfig, read_overrides, require_checkpoint_path
 from oneply.train.devices import gather, join_hosts
 from oneply.train.examples import Batch
 from oneply.train.guarding import kept_out_of_run, to_pass_over
-from oneply.train.hardware import input_workers, is_brief, make_stepper
+from oneply.train.hardware import compile_step, input_workers, is_brief, make_stepper
 from oneply.train.losses import OwnLoss
 from oneply.train.optimizer import learning_rate, share_done
 from oneply.train.own_code import probe_own_code
@@ -116,6 +117,7 @@ def train_model(
     Example:
         oneply.train_model("data/fast", "runs/tiny", preset="tiny", settings={"recipe.steps": 500})
     """
+    keep_freed_memory()
     chosen = read_overrides(config, settings)
     if distributed:
         join_hosts()
@@ -226,7 +228,7 @@ class _Loop:
         ):
             if request.feed:
                 batches = request.feed.batches(batches, self._stepper, self._step, self._weights, request.exclusions)
-            take_step = self._stepper.compile()
+            take_step = compile_step(self._config, self._stepper)
             self._probe_first()
             with noting_signals() as interrupted:
                 started, running = time.monotonic() - self._seconds, None

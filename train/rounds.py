@@ -20,6 +20,7 @@ from oneply.model.model_file import write_model_file
 from oneply.play.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.places import Location, Place, remove
+from oneply.train.allocator import keep_freed_memory
 from oneply.train.config import MAY_CHANGE, TrainConfig, merged, require_checkpoint_path, settings_of
 from oneply.train.loop import Feed, Request, TrainResult, run_training
 from oneply.train.start import resolve_start
@@ -66,6 +67,7 @@ class Folder(Protocol):
 
 
 def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
+    keep_freed_memory()
     require_checkpoint_path(folder.place)
     with claim_folder(folder.place) as claim:
         start, name = folder.start_or_continue(claim)

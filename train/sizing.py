@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from oneply.board.tokens import MAX_MOVES, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
-from oneply.model.config import ModelConfig
+from oneply.model.config import Dtype, ModelConfig
 from oneply.model.execution import Execution
 from oneply.model.features.widths import input_widths
 from oneply.model.network import count_parameters
 from oneply.train.config import TrainConfig
 
 _CPU_MICROBATCH = 16  # Small enough to stay in the cache.
+_NARROWEST_MIXED = 96  # Below it, rounding the operands costs what the faster products save.
 SORTED_MICROBATCH = 1024  # Large enough to fill a GPU, while most of a batch of 4,096 is still cut narrow.
 _MEMORY_SHARE = 0.75  # The rest is for the estimate's error, and for scoring held-out positions.
 
@@ -19,6 +20,7 @@ class Machine(NamedTuple):
     platform: str  # "cpu", "gpu" or "tpu".
     devices: int
     memory: int  # The bytes that JAX may use on each.
+    multiplies_bfloat16: bool = False  # Of a CPU.
 
 
 class Sizing(NamedTuple):
@@ -74,11 +76,17 @@ def stacks(model: ModelConfig, moves: float) -> list[Stack]:
 
 def _execution(config: TrainConfig, machine: Machine) -> Execution:
     hardware = config.hardware
-    dtype = hardware.dtype or ("float32" if machine.platform == "cpu" else "bfloat16")
+    dtype = hardware.dtype or _usual_dtype(config.model, machine)
     can_fuse = machine.platform == "gpu" and dtype == "bfloat16"
     if hardware.fused_attention and not can_fuse:
         raise OneplyError("Fused attention needs an NVIDIA GPU and bfloat16. Leave hardware.fused_attention unset.")
     return Execution(dtype, hardware.rematerialise, can_fuse and hardware.fused_attention is not False)
+
+
+def _usual_dtype(model: ModelConfig, machine: Machine) -> Dtype:
+    if machine.platform != "cpu":
+        return "bfloat16"
+    return "mixed" if machine.multiplies_bfloat16 and model.width >= _NARROWEST_MIXED else "float32"
 
 
 def _largest_microbatch(model: ModelConfig, machine: Machine, examples: int) -> int:

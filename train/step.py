@@ -15,6 +15,8 @@ from oneply.board.context import CONTEXT_FIELDS
 from oneply.board.tokens import BOARD_TOKENS
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
+from oneply.model.features.inputs import board_features, move_features, survey_boards
+from oneply.model.features.records import Features, FeatureSet
 from oneply.model.network import Scores, Weights, build, initial_weights, weight_shapes
 from oneply.model.runtime import QUICK_COMPILE
 from oneply.train.config import Recipe
@@ -125,10 +127,14 @@ class Stepper:
         return step
 
     def _step(self, state: State, batch: Batch, rate: Array, signals: Signals) -> tuple[State, Report]:
-        weights = state["weights"]
         batch = batch._replace(importance=batch.importance / batch.importance.sum())
-        terms, gradient = self.devices.summed_over_examples(self._accumulate, weights, batch)
-        loss = sum(terms.values())
+        terms, gradient = self.devices.summed_over_examples(self._accumulate, state["weights"], batch)
+        return self.update(state, gradient, terms, rate, batch.counts.sum(), signals)
+
+    def update(
+        self, state: State, gradient: Weights, terms: dict[str, Array], rate: Array, moves: Array, signals: Signals
+    ) -> tuple[State, Report]:
+        weights, loss = state["weights"], sum(terms.values())
         with jax.named_scope("update"):
             updates, optimizer = make_optimizer(self.recipe, self.devices).update(gradient, state["optimizer"], weights)
             weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
@@ -138,9 +144,7 @@ class Stepper:
                     weights, state["averaged"], 1 - self.recipe.average_decay
                 )
         finite = jnp.isfinite(loss + optax.tree.norm(weights))
-        return following, Report(
-            loss, terms, optax.tree.norm(gradient), finite, batch.counts.sum(), Signals(*map(jnp.max, signals))
-        )
+        return following, Report(loss, terms, optax.tree.norm(gradient), finite, moves, Signals(*map(jnp.max, signals)))
 
     def _accumulate(self, weights: Weights, batch: Batch) -> tuple[dict[str, Array], Weights]:
         def add(total: Weights, microbatch: Batch) -> tuple[Weights, dict[str, Array]]:
@@ -156,26 +160,33 @@ class Stepper:
         Differentiating through that choice would keep every width's intermediate values. So each branch
         differentiates itself, and its gradient is then carried back through the board's part.
         """
-        read, score = self._parts(weights, batch)
+        read, score = self._parts(batch)
         board, through_board = jax.vjp(read, weights)
 
         def moves_loss(width: int, weights: Weights, board: Array) -> tuple[Any, dict[str, Array]]:
-            by_move = {"actions": batch.actions, "values": batch.values, "visits": batch.visits}
-            narrow = batch._replace(**jax.tree.map(lambda rows: rows[:, :width], by_move))
-            scores = score(weights, board, narrow.actions)
-            terms = loss_terms(scores, narrow, self.model, self.recipe)
-            terms = own_terms(self.own_loss, scores, narrow, terms) if self.own_loss else terms
-            sums = {name: term @ batch.importance for name, term in terms.items()}
-            return sum(sums.values()), sums
+            narrow = batch.narrowed(width)
+            return self.summed_loss(score(weights, board, narrow.actions), narrow)
 
         branches = [jax.grad(functools.partial(moves_loss, width), (0, 1), has_aux=True) for width in self.widths]
         (direct, of_board), terms = jax.lax.switch(narrowest(batch.counts, self.widths), branches, weights, board)
         return terms, jax.tree.map(jnp.add, direct, through_board(of_board)[0])
 
-    def _parts(self, weights: Weights, batch: Batch) -> tuple[Callable[..., Array], Callable[..., Scores]]:
-        """The board's part and the moves', as functions of the weights. A user's network is all in the second."""
-        network = functools.partial(build, self.model, execution=self.execution)
-        if self.model.network:
+    def summed_loss(self, scores: Scores, batch: Batch) -> tuple[Any, dict[str, Array]]:
+        """Over the examples, each by its importance: the loss, and its terms."""
+        terms = loss_terms(scores, batch, self.model, self.recipe)
+        terms = own_terms(self.own_loss, scores, batch, terms) if self.own_loss else terms
+        sums = {name: term @ batch.importance for name, term in terms.items()}
+        return sum(sums.values()), sums
+
+    def _parts(self, batch: Batch) -> tuple[Callable[..., Array], Callable[..., Scores]]:
+        """The board's part and the moves', as functions of the weights. Other networks are all in the second."""
+        network, wanted = functools.partial(build, self.model, execution=self.execution), FeatureSet.of(self.model)
+        if not wanted:
             return lambda _: jnp.zeros(()), lambda w, _, actions: network(w)(batch.boards, actions, batch.context)
-        inputs = network(weights).prepare(batch.boards, batch.context)
-        return lambda w: network(w).read(inputs), lambda w, board, actions: network(w).score(inputs, board, actions)
+        survey = survey_boards(wanted, batch.boards, batch.context)
+        of_board = board_features(survey)
+
+        def score(weights: Weights, board: Array, actions: Array) -> Scores:
+            return network(weights).score(Features(of_board, move_features(wanted, survey, actions)), board)
+
+        return lambda weights: network(weights).read(of_board), score

@@ -12,7 +12,6 @@ from oneply.model.features import geometry
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.squares import (
     RANK_AND_FILE,
-    Links,
     castling_rooks,
     en_passant_square,
     movers_pieces,
@@ -30,7 +29,7 @@ class BareView(NamedTuple):
     squares: Float[Array, "batch 64 bare_square"]
     board: Float[Array, "batch bare_board"]
     chosen: Int[Array, "batch tokens"]  # Every piece's square, and then the first empty ones.
-    links: Links
+    relations: tuple[Array, ...] = ()
 
     def of_tokens(self, by_square: Array) -> Array:
         return of_squares(by_square, self.chosen)
@@ -40,7 +39,6 @@ class BareMoves(NamedTuple):
     origin: Int[Array, "batch moves"]
     target: Int[Array, "batch moves"]
     features: Float[Array, "batch moves bare_move"]
-    links: Links
 
 
 def view_bare_boards(boards: Int[Array, "batch 77"], tokens: int) -> BareView:
@@ -54,7 +52,7 @@ def view_bare_boards(boards: Int[Array, "batch 77"], tokens: int) -> BareView:
     board = BARE_BOARD.join(halfmove_clock=jnp.minimum(read_counter(boards[:, HALFMOVE]), 100)[:, None] / 100)
     keys = jnp.sort(64 * (pieces == 0) + np.arange(64), axis=-1)[:, :tokens] & 63 if tokens < 64 else None
     chosen = jnp.broadcast_to(np.arange(64), pieces.shape) if keys is None else keys
-    return BareView(white, squares, board, chosen, Links(keys, keys, ()))
+    return BareView(white, squares, board, chosen)
 
 
 def view_bare_moves(view: BareView, actions: Int[Array, "batch moves"]) -> BareMoves:
@@ -64,4 +62,4 @@ def view_bare_moves(view: BareView, actions: Int[Array, "batch moves"]) -> BareM
         target_square=of_squares(view.squares, target),
         promotion=jax.nn.one_hot(jnp.asarray(geometry.PROMOTION)[actions] - geometry.KNIGHT, 4),
     )
-    return BareMoves(origin, target, features, Links(target, view.links.keys, ()))
+    return BareMoves(origin, target, features)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from oneply.model.features import geometry
+from oneply.model.features.fusion import materialised
 from oneply.model.features.geometry import BISHOP, KING, PAWN, QUEEN, ROOK, THEIRS
 
 # What a piece adds to the line that it stands on, so that one product counts all that is in the way.
@@ -32,6 +33,13 @@ def is_one_obstacle(obstacles: Array) -> Array:
     return (obstacles == THEIR_KING) | (obstacles == OTHER_PIECE)
 
 
+def summed_by_target(
+    relation: Float[Array, "batch 64 64"], of_origins: Float[Array, "batch 64 columns"]
+) -> Float[Array, "batch 64 columns"]:
+    """For each square, the sum over the squares that stand in `relation` to it. A CPU wants the long axis last."""
+    return (materialised(of_origins.mT) @ relation).mT
+
+
 def trace_lines(pieces: Int[Array, "batch 64"]) -> Lines:
     between = jnp.asarray(_OBSTACLE)[pieces] @ geometry.BETWEEN.reshape(64, -1).astype(np.float32)
     between = between.reshape(-1, 64, 64).astype(jnp.uint8)
@@ -40,8 +48,8 @@ def trace_lines(pieces: Int[Array, "batch 64"]) -> Lines:
     sliding = np.where(geometry.STRAIGHT, _SLIDES_STRAIGHT, _SLIDES_DIAGONALLY).astype(np.uint8)
     in_reserve = (reach & (obstacles == OTHER_PIECE) & (between & sliding > 0)).astype(jnp.float32)
     kinds = jax.nn.one_hot(pieces - 1, 12)
-    attackers = jnp.einsum("bij,bip->bjp", attacks, kinds).reshape(-1, 64, 2, 6)
-    reserves = jnp.einsum("bij,bis->bjs", in_reserve, kinds.reshape(-1, 64, 2, 6).sum(axis=-1))
+    attackers = summed_by_target(attacks, kinds).reshape(-1, 64, 2, 6)
+    reserves = summed_by_target(in_reserve, kinds.reshape(-1, 64, 2, 6).sum(axis=-1))
     return Lines(obstacles, attacks, attackers, reserves, *_along_rays(pieces))
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from oneply.model.features import geometry
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, PAWN, THEIRS, WORTH
-from oneply.model.features.lines import Lines
+from oneply.model.features.lines import Lines, summed_by_target
 
 MARKS = Blocks(
     piece=12,
@@ -52,7 +52,7 @@ def contest_squares(pieces: Int[Array, "batch 64"], lines: Lines) -> Contest:
         lines.attackers[..., KING - 1],
         pinned,
         lines.attackers.sum(axis=-1),
-        jnp.einsum("bij,bis->bjs", lines.attacks, pinned),
+        summed_by_target(lines.attacks, pinned),
         jnp.where(lines.attackers > 0, WORTH[1:7], 2 * WORTH[KING]).min(axis=-1),
     )
 

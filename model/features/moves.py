@@ -15,7 +15,7 @@ from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, KNIGHT, PAWN, THEIRS, WORTH
 from oneply.model.features.lines import OTHER_PIECE, THEIR_KING, is_one_obstacle
 from oneply.model.features.marks import MARKS
-from oneply.model.features.squares import SQUARE_FEATURES, Links, View, of_squares
+from oneply.model.features.squares import SQUARE_FEATURES, View, of_squares
 
 MOVE_RELATIONS = 4
 MOVE_FEATURES = Blocks(
@@ -48,7 +48,7 @@ class Moves(NamedTuple):
     did_attack: Float[Array, "batch moves 64"]
     exposed: Bool[Array, "batch moves 64"]  # To an opposing slider, through the origin.
     features: Float[Array, "batch moves move_features"]
-    links: Links
+    relations: tuple[Float[Array, "batch moves tokens"], ...]
 
 
 @jax.named_scope("moves")
@@ -92,13 +92,11 @@ def view_moves(view: View, actions: Int[Array, "batch moves"]) -> Moves:
     )
     on_target, on_origin = (of_squares(view.attackers, square) for square in (target, origin))
     relations = (on_target, _at_tokens(view, will_attack), on_origin, _at_tokens(view, did_attack))
-    return Moves(
-        origin, target, mover, will_attack, did_attack, exposed, features, Links(target, view.links.keys, relations)
-    )
+    return Moves(origin, target, mover, will_attack, did_attack, exposed, features, relations)
 
 
 def _at_tokens(view: View, by_square: Float[Array, "batch moves 64"]) -> Float[Array, "batch moves tokens"]:
-    if view.links.keys is None:
+    if view.chosen.shape[1] == 64:
         return by_square
     return by_square.astype(jnp.float32) @ (view.chosen[:, None] == np.arange(64)[:, None]).astype(jnp.float32)
 

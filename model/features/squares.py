@@ -41,14 +41,6 @@ BOARD_FEATURES = Blocks(marks=MARKS.width, king_flights=2 * 3, material=2, halfm
 RANK_AND_FILE = np.hstack([np.eye(8)[each] for each in np.divmod(np.arange(64), 8)])
 
 
-class Links(NamedTuple):
-    """How each token that asks stands to each token that is read."""
-
-    queries: Int[Array, "batch queries"] | None  # Their squares. None stands for all 64, in order.
-    keys: Int[Array, "batch keys"] | None
-    relations: tuple[Float[Array, "batch queries keys"], ...]
-
-
 class View(NamedTuple):
     white_to_move: Int[Array, " batch"]
     pieces: Int[Array, "batch 64"]
@@ -59,10 +51,10 @@ class View(NamedTuple):
     board: Float[Array, "batch board_features"]
     chosen: Int[Array, "batch tokens"]  # The squares that get a token.
     attackers: Float[Array, "batch 64 tokens"]  # Whether a token's piece attacks a square.
-    links: Links
+    relations: tuple[Float[Array, "batch tokens tokens"], ...]
 
     def of_tokens(self, by_square: Array) -> Array:
-        return _of_chosen(by_square, self.links.keys)
+        return _of_chosen(by_square, self.chosen)
 
 
 @jax.named_scope("view")
@@ -88,12 +80,11 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
         en_passant=en_passant_square(boards),
         rank_and_file=jnp.broadcast_to(RANK_AND_FILE, (boards.shape[0], *RANK_AND_FILE.shape)),
     )
-    keys = _choose_squares(pieces, to_kings, tokens) if tokens < 64 else None
-    chosen = jnp.broadcast_to(np.arange(64), pieces.shape) if keys is None else keys
-    attackers = _of_chosen(lines.attacks, keys).mT
-    attacked_by = _of_chosen(attackers, keys)
-    links = Links(keys, keys, (attacked_by, attacked_by.mT))
-    return View(white, pieces, lines, contest, marks, squares, _board_features(boards, marks), chosen, attackers, links)
+    chosen = _choose_squares(pieces, to_kings, tokens) if tokens < 64 else jnp.broadcast_to(np.arange(64), pieces.shape)
+    attackers = _of_chosen(lines.attacks, chosen).mT
+    attacked_by = _of_chosen(attackers, chosen)
+    board, relations = _board_features(boards, marks), (attacked_by, attacked_by.mT)
+    return View(white, pieces, lines, contest, marks, squares, board, chosen, attackers, relations)
 
 
 def movers_pieces(boards: Int[Array, "batch 77"]) -> tuple[Int[Array, " batch"], Int[Array, "batch 64"]]:
@@ -115,8 +106,8 @@ def of_squares(by_square: Array, squares: Int[Array, "batch count"]) -> Array:
     return by_square.at[jnp.arange(squares.shape[0])[:, None], squares].get(mode="promise_in_bounds")
 
 
-def _of_chosen(by_square: Array, chosen: Int[Array, "batch tokens"] | None) -> Array:
-    return by_square if chosen is None else of_squares(by_square, chosen)
+def _of_chosen(by_square: Array, chosen: Int[Array, "batch tokens"]) -> Array:
+    return by_square if chosen.shape[1] == 64 else of_squares(by_square, chosen)
 
 
 def offsets_between(first: Int[Array, "*batch queries"], second: Int[Array, "*batch keys"]) -> Array:

@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float
 
 from oneply.model.features import geometry
 from oneply.model.features.blocks import Blocks
+from oneply.model.features.fusion import materialised
 from oneply.model.features.geometry import KING, PAWN, THEIRS, WORTH
 from oneply.model.features.lines import is_one_obstacle
 from oneply.model.features.squares import View
@@ -113,8 +114,8 @@ def _threats_of(view: View, side: Array) -> SideThreats:
     live, safe = stakes(0), is_safe(guards)
     held = jnp.maximum(stakes(1) - live, 0)
     sources = lines.attacks * contest.owned[..., side, None]
-    bases = jnp.stack([safe & checking, safe & (targets > 0), safe]).astype(jnp.float32)
-    with_king, with_piece, chased = jnp.minimum(jnp.einsum("xbks,bkst->xbtk", bases, sight), 1)
+    bases = jnp.stack([safe & checking, safe & (targets > 0), safe], axis=2).astype(jnp.float32)
+    with_king, with_piece, chased = jnp.minimum(materialised(bases @ sight), 1).transpose(2, 0, 3, 1)
     screened = safe & in_line & is_one_obstacle(to_king)
     shelter = jnp.stack([screened.any(axis=1), (screened & traps_king).any(axis=1)], axis=-1).astype(jnp.float32)
     features = SIDE_THREATS.join(

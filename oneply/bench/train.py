@@ -5,9 +5,10 @@ import numpy as np
 from oneply.bench.workload import with_real_move_counts
 from oneply.model.arithmetic import training_flops
 from oneply.model.runtime import on_cpu
+from oneply.train.allocator import keep_freed_memory
 from oneply.train.config import resolve_config
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import make_stepper
+from oneply.train.hardware import compile_step, make_stepper
 from oneply.train.sizing import SORTED_MICROBATCH
 from oneply.train.step import Signals
 from oneply.train.timing import best_seconds, peak_flops
@@ -27,12 +28,13 @@ def accelerator_padding() -> float:
 
 def measure_step(preset: str, batch_size: int, settings: dict[str, object] | None = None) -> dict[str, float]:
     """The optimiser's arithmetic and padding cost time, but do not count as work."""
+    keep_freed_memory()
     config = resolve_config(preset, settings={"recipe.batch_size": batch_size} | (settings or {}))
     stepper = make_stepper(config)
     positions, importance = reduce_to_target(with_real_move_counts(batch_size), config.model, np.random.default_rng(0))
     order = np.argsort(positions.counts)
     batch = make_batch(positions.take(order), importance[order], config.model, stepper.microbatches)
-    step, state = stepper.compile(), stepper.initial_state()
+    step, state = compile_step(config, stepper), stepper.initial_state()
 
     def take_step() -> object:
         nonlocal state

@@ -1,16 +1,34 @@
 """Which of the machine's processors a command uses."""
 
+import functools
 import os
+import platform
+import re
 import resource
 import sys
+from pathlib import Path
 
 # For a worker process. It has a core of its own, and any accelerator is its driver's.
 ONE_CORE = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1", "PJRT_NPROC": "1", "OMP_NUM_THREADS": "1"}
+_DESCRIBES_PROCESSOR = re.compile(r"^(?:model name|flags|Features|CPU part)\s*:.*", re.MULTILINE)
 
 
 def usable_cores() -> int:
     """Under a scheduler, only those that the job was given."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def processor() -> str:
+    """Its model and instruction sets. Where those are unknown, the machine's name stands for them."""
+    try:
+        return " ".join(sorted(set(_DESCRIBES_PROCESSOR.findall(Path("/proc/cpuinfo").read_text()))))
+    except OSError:
+        return f"{platform.node()} {platform.machine()}"
+
+
+def multiplies_bfloat16() -> bool:
+    return not {"avx512_bf16", "amx_bf16"}.isdisjoint(processor().split())
 
 
 def cpu_seconds() -> float:

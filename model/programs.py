@@ -1,0 +1,110 @@
+"""Programs for this CPU, kept compiled between starts.
+
+JAX's own cache finds a program by its HLO, so it must first import Flax and trace the code, which takes seconds. Here a
+program is found by a hash of the source code, the libraries and the processor, and is loaded with no tracing.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import jax
+import msgspec
+import numpy as np
+from jax.extend.backend import get_compile_options
+
+from oneply.board import tokens
+from oneply.core.cores import processor
+from oneply.model.runtime import CompilerOptions
+from oneply.storage.cache import cache_folder
+from oneply.storage.places import writing
+
+_LIBRARIES = ("jax", "jaxlib", "flax", "numpy")
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class _Stored(msgspec.Struct):
+    layout: Any  # Of the outputs: nested lists, with 0 for each array.
+    executable: bytes
+
+
+class Program(NamedTuple):
+    """It returns its function's arrays in nested lists, whatever kinds of tuple they were in."""
+
+    executable: Any
+    layout: Any
+
+    @classmethod
+    def load(cls, identity: object) -> Self | None:
+        content = read_cached(identity)
+        if content is None:
+            return None
+        stored, device = msgspec.msgpack.decode(content, type=_Stored), _device()
+        return cls(device.client.deserialize_executable(stored.executable, [device]), stored.layout)
+
+    @classmethod
+    def compile(cls, identity: object, function: Callable, arguments: tuple, options: CompilerOptions) -> Self:
+        """`identity` must settle the function, the arguments' shapes and the options, given oneply's source code."""
+        lowered, device = jax.jit(function, keep_unused=True).lower(*arguments), _device()
+        layout = msgspec.json.decode(msgspec.json.encode(jax.tree.map(lambda _: 0, lowered.out_info)))
+        # Past JAX's cache, which would hold a second copy, and does not notice all damage.
+        settings = get_compile_options(1, 1, np.array([[device.id]]), options)
+        executable = device.client.compile_and_load(lowered.as_text(), [device], settings)
+        write_cached(identity, msgspec.msgpack.encode(_Stored(layout, device.client.serialize_executable(executable))))
+        return cls(executable, layout)
+
+    def __call__(self, *arguments: object) -> Any:
+        given, device = jax.tree.leaves(arguments), _device()
+        arrays = [each if isinstance(each, jax.Array) else jax.device_put(each, device) for each in given]
+        outputs = self.executable.execute_sharded(arrays).disassemble_into_single_device_arrays()
+        return jax.tree.unflatten(jax.tree.structure(self.layout), [array for (array,) in outputs])
+
+
+def read_cached(identity: object) -> bytes | None:
+    """None if it is absent, unreadable or damaged."""
+    try:
+        content = _path(identity).read_bytes()
+    except OSError:
+        return None
+    digest, rest = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+    return rest if hashlib.sha256(rest).digest() == digest else None
+
+
+def write_cached(identity: object, content: bytes) -> None:
+    if _source_hash() != _SOURCE_AT_IMPORT:  # It was edited meanwhile, so the running code may be either version.
+        return
+    with contextlib.suppress(OSError), writing(_path(identity)) as file:
+        file.write(hashlib.sha256(content).digest() + content)
+
+
+def _device() -> Any:
+    return jax.local_devices()[0]
+
+
+def _path(identity: object) -> Path:
+    settings: Mapping[str, object] = jax.config.values
+    tracing = [settings[name] for name in ("jax_enable_x64", "jax_default_matmul_precision")]
+    described = repr([identity, _SOURCE_AT_IMPORT, _libraries(), processor(), os.environ.get("XLA_FLAGS"), tracing])
+    return cache_folder() / "programs" / hashlib.sha256(described.encode()).hexdigest()[:32]
+
+
+@functools.cache
+def _libraries() -> list[str]:
+    return list(map(metadata.version, _LIBRARIES))
+
+
+def _source_hash() -> str:
+    """Of all the code that a network or its features run."""
+    digest = hashlib.sha256()
+    for folder in (Path(__file__).parent, Path(tokens.__file__).parent):
+        for file in sorted(folder.rglob("*.py")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+_SOURCE_AT_IMPORT = _source_hash()
