@@ -9,6 +9,7 @@ class Execution(NamedTuple):
     precision: Dtype = "float32"
     rematerialise: bool = False
     fused_attention: bool = False
+    for_cpu: bool = False  # Whether attention is arranged as matrix products that XLA's CPU kernels are quick at.
 
     @property
     def mixed(self) -> bool:

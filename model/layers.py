@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.linear import as_rows, linear
+from oneply.model.linear import as_rows, batched_product, linear
 from oneply.model.norm import LayerNorm
 
 Activation = Literal["inputs", "attention", "head_outputs", "neurons", "hidden"]
@@ -36,6 +36,7 @@ def attend(
     bias: Float[Array, "batch heads queries keys"] | None,
     *,
     fused: bool,
+    for_cpu: bool = False,
     real_keys: int | None = None,
     tap: LayerTap = untouched,
 ) -> Float[Array, "batch queries heads depth"]:
@@ -46,11 +47,17 @@ def attend(
         return jax.nn.dot_product_attention(
             query, key, value, bias, key_value_seq_lengths=lengths, implementation="cudnn"
         )
-    logits = jnp.einsum("bqhd,bkhd->bhqk", query / math.sqrt(query.shape[-1]), key).astype(jnp.float32)
+    query /= math.sqrt(query.shape[-1])
+    if for_cpu:
+        logits = batched_product(query.transpose(0, 2, 1, 3), key.transpose(0, 2, 3, 1)).astype(jnp.float32)
+    else:
+        logits = jnp.einsum("bqhd,bkhd->bhqk", query, key).astype(jnp.float32)
     if real_keys is not None:
         logits = jnp.where(np.arange(key.shape[1]) < real_keys, logits, -jnp.inf)
-    weights = jax.nn.softmax(logits if bias is None else logits + bias).astype(value.dtype)
-    return jnp.einsum("bhqk,bkhd->bqhd", tap("attention", weights), value)
+    weights = tap("attention", jax.nn.softmax(logits if bias is None else logits + bias).astype(value.dtype))
+    if for_cpu:
+        return batched_product(weights, value.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
+    return jnp.einsum("bhqk,bkhd->bqhd", weights, value)
 
 
 class Layer(nnx.Module):
@@ -64,7 +71,7 @@ class Layer(nnx.Module):
         width, hidden, dtype = config.width, config.widening * config.width, execution.dtype
         # Our layers start close to the identity, which learns faster.
         residual_gain = 1 if config.attention == "full" else 0.25 / math.sqrt(config.layers)
-        self.heads, self.fused_attention = config.heads, execution.fused_attention
+        self.heads, self.execution = config.heads, execution
         self.attention_norm = LayerNorm(width, dtype, rngs)
         self.query, self.key, self.value = (matrix(width, width) for _ in range(3))
         self.out = matrix(width, width, residual_gain)
@@ -92,7 +99,8 @@ class Layer(nnx.Module):
             keys = queries if context is None else self.attention_norm(as_rows(context))
             projected = map(by_token, (self.query(queries), self.key(keys), self.value(keys)))
             query, key, value = (each.reshape(*each.shape[:2], self.heads, -1) for each in projected)
-            attended = attend(query, key, value, bias, fused=self.fused_attention, real_keys=real_keys, tap=tap)
+            fused, for_cpu = self.execution.fused_attention, self.execution.for_cpu
+            attended = attend(query, key, value, bias, fused=fused, for_cpu=for_cpu, real_keys=real_keys, tap=tap)
             rows += self.out(tap("head_outputs", attended).reshape(rows.shape))
         with jax.named_scope("feed_forward"):
             normed = self.feed_forward_norm(rows)

@@ -33,9 +33,14 @@ def _transposing_the_narrower(inputs: Array, of_outputs: Array) -> Array:
 _product.defvjp(lambda inputs, kernel: (inputs @ kernel, (inputs, kernel)), _product_gradients)
 
 
+def _by_rows(matrix: Array) -> Array:
+    """Flattening makes XLA lay it out by rows."""
+    return jax.lax.optimization_barrier(matrix.ravel()).reshape(matrix.shape)
+
+
 def _rounded(matrix: Array) -> Array:
-    """Flattening makes XLA lay it out by rows. With any other layout, a product falls back to float32, or fails."""
-    return jax.lax.optimization_barrier(matrix.astype(jnp.bfloat16).ravel()).reshape(matrix.shape)
+    """With any other layout, a product falls back to float32, or fails."""
+    return _by_rows(matrix.astype(jnp.bfloat16))
 
 
 def _wide_product(left: Array, right: Array) -> Array:
@@ -59,6 +64,20 @@ def _rounded_product_gradients(saved: tuple[Array, Array], of_outputs: Array) ->
 
 _rounded_product = jax.custom_vjp(lambda inputs, kernel: _rounded_product_saving(inputs, kernel)[0])
 _rounded_product.defvjp(_rounded_product_saving, _rounded_product_gradients)
+
+
+@jax.custom_vjp
+def batched_product(left: Float[Array, "*batch rows inner"], right: Float[Array, "*batch inner columns"]) -> Array:
+    """For a CPU, whose fast kernel takes no left operand that is transposed. The gradient makes a copy instead."""
+    return left @ right
+
+
+def _batched_gradients(saved: tuple[Array, Array], of_outputs: Array) -> tuple[Array, Array]:
+    left, right = saved
+    return of_outputs @ right.mT, _by_rows(left.mT) @ of_outputs
+
+
+batched_product.defvjp(lambda left, right: (left @ right, (left, right)), _batched_gradients)
 
 
 def as_rows(tokens: Float[Array, "*tokens width"]) -> Float[Array, "rows width"]:

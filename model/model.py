@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from oneply.board.tokens import MAX_MOVES, Boards, encode_boards, encode_moves
+from oneply.core.allocator import share_one_arena
 from oneply.core.errors import OneplyError
 from oneply.datasets.exclusions import Sets
 from oneply.model.config import Dtype, ModelConfig
@@ -97,6 +98,7 @@ class Model:
                 "Use the version of the code that trained them."
             )
         keep_compiled_programs()
+        share_one_arena()  # Before JAX starts its threads, in case this process goes on to train.
         self.config, self.weights, self.provenance = config, jax.device_put(dict(weights)), provenance or {}
         self.excluded_sets, self.seconds = excluded_sets or {}, 0.0
 

@@ -62,9 +62,14 @@ class RelationBias(nnx.Module):
         if relations:  # Each head starts out favouring one.
             self.relations = nnx.Param(2.0 * (jnp.arange(relations)[:, None] % 2 == jnp.arange(heads) % 2))
 
-    def __call__(self, links: Links) -> Float[Array, "batch heads queries keys"]:
+    def __call__(self, links: Links, execution: Execution) -> Float[Array, "batch heads queries keys"]:
         # Scaled up, so that it learns at the pace of attention logits rather than of single weights.
         bias = _by_offset(4 * self.offsets[...], links)
+        if links.relations and execution.for_cpu:
+            stacked = jnp.stack(links.relations, axis=1, dtype=jnp.float32)
+            batch, relations, *pairs = stacked.shape
+            by_head = jnp.broadcast_to(self.relations[...].T, (batch, bias.shape[1], relations))
+            return bias + (by_head @ stacked.reshape(batch, relations, -1)).reshape(batch, -1, *pairs)
         for weights, relation in zip(self.relations[...] if links.relations else (), links.relations, strict=True):
             bias += weights[:, None, None] * relation[:, None]
         return bias
@@ -147,7 +152,7 @@ class Network(nnx.Module):
             squares += self.token_context(board.context)
         links = Links(self._keys(board), self._keys(board), board.relations)
         for layer in range(self.config.board_layers):
-            squares = self._through(layer, tap, squares, self.biases[layer](links))
+            squares = self._through(layer, tap, squares, self.biases[layer](links, self.execution))
         return squares
 
     @jax.named_scope("score")
@@ -181,7 +186,7 @@ class Network(nnx.Module):
             tokens += self.after_move_embedding(_AFTER_MOVE_GAIN * moves.after_move)
         links = Links(moves.target, self._keys(board), moves.relations)
         for layer in layers:
-            tokens = self._through(layer, tap, tokens, self.biases[layer](links), squares)
+            tokens = self._through(layer, tap, tokens, self.biases[layer](links, self.execution), squares)
         return tokens
 
     @jax.named_scope("score")

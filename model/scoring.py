@@ -104,7 +104,10 @@ def predict(
 
     features: Features | None = joined([[computed]], len(rows.boards), width) if computed else None
     with jax.default_matmul_precision("highest" if dtype == "float32" else "default"):
-        network, inputs = build(config, weights, Execution(dtype)), (rows.boards, rows.actions[:, :width], rows.context)
+        network, inputs = (
+            build(config, weights, Execution(dtype, for_cpu=on_cpu())),
+            (rows.boards, rows.actions[:, :width], rows.context),
+        )
         if replacements:
             scores = run_tapped(network, *inputs, replacements, features=features).scores
         else:

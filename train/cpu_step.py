@@ -70,10 +70,14 @@ class CpuStep:
             return None
         examples, width = batch.actions.shape
         tile_width = 1 if self._stepper.model.target == "state_value" else ROW_MOVES
-        actions = np.pad(batch.actions, ((0, 0), (0, -width % tile_width)))
-        columns = [Rows(batch.boards, each, batch.context) for each in np.hsplit(actions, -(-width // tile_width))]
-        tile_rows = np.minimum(np.arange(examples + -examples % BATCH_ROWS), examples - 1).reshape(-1, BATCH_ROWS)
-        return [[self._features(*column.take(rows)) for column in columns] for rows in tile_rows]
+        actions, bands = np.pad(batch.actions, ((0, 0), (0, -width % tile_width))), []
+        for first in range(0, examples, BATCH_ROWS):
+            rows = np.minimum(np.arange(first, first + BATCH_ROWS), examples - 1)
+            boards, moves, context = Rows(batch.boards, actions, batch.context).take(rows)
+            starts = range(0, max(batch.counts[rows].max(), 1), tile_width)
+            tiles = [self._features(boards, moves[:, start : start + tile_width], context) for start in starts]
+            bands.append(tiles + tiles[:1] * (actions.shape[1] // tile_width - len(tiles)))  # Any will do for padding.
+        return bands
 
     def _gradient_program(self, width: int, *arguments: Any) -> Any:
         if width not in self._by_width:

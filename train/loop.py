@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import jax
 import msgspec
 
+from oneply.core.allocator import keep_freed_memory
 from oneply.core.errors import OneplyError
 from oneply.core.progress import console
 from oneply.data_gen.exclusions import read_exclusions
@@ -19,7 +20,6 @@ from oneply.model.model import Model, probe
 from oneply.model.network import Weights, count_parameters
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
-from oneply.train.allocator import keep_freed_memory
 from oneply.train.config import TrainConfig, read_overrides, require_checkpoint_path
 from oneply.train.devices import gather, join_hosts
 from oneply.train.examples import Batch

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import msgspec
 
+from oneply.core.allocator import keep_freed_memory
 from oneply.core.errors import OneplyError, UnfinishedError
 from oneply.core.settings import Settings, convert_stored
 from oneply.datasets.exclusions import Exclusions
@@ -20,7 +21,6 @@ from oneply.model.model_file import write_model_file
 from oneply.play.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.places import Location, Place, remove
-from oneply.train.allocator import keep_freed_memory
 from oneply.train.config import MAY_CHANGE, TrainConfig, merged, require_checkpoint_path, settings_of
 from oneply.train.loop import Feed, Request, TrainResult, run_training
 from oneply.train.start import resolve_start

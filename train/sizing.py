@@ -10,7 +10,7 @@ from oneply.model.features.widths import input_widths
 from oneply.model.network import count_parameters
 from oneply.train.config import TrainConfig
 
-_CPU_MICROBATCH = 16  # Small enough to stay in the cache.
+_CPU_MICROBATCH = 16  # Twice as many spend less time on the weights, where a batch still has enough for several cores.
 _NARROWEST_MIXED = 96  # Below it, rounding the operands costs what the faster products save.
 SORTED_MICROBATCH = 1024  # Large enough to fill a GPU, while most of a batch of 4,096 is still cut narrow.
 _MEMORY_SHARE = 0.75  # The rest is for the estimate's error, and for scoring held-out positions.
@@ -80,7 +80,9 @@ def _execution(config: TrainConfig, machine: Machine) -> Execution:
     can_fuse = machine.platform == "gpu" and dtype == "bfloat16"
     if hardware.fused_attention and not can_fuse:
         raise OneplyError("Fused attention needs an NVIDIA GPU and bfloat16. Leave hardware.fused_attention unset.")
-    return Execution(dtype, hardware.rematerialise, can_fuse and hardware.fused_attention is not False)
+    return Execution(
+        dtype, hardware.rematerialise, can_fuse and hardware.fused_attention is not False, machine.platform == "cpu"
+    )
 
 
 def _usual_dtype(model: ModelConfig, machine: Machine) -> Dtype:
@@ -91,7 +93,8 @@ def _usual_dtype(model: ModelConfig, machine: Machine) -> Dtype:
 
 def _largest_microbatch(model: ModelConfig, machine: Machine, examples: int) -> int:
     if machine.platform == "cpu":
-        return _CPU_MICROBATCH
+        is_doubled = examples >= 8 * _CPU_MICROBATCH and not model.one_move_an_example
+        return 2 * _CPU_MICROBATCH if is_doubled else _CPU_MICROBATCH
     return examples if model.one_move_an_example else SORTED_MICROBATCH
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from oneply.bench.workload import with_real_move_counts
+from oneply.core.allocator import keep_freed_memory
 from oneply.model.arithmetic import training_flops
 from oneply.model.runtime import on_cpu
-from oneply.train.allocator import keep_freed_memory
 from oneply.train.config import resolve_config
 from oneply.train.examples import make_batch, reduce_to_target
 from oneply.train.hardware import compile_step, make_stepper
