@@ -1,5 +1,6 @@
 """The position that a move leads to: its attacks, legal moves and static exchanges. No reply is made."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -166,7 +167,8 @@ def _dangers(control: Control, chances: Chances, played: _Played) -> Float[Array
     sets = [once[:, PAWNS], twice[:, PAWNS], once[:, KNIGHTS], twice[:, KNIGHTS], once[:, BISHOPS]]
     sets += [once[:, ROOKS], twice[:, ROOKS], once[:, QUEENS], twice[:, QUEENS], *control.reserves[:2]]
     capturers = stacked([*sets, control.near_king], axis=1)
-    guards, attackers = materialised([_in_order(at_tokens(each)) for each in (capturers, other(capturers))])
+    both = jnp.concatenate([at_tokens(capturers), at_tokens(other(capturers))], axis=1)
+    guards, attackers = zip(*(jnp.split(each, 2) for each in materialised(_in_order(both))), strict=True)
     capture = _exchange(played.worth, attackers, guards)
     marks = [~control.attackers.once, control.pinned, chances.forked, chances.chased, chances.stuck]
     loose, pinned, forked, chased, stuck = at_tokens(stacked(marks, axis=1)) * played.worth
@@ -177,15 +179,15 @@ def _dangers(control: Control, chances: Chances, played: _Played) -> Float[Array
 
 def _in_order(takes_part: Float[Array, "capturers tokens boards"]) -> list[Array]:
     """The worth of the first, second and third piece to capture, or 0 where there are fewer."""
-    before = jnp.zeros_like(takes_part[0])
-    worths = [before] * _CAPTURES_A_SIDE
+    before, turns = jnp.zeros_like(takes_part[0]), np.arange(_CAPTURES_A_SIDE)[:, None, None]
+    worths = jnp.zeros((_CAPTURES_A_SIDE, *before.shape))
     for worth, is_there in zip(_CAPTURERS, takes_part, strict=True):
-        worths = [each + worth * is_there * (before == turn) for turn, each in enumerate(worths)]
+        worths += worth * is_there * (before == turns)
         before += is_there
-    return worths
+    return list(worths)
 
 
-def _exchange(victim: Array, attackers: list[Array], guards: list[Array]) -> Array:
+def _exchange(victim: Array, attackers: Sequence[Array], guards: Sequence[Array]) -> Array:
     """The static exchange: what the attackers win, if either side may stop at any point."""
     capturers = [each for pair in zip(attackers, guards, strict=True) for each in pair]
     gain = jnp.zeros_like(victim)

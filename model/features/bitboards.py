@@ -58,10 +58,15 @@ def count(bits: Bits) -> Float[Array, "... boards"]:
 
 
 def union(bits: Bits, axis: int = -3) -> Bits:
-    first, *others = jnp.unstack(bits, axis=axis)
+    first, *others = _apart(bits, axis)
     for each in others:
         first |= each
-    return materialised(first)
+    return materialised(first.squeeze(axis))
+
+
+def _apart(bits: Bits, axis: int) -> list[Bits]:
+    """They keep the axis, since ONNX Runtime takes a step for each that loses it."""
+    return jnp.split(bits, bits.shape[axis], axis)
 
 
 class Tally(NamedTuple):
@@ -73,11 +78,11 @@ class Tally(NamedTuple):
 
 
 def tally(sets: Bits, axis: int = -3) -> Tally:
-    once, *others = jnp.unstack(sets, axis=axis)
+    once, *others = _apart(sets, axis)
     twice = thrice = jnp.zeros_like(once)
     for each in others:
         once, twice, thrice = once | each, twice | (once & each), thrice | (twice & each)
-    return materialised(Tally(once, twice, thrice))
+    return materialised(Tally(*(each.squeeze(axis) for each in (once, twice, thrice))))
 
 
 def step(bits: ByDirection) -> ByDirection:

@@ -99,6 +99,9 @@ def _select(step: Step) -> str:
 def _shift(direction: str, step: Step) -> str:
     """ONNX shifts only unsigned integers. A cast between two types of one size keeps the bits."""
     graph = step.graph
+    places = graph.known(step.inputs[1])
+    if direction == "LEFT" and places is not None:  # A product needs no casts, and overflows in the same way.
+        return _wrapped(step, graph.add("Mul", step.inputs[0], graph.constant(1 << places.astype(np.int64), np.int32)))
     shifted = graph.add("BitShift", *(graph.cast(each, np.uint32) for each in step.inputs), direction=direction)
     return _wrapped(step, graph.cast(shifted, np.int32))
 
@@ -110,13 +113,13 @@ def _shift_right_with_sign(step: Step) -> str:
 
 
 def _count_bits(step: Step) -> str:
-    """Neighbouring bits are added, then pairs of bits, and so on."""
-    add, constant = step.graph.add, functools.partial(step.graph.constant, dtype=np.int32)
-    value = step.inputs[0]
-    for width, mask in ((1, 0x55555555), (2, 0x33333333), (4, 0x0F0F0F0F), (8, 0x00FF00FF), (16, 0x0000FFFF)):
-        moved = _shift("RIGHT", step._replace(inputs=[value, constant(width)]))
-        value = add("Add", *(add("BitwiseAnd", each, constant(mask)) for each in (value, moved)))
-    return value
+    """Each half of 16 bits is looked up. A negative index counts from the end, which suits the upper half."""
+    graph, (value,) = step.graph, step.inputs
+    add, constant = graph.add, functools.partial(graph.constant, dtype=np.int32)
+    lower = add("BitwiseAnd", value, constant(0xFFFF))
+    upper = add("Div", add("Sub", value, lower), constant(2**16))
+    table = constant(np.bitwise_count(np.arange(2**16)))
+    return add("Add", add("Gather", table, lower), add("Gather", table, upper))
 
 
 def _round(step: Step) -> str:
@@ -143,9 +146,8 @@ def _sort(step: Step) -> str:
     if len(step.inputs) > 1:
         raise UntranslatableError("a sort by key")
     axis = step.params["dimension"]
-    return step.graph.add(
-        "TopK", *step.inputs, step.graph.sizes([step.out_shape[axis]]), outputs=2, axis=axis, largest=0
-    )
+    count = step.graph.sizes([step.out_shape[axis]])
+    return step.graph.add_with_outputs(2, "TopK", *step.inputs, count, axis=axis, largest=0)[0]
 
 
 def _dot_general(step: Step) -> str:

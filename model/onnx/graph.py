@@ -41,13 +41,21 @@ class Graph:
         self._constants: dict[str, np.ndarray] = {}
         self._names: dict[object, str] = {}
 
-    def add(self, operator: str, *inputs: str, outputs: int = 1, **attributes: Any) -> str:
-        """The node's first output."""
-        if (key := (operator, inputs, repr(attributes))) not in self._names:
-            name = self._names[key] = f"v{len(self._names)}"
-            names = [name, *(f"{name}_{index}" for index in range(1, outputs))]
+    def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        return self.add_with_outputs(1, operator, *inputs, **attributes)[0]
+
+    def add_with_outputs(self, count: int, operator: str, *inputs: str, **attributes: Any) -> list[str]:
+        key = (operator, inputs, repr(attributes))
+        is_new = key not in self._names
+        name = self._names.setdefault(key, f"v{len(self._names)}")
+        names = [name, *(f"{name}_{index}" for index in range(1, count))]
+        if is_new:
             self._nodes.append(helper.make_node(operator, inputs, names, **attributes))
-        return self._names[key]
+        return names
+
+    def known(self, value: str) -> np.ndarray | None:
+        """Its numbers, if it is a constant."""
+        return self._constants.get(value)
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.add("Cast", value, to=element_type(dtype))

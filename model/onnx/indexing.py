@@ -1,7 +1,5 @@
 """JAX's primitives that move data about, as ONNX operators."""
 
-import itertools
-
 import numpy as np
 
 from oneply.model.onnx.arithmetic import Rule, Step
@@ -50,9 +48,10 @@ def _reverse(step: Step) -> str:
 
 
 def _split(step: Step) -> list[str]:
-    graph, axis = step.graph, [step.params["axis"]]
-    bounds = itertools.pairwise([0, *itertools.accumulate(step.params["sizes"])])
-    return [graph.add("Slice", *step.inputs, *map(graph.sizes, ([start], [end], axis))) for start, end in bounds]
+    sizes = step.params["sizes"]
+    return step.graph.add_with_outputs(
+        len(sizes), "Split", *step.inputs, step.graph.sizes(sizes), axis=step.params["axis"]
+    )
 
 
 def _stack(step: Step) -> str:
@@ -82,6 +81,9 @@ def _gather(step: Step) -> str:
     if numbers.operand_batching_dims or any(sizes[axis] != shape[axis] for axis in others):
         raise UntranslatableError("indexing under vmap, or of part of an axis")
     if len(index_shape) == 1:  # A single slice. With symbolic sizes, that is what JAX makes of `x[:, 2:5]`.
+        start = graph.known(step.inputs[1])
+        if start is not None and len(indexed) == 1 and numbers.collapsed_slice_dims == indexed:
+            return graph.add("Gather", value, graph.constant(start[0], np.int64), axis=indexed[0])
         ends = graph.add("Add", indices, graph.sizes([sizes[axis] for axis in indexed]))
         value = graph.add("Slice", value, indices, ends, graph.sizes(indexed))
         dropped = numbers.collapsed_slice_dims

@@ -4,10 +4,12 @@ jax2onnx does not serve: it replaces `jax.numpy`'s functions with its own, which
 release rules out our Orbax.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 import onnx
 from jax.extend.core import Literal
 
@@ -16,6 +18,7 @@ from oneply.model.onnx.arithmetic import Step
 from oneply.model.onnx.graph import Graph, Tensors, UntranslatableError
 
 _RULES = arithmetic.RULES | indexing.RULES
+_MOST_FOLDED = 64  # Elements.
 _CALLS = {"custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr", "jit": "jaxpr"}  # And where the body is.
 
 
@@ -27,6 +30,14 @@ def trace_to_onnx(function: Callable[..., Sequence[Any]], inputs: Tensors, outpu
     values = _translate(graph := Graph(inputs), program, list(inputs))
     declared = {name: (each.dtype, each.shape) for name, each in zip(outputs, program.out_avals, strict=True)}
     return graph.finish(declared, values)
+
+
+def _is_small_constant(graph: Graph, equation: Any, inputs: list[str]) -> bool:
+    """It is worked out now, so that the rules can see indices and shifts that are fixed."""
+    shape = equation.outvars[0].aval.shape
+    is_small = all(isinstance(size, int) for size in shape) and math.prod(shape) <= _MOST_FOLDED
+    is_known = bool(inputs) and all(graph.known(name) is not None for name in inputs)
+    return is_small and is_known and not equation.primitive.multiple_results
 
 
 def _translate(graph: Graph, program: Any, arguments: list[str]) -> list[str]:
@@ -49,6 +60,14 @@ def _translate(graph: Graph, program: Any, arguments: list[str]) -> list[str]:
             results = ""
         elif primitive == "cond" and equation.params.get("branches_platforms"):  # The last is for any platform.
             results = _translate(graph, equation.params["branches"][-1], inputs[1:])
+        elif primitive in _RULES and _is_small_constant(graph, equation, inputs):
+            numbers = [
+                np.asarray(graph.known(name), each.aval.dtype)
+                for name, each in zip(inputs, equation.invars, strict=True)
+            ]
+            results = graph.constant(
+                equation.primitive.bind(*numbers, **equation.params), equation.outvars[0].aval.dtype
+            )
         elif primitive in _RULES:
             given, made = [each.aval for each in equation.invars], equation.outvars[0].aval
             dtype, shapes = (given[0] if given else made).dtype, [each.shape for each in given]

@@ -12,7 +12,7 @@ import numpy as np
 
 from oneply.board.fen import PLAIN_DASHES, Chess960Error, parse_fen
 from oneply.board.pgn import UnusableGameError, plain_san
-from oneply.board.tokens import ACTION_IDS, Snapshot, encode_snapshots, identity_hashes, snapshot
+from oneply.board.tokens import ACTION_IDS, Snapshot, encode_moves, encode_snapshots, identity_hashes, snapshot
 from oneply.board.values import UNKNOWN_MATE_DISTANCE, centipawn_score, mate_score, to_scores, win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
@@ -142,6 +142,7 @@ class _Position:
             raise UnusableGameError("variant") from None
         except OneplyError:
             raise UnusableGameError("illegal position", repr(fen[:100])) from None
+        self._legal = set(encode_moves(self.board.legal_moves).tolist())  # Far quicker than parsing each move.
 
     def scores(self, row: LabelRow, known: dict[int, int]) -> dict[int, int]:
         """By action."""
@@ -159,6 +160,8 @@ class _Position:
         return scores
 
     def _action(self, text: str) -> int:
+        if ACTION_IDS.get(text) in self._legal:
+            return ACTION_IDS[text]
         try:
             is_uci = text.lower() in ACTION_IDS
             move = self.board.parse_uci(text.lower()) if is_uci else self.board.parse_san(plain_san(text))

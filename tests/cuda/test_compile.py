@@ -9,8 +9,8 @@ import pytest
 
 from oneply.board.tokens import BOARD_TOKENS
 from oneply.model.config import PRESETS
-from oneply.model.model import _predict, _row_moves, launch_sizes
 from oneply.model.network import weight_shapes
+from oneply.model.scoring import Rows, jitted_predict, launch_sizes, row_moves
 from oneply.planning.accelerators import ACCELERATORS
 from oneply.planning.compiler import absent_gpus, compile_lowered, peak_bytes, stepper_on
 from oneply.planning.plan import plan_run
@@ -77,14 +77,17 @@ def test_other_settings_and_gpus(devices, settings, tmp_path):
 
 
 @pytest.mark.parametrize("preset", LARGE)
-def test_the_largest_launch_in_play_is_exact_and_fits_a_small_gpu(preset):
+def test_the_largest_launch_in_play_is_exact_and_fits_a_small_gpu(preset, monkeypatch):
+    monkeypatch.setattr("oneply.model.scoring.on_cpu", lambda: False)
     config, on_gpu = PRESETS[preset], jax.sharding.SingleDeviceSharding(absent_gpus(1, H100)[0])
     rows = launch_sizes(config, cpu=False)[-1]
     weights = {
         name: jax.ShapeDtypeStruct(shape, np.float32, sharding=on_gpu) for name, shape in weight_shapes(config).items()
     }
-    boards, actions = np.zeros((rows, BOARD_TOKENS), np.uint8), np.zeros((rows, _row_moves(config)), np.int16)
-    compiled = compile_lowered(_predict.lower(config, "float32", weights, boards, actions, None))
+    boards, actions = np.zeros((rows, BOARD_TOKENS), np.uint8), np.zeros((rows, row_moves(config)), np.int16)
+    compiled = compile_lowered(
+        jitted_predict.lower(config, "float32", row_moves(config), weights, Rows(boards, actions, None))
+    )
     assert peak_bytes(compiled) < ACCELERATORS["L4"].usable_bytes
     products = [line for line in compiled.as_text().splitlines() if 'custom_call_target="__cublas' in line]
     assert products

@@ -8,6 +8,7 @@ import pytest
 from oneply import play_tournament
 from oneply.bench.workload import sample_boards
 from oneply.model import model as model_module
+from oneply.model import scoring
 from oneply.model.linear import _product
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from tests.support import random_model
@@ -16,10 +17,11 @@ from tests.support import random_model
 @pytest.fixture
 def launches(monkeypatch):
     """The precision and number of rows of every launch, with an accelerator's shapes."""
-    made, predict = [], model_module._predict
-    monkeypatch.setattr(model_module, "on_cpu", lambda: False)
+    made, predict = [], scoring.jitted_predict
+    for module in (model_module, scoring):
+        monkeypatch.setattr(module, "on_cpu", lambda: False)
     monkeypatch.setattr(
-        model_module, "_predict", lambda *given: made.append((given[1], len(given[3]))) or predict(*given)
+        scoring, "jitted_predict", lambda *given: made.append((given[1], len(given[4].boards))) or predict(*given)
     )
     return made
 

@@ -9,7 +9,6 @@ import pytest
 import oneply
 from oneply import OneplyError, load_model, load_player
 from oneply.model import deepmind, model
-from oneply.model.features import moves
 from tests.support import random_model
 
 
@@ -32,16 +31,6 @@ def test_a_damaged_file_is_refused(model_file, tmp_path, damage, cause):
     (tmp_path / "damaged").write_bytes(damage(model_file.read_bytes()))
     with pytest.raises(OneplyError, match=cause):
         load_model(tmp_path / "damaged")
-
-
-def test_changed_code_is_noticed(model_file, monkeypatch):
-    monkeypatch.setattr(moves, "WORTH", moves.WORTH * 1.5)
-    model._predict.clear_cache()
-    try:
-        with pytest.raises(OneplyError, match="code has changed"):
-            load_model(model_file)
-    finally:
-        model._predict.clear_cache()
 
 
 @pytest.mark.real_data

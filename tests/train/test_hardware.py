@@ -19,7 +19,7 @@ from oneply.train import loop
 from oneply.train.config import resolve_config
 from oneply.train.devices import Devices, bind_address, slurm_task_gpus
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import make_stepper
+from oneply.train.hardware import compile_step, make_stepper
 from oneply.train.step import Signals
 from oneply.train.timing import peak_flops
 from tests.support import start, wait_until
@@ -128,7 +128,7 @@ def test_large_presets_take_steps(preset):
         config.model,
         stepper.microbatches,
     )
-    step, state, losses = stepper.compile(), stepper.initial_state(), []
+    step, state, losses = compile_step(config, stepper), stepper.initial_state(), []
     for _ in range(2):
         state, report = step(state, batch, 1e-5, Signals(False, 0))
         losses.append(float(report.loss))

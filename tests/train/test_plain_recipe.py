@@ -12,7 +12,7 @@ from oneply.model.network import initial_weights
 from oneply.train.config import resolve_config
 from oneply.train.devices import Devices
 from oneply.train.examples import make_batch, reduce_to_target
-from oneply.train.hardware import make_stepper
+from oneply.train.hardware import compile_step, make_stepper
 from oneply.train.optimizer import is_hidden_matrix, learning_rate, make_optimizer
 from oneply.train.step import Signals
 from tests.support import random_model
@@ -80,7 +80,7 @@ def test_twenty_steps_of_the_papers_recipe_in_microbatches(size):
     expected_losses, expected = papers_training(start, examples, config.model.layers)
 
     stepper = make_stepper(config)
-    take_step, state, losses = stepper.compile(), stepper.initial_state(start), []
+    take_step, state, losses = compile_step(config, stepper), stepper.initial_state(start), []
     for step, example in enumerate(examples):
         batch = make_batch(*example, config.model, stepper.microbatches)
         state, report = take_step(state, batch, learning_rate(config.recipe, step, 0), Signals(False, 0))
