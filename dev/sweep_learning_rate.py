@@ -24,7 +24,7 @@ def main(data: str, rates: str, *networks: str) -> None:
     for network in networks:
         config = resolve_config("9M-shared", settings=SHORT_RUN | dict(each.split("=") for each in network.split(",")))
         stepper, recipe = make_stepper(config), config.recipe
-        take_step = compile_step(msgspec.structs.replace(config, recipe=recipe), stepper)
+        take_step = compile_step(config, stepper)
         with Pipeline(open_data(data).parts("train"), config.model, recipe).batches(0, stepper.microbatches) as stream:
             batches = list(itertools.islice(stream, recipe.steps))
         for rate in map(float, rates.split(",")):

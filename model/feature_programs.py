@@ -37,9 +37,9 @@ class FeaturePrograms:
         self._slow_rows = {1: 0, BATCH_ROWS: 0}
 
     def __call__(self, boards: Boards, actions: np.ndarray, context: np.ndarray | None) -> list:
-        """For one row or `BATCH_ROWS`, from any thread. It gives a tile for `joined`."""
+        """A tile for `joined`, from any thread. Any number of rows but `BATCH_ROWS` goes one at a time."""
         inputs, rows = (boards, actions, context), len(boards)
-        program = self._ready(rows)
+        program = self._ready(rows) if rows in _OPTIONS else None
         if program:
             return program(*inputs)
         for_one = (self._ready(1, counts=False) if rows > 1 else None) or self._quick_program()

@@ -20,17 +20,19 @@ BenchName = Literal[
     "onnx",
     "precision",
     "distil",
+    "commands",
 ]
 
-_ONLY_BY_NAME = ("convert", "scale", "board", "onnx", "precision", "distil")
+_ONLY_BY_NAME = ("convert", "scale", "board", "onnx", "precision", "distil", "commands")
+_OF_GAMES = ("scale", "commands")
 _OF_A_PLAYER = ("move", "search", "convert", "board", "onnx", "distil")
 
 
 def run_benchmarks(
     name: BenchName | None = None, reference: str | None = None, player: str | None = None, puzzles: str | None = None
 ) -> dict[str, dict[str, Any]]:
-    if (reference or puzzles) and name not in (None, "generate") and (puzzles or name != "scale"):
-        raise OneplyError("Only `bench generate` takes a reference file or --puzzles, and only `bench scale` games.")
+    if (reference or puzzles) and name not in (None, "generate") and (puzzles or name not in _OF_GAMES):
+        raise OneplyError("Only `bench generate` takes labels or --puzzles, and only `scale` and `commands` games.")
     if player and name not in (None, *_OF_A_PLAYER):
         raise OneplyError(f"`bench {name}` takes no --player. Only {', '.join(_OF_A_PLAYER)} do.")
     results = {}
@@ -40,5 +42,6 @@ def run_benchmarks(
         if each in _OF_A_PLAYER:
             results[each] = run(player or "default")
         else:
-            results[each] = run(*{"generate": (reference, puzzles), "scale": (reference,)}.get(each, ()))
+            arguments = (reference, puzzles) if each == "generate" else (reference,) if each in _OF_GAMES else ()
+            results[each] = run(*arguments)
     return results

@@ -56,8 +56,9 @@ def bench(
 
     Args:
         name: One benchmark. By default all but `convert` and `scale`, which can take an hour, `board`, `onnx`,
-            `precision` and `distil`.
-        reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file. For `scale`: games.
+            `precision`, `distil` and `commands`.
+        reference: For `generate`: labels to compare with, as a ChessBench CSV or .bag file. For `scale` and
+            `commands`: games.
         player: For `move`, `search`, `convert`, `board`, `onnx` and `distil`. By default the shipped model.
         puzzles: For `generate`: a puzzle CSV, which each label preset then tries to solve.
     """

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from oneply import OneplyError, export_data
-from oneply.bench import convert, generate
+from oneply.bench import commands, convert, generate
 from oneply.bench.train import accelerator_padding
 from oneply.bench.workload import sample_positions, with_real_move_counts
+from oneply.cli.app import _app
 from oneply.data_gen.job import LABEL_PRESETS
 from oneply.model.arithmetic import forward_flops
 from oneply.model.config import PRESETS
@@ -70,3 +71,20 @@ def test_stockfish_converts_won_endgames_and_random_moves_do_not(monkeypatch):
     monkeypatch.setattr(convert, "POSITIONS", 2)
     assert convert.run("stockfish:depth=12")["queen"] == {"mated": 1, "endings": {"checkmate": 2}}
     assert convert.run("random")["rook"]["mated"] == 0
+
+
+def test_every_command_that_needs_no_network_or_clock_is_timed():
+    timed = {title.split()[0] for title in commands.CASES}
+    assert set(_app()) - timed == {"-h", "--version", "demo", "bench", "stockfish", "distil", "selfplay"}
+
+
+@pytest.mark.slow
+def test_a_command_is_timed_cold_warm_and_as_a_function(monkeypatch):
+    monkeypatch.setattr(commands, "GAMES", {"small": 2, "large": 3})
+    monkeypatch.setattr(commands, "CASES", {title: commands.CASES[title] for title in ("data overlap", "uci")})
+    figures = commands.run(None)
+    assert {title: list(each) for title, each in figures.items()} == {
+        "data overlap, small": ["cold", "warm", "function", "work"],
+        "data overlap, large": ["cold", "warm", "function", "work"],
+        "uci": ["cold", "warm", "work"],
+    }

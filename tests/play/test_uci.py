@@ -202,9 +202,10 @@ def test_huge_numbers_are_no_crash(host):
     assert ("keeps its value" in lines[0], lines[-1] != "bestmove (none)") == (True, True)
 
 
-def test_nothing_is_compiled_after_readyok(host):
+def test_nothing_is_compiled_after_readyok(host, monkeypatch, tmp_path):
     host.ask("isready", "readyok")
-    jax.clear_caches()
+    monkeypatch.setenv("ONEPLY_CACHE", str(tmp_path))
+    monkeypatch.setattr("oneply.model.scoring._programs", {})
     traced = []
 
     def listen(event, *_, **__):
