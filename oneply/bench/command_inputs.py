@@ -28,7 +28,7 @@ def write_inputs(folder: Path, games: int, source: str | None) -> dict[str, int]
     lines = [line for final in finals for line in itertools.islice(_lines_of(final), _PUZZLES_A_GAME)]
     puzzles = [f"{board.fen()},{' '.join(map(str, moves))}" for board, moves in lines]
     (folder / "puzzles.csv").write_text("\n".join(["FEN,Moves", *puzzles]))
-    (folder / "suite.epd").write_text("\n".join(board.epd(bm=moves[0]) for board, moves in lines))
+    (folder / "suite.epd").write_text("\n".join(board.epd({"bm": moves[0]}) for board, moves in lines))
     labelled = oneply.generate(folder / "games.pgn", folder / "data", labels="fast").positions
     oneply.export_data(folder / "data", folder / "labels.bag")
     plies = sum(len(final.move_stack) for final in finals)
