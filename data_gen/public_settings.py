@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import urllib.parse
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -34,9 +33,9 @@ def public_settings(job: Job) -> Job:
 def _public_name(location: str) -> str:
     if is_local(location):
         return file_name(location)
-    query = urllib.parse.urlsplit(location).query if is_url(location) else ""
+    address, _, query = location.partition("?") if is_url(location) else (location, "", "")
     # A query may choose the content. So short a hash tells two apart, and is far too little to give one away.
-    return without_secrets(location) + (f"#{hashlib.sha256(query.encode()).hexdigest()[:4]}" if query else "")
+    return without_secrets(address) + (f"#{hashlib.sha256(query.encode()).hexdigest()[:4]}" if query else "")
 
 
 def _by_file_name(hashes: Mapping[str, str]) -> dict[str, str]:

@@ -143,7 +143,7 @@ def _facts(model: Model) -> Figures:
         "Custom loss": record.get("own_loss"),
         "Started from the weights": started_from and started_from[:16],
         "Kept out of training": describe(unseen) if unseen else "",
-        "Kept out of only part of its training": describe(seen_earlier) if seen_earlier else None,
+        "Kept out of at least part of its training": describe(seen_earlier) if seen_earlier else None,
         "Credit": record.get("credit"),
         "Licence": record.get(LICENCE_KEY, ""),
         "SHA-256 of the weights": model.sha256,

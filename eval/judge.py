@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import chess
 import numpy as np
 
-from oneply.board.rules import ending_scores
+from oneply.board.rules import WIN, ending_moves, ending_scores
 from oneply.board.values import MATE, mate_score, to_scores, win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.engines.engine import Engine, EngineError, best_move
@@ -111,9 +111,20 @@ class PlayerJudge(Judge):
         return self.player.describe()
 
     def judge_game(self, final: chess.Board) -> list[Judged]:
-        boards = list(_positions(final))
+        """Moves are compared at the same depth, since a model overrates the chances of the side to move."""
+        boards, moves = list(_positions(final)), final.move_stack
         looks = self._look(boards)
-        return list(map(self._compare_replies, boards, final.move_stack, looks, looks[1:]))
+        rivals = list(map(_rivals, moves, looks, looks[1:]))
+        replies = iter(
+            self._look([_after(board, each) for board, some in zip(boards, rivals, strict=False) for each in some])
+        )
+        judged = []
+        for move, (look, after), others in zip(moves, itertools.pairwise(looks), rivals, strict=True):
+            scores = {move: _blend(look.best[move], after)}
+            scores |= {each: _blend(look.best[each], next(replies)) for each in others}
+            best = min(scores, key=scores.__getitem__)
+            judged.append(Judged(scores[move], best.uci(), -scores[best]))
+        return judged
 
     def _look(self, boards: Sequence[chess.Board]) -> list[_Look]:
         looks = list(map(_game_over, boards))
@@ -125,20 +136,9 @@ class PlayerJudge(Judge):
                 chances = chances_of(evaluation, self.player)
                 ranked = {evaluation.moves[i]: float(chances[i]) for i in evaluation.ranking()}
                 best, chance = next(iter(ranked.items()))
-                mates = _after(boards[index], best).is_checkmate()
+                mates = ending_moves(boards[index], [best]).get(0) == WIN
                 looks[index] = _Look(mate_score(1) if mates else _score(chance), ranked)
         return looks
-
-    def _compare_replies(self, board: chess.Board, move: chess.Move, look: _Look, after: _Look) -> Judged:
-        """Moves are compared at the same depth, since a model overrates the chances of the side to move."""
-        scores = {move: _blend(look.best[move], after)}
-        if _is_in_doubt(move, look, after):
-            loses = after.score >= _SUREST_CENTIPAWNS  # Then the player's favourites may overlook the same threat.
-            rivals = [each for each in itertools.islice(look.best, None if loses else _RIVALS) if each != move]
-            replies = self._look([_after(board, each) for each in rivals])
-            scores |= {each: _blend(look.best[each], reply) for each, reply in zip(rivals, replies, strict=True)}
-        best = min(scores, key=scores.__getitem__)
-        return Judged(scores[move], best.uci(), -scores[best])
 
 
 @contextlib.contextmanager
@@ -178,6 +178,14 @@ def _positions(final: chess.Board) -> Iterator[chess.Board]:
     for move in final.move_stack:
         board.push(move)
         yield board.copy(stack=min(max(board.halfmove_clock, 2), _HISTORY))
+
+
+def _rivals(move: chess.Move, look: _Look, after: _Look) -> list[chess.Move]:
+    """The moves that a doubtful one is compared with."""
+    if not _is_in_doubt(move, look, after):
+        return []
+    loses = after.score >= _SUREST_CENTIPAWNS  # Then the player's favourites may overlook the same threat.
+    return [each for each in itertools.islice(look.best, None if loses else _RIVALS) if each != move]
 
 
 def _is_in_doubt(move: chess.Move, before: _Look, after: _Look) -> bool:

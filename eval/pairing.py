@@ -1,6 +1,7 @@
 """Finding the twins in a match: the two games that were played from one opening, with the colours reversed."""
 
 import contextlib
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from oneply.board.pgn import RawGame, UnusableGameError, main_line_words
 
 _BOOK_MOVE = re.compile(r"\{\s*book\b", re.IGNORECASE)  # As cutechess and fastchess mark one.
 _LONGEST_BOOK = 40  # Plies.
+_FEWEST_KEPT = 0.75  # Of the twins, by a book whose length is guessed.
 
 
 class Played(NamedTuple):
@@ -46,21 +48,31 @@ def count_pairs(games: Sequence[Played], player: str) -> list[int] | None:
 
 
 def _twins_by_longest_book(games: Sequence[Played], player: str, by_round: bool) -> list[tuple[Played, Played]]:
-    """A book's moves need not be marked. It is then taken to be as long as it can be without parting any twins."""
-    twins = _twins(games, player, by_round, 0)
-    for plies in range(1, _LONGEST_BOOK + 1):
+    """A book's moves need not be marked.
+
+    As more first moves must agree, the number of twins falls at once by the false ones, holds until the book ends,
+    and then falls fast. So the book is taken to end where the number has held longest.
+    """
+    by_plies = [_twins(games, player, by_round, 0)]
+    sharing_a_start = Counter((game.round if by_round else None) for game in games if not game.start)
+    for plies in range(1, _LONGEST_BOOK + 1) if max(sharing_a_start.values(), default=0) > 2 else ():
         stricter = _twins(games, player, by_round, plies)
-        if not twins or len(stricter) < len(twins):
+        if len(stricter) < _FEWEST_KEPT * len(by_plies[0]):
             break
-        twins = stricter
-    return twins
+        by_plies.append(stricter)
+    held = (list(same) for _, same in itertools.groupby(by_plies, len))
+    return max(held, key=len)[-1]
 
 
 def _twins(games: Sequence[Played], player: str, by_round: bool, plies: int) -> list[tuple[Played, Played]]:
     """The game in which `player` has White comes first. Games of one opening are paired in their order."""
     by_opening: dict[object, tuple[list[Played], list[Played]]] = defaultdict(lambda: ([], []))
     for game in games:
-        opening = (game.round if by_round else None, game.start, game.moves[: game.book_plies or plies])
+        opening = (
+            game.round if by_round else None,
+            game.start,
+            game.moves[: game.book_plies or (0 if game.start else plies)],
+        )
         by_opening[opening][game.white != player].append(game)
     return [
         pair

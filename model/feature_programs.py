@@ -38,7 +38,8 @@ class FeaturePrograms:
 
     def __call__(self, boards: Boards, actions: np.ndarray, context: np.ndarray | None) -> list:
         """A tile for `joined`, from any thread. Any number of rows but `BATCH_ROWS` goes one at a time."""
-        inputs, rows = (boards, actions, context), len(boards)
+        context = None if context is None else context.astype(np.int16)
+        inputs, rows = (boards.astype(np.uint8), actions.astype(np.int16), context), len(boards)
         program = self._ready(rows) if rows in _OPTIONS else None
         if program:
             return program(*inputs)

@@ -16,9 +16,10 @@ MOST_CARRIED = 1_000_000  # Positions in a model file, at 8 bytes each.
 def guarded_by(model: Scorer) -> Exclusions:
     """All that any training from the model must keep out."""
     records = convert_stored(model.provenance.get(PROVENANCE_KEY, []), list[Exclusion], where="The model")
-    # A record that does not say holds for the model's last run, which may be its whole history.
-    had_one_run = "recipe" in model.provenance and "started_from" not in model.provenance
-    said = [msgspec.structs.replace(each, always=had_one_run) if each.always is None else each for each in records]
+    # A record that does not say holds for the model's last run, unless that may have mirrored a position into the set.
+    recipe = model.provenance.get("recipe")
+    holds = isinstance(recipe, dict) and not recipe.get("mirror") and "started_from" not in model.provenance
+    said = [msgspec.structs.replace(each, always=holds) if each.always is None else each for each in records]
     return Exclusions.of(said, model.excluded_sets)
 
 

@@ -113,6 +113,8 @@ def read_model_file(path: Place, network: type | None = None) -> Model:
         ) from None
     sets = {name.removeprefix(_EXCLUDED): arrays.pop(name) for name in list(arrays) if name.startswith(_EXCLUDED)}
     weights = {name: each.astype(np.float32, copy=False) for name, each in arrays.items()}
+    for bookmark in header.provenance.get("distil", {}).get("read", {}).values():
+        bookmark["name"] = bookmark["name"].partition("?")[0]  # Release 5569124 stored a URL's query there.
     config = header.config
     if config.network or network:
         from oneply.model.own_network import for_loading  # It imports Flax.

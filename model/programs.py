@@ -45,7 +45,7 @@ class Program(NamedTuple):
         if content is None:
             return None
         stored, device = msgspec.msgpack.decode(content, type=_Stored), _device()
-        return cls(device.client.deserialize_executable(stored.executable, [device]), stored.layout)
+        return cls(device.client.deserialize_executable(stored.executable, [device], _settings({})), stored.layout)
 
     @classmethod
     def compile(cls, identity: object, function: Callable, arguments: tuple, options: CompilerOptions) -> Self:
@@ -53,8 +53,7 @@ class Program(NamedTuple):
         lowered, device = jax.jit(function, keep_unused=True).lower(*arguments), _device()
         layout = msgspec.json.decode(msgspec.json.encode(jax.tree.map(lambda _: 0, lowered.out_info)))
         # Past JAX's cache, which would hold a second copy, and does not notice all damage.
-        settings = get_compile_options(1, 1, np.array([[device.id]]), options)
-        executable = device.client.compile_and_load(lowered.as_text(), [device], settings)
+        executable = device.client.compile_and_load(lowered.as_text(), [device], _settings(options))
         write_cached(identity, msgspec.msgpack.encode(_Stored(layout, device.client.serialize_executable(executable))))
         return cls(executable, layout)
 
@@ -84,6 +83,11 @@ def write_cached(identity: object, content: bytes) -> None:
 
 def _device() -> Any:
     return jax.local_devices()[0]
+
+
+def _settings(options: CompilerOptions) -> Any:
+    """They name the device, which on each of several hosts has another number."""
+    return get_compile_options(1, 1, np.array([[_device().id]]), options)
 
 
 def _path(identity: object) -> Path:

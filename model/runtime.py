@@ -6,7 +6,7 @@ import jax
 
 from oneply.storage.cache import cache_folder
 
-_CACHE_SECONDS = 0.3
+_CACHE_SECONDS = 0.02  # Drawing a network's first weights takes dozens of programs that small.
 CompilerOptions = dict[str, Any]
 # Unless it is asked, XLA leaves half of an AVX-512 register unused.
 FULL_COMPILE: CompilerOptions = {"xla_cpu_prefer_vector_width": 512}

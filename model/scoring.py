@@ -137,7 +137,8 @@ def run_launch(
     if config.network or replacements or not on_cpu():  # A user's code is known only by tracing it.
         return jitted_predict(config, dtype, width, *arguments, replacements)
     options = QUICK_COMPILE if is_one_off else LIGHT_COMPILE if len(rows.boards) == 1 else FULL_COMPILE
-    key = (config, dtype, width, len(rows.boards), is_one_off)
+    types = tuple(each.dtype for each in jax.tree.leaves((weights, rows)))
+    key = (config, dtype, width, len(rows.boards), is_one_off, types)
     if key not in _programs:
         with _compiling:
             function, identity = functools.partial(predict, config, dtype, width), (*key, options)

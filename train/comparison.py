@@ -139,7 +139,11 @@ def _name_own_code(runs: list[RunFile]) -> list[dict[str, str]]:
     for run in runs:
         model, code, named = run.model, run.own_code or OwnCode(), {}
         if run.own_loss and code.loss:
-            inputs = (model.bins, model.has_policy, model.one_move_an_example)  # What its probe depends on.
+            recipe = run.recipe
+            terms = tuple(
+                map(bool, (recipe.ranking_weight, recipe.policy_weight, recipe.regret_weight, recipe.from_visits))
+            )
+            inputs = (model.bins, model.target, model.has_policy, model.one_move_an_example, terms)  # Of its probe.
             named["own_loss"] = versioned(run.own_loss, inputs, code.loss)
         if model.network and code.network:
             named["model.network"] = versioned(model.network, model, code.network)

@@ -19,9 +19,10 @@ from oneply.train.sizing import Machine, size_step
 from oneply.train.step import Report, Signals, State, Stepper
 
 _ASSUMED_BYTES = 16 << 30  # Where a device does not say.
+_BYTES_A_CORE = 2 << 30  # Larger microbatches run one at a time. Their products fill the cores anyway.
 _MOST_INPUT_WORKERS = 32
 
-# What a CPU's unoptimised step costs more: for the fixed features of an example, and for a FLOP of the network.
+# What a CPU's unoptimised step costs more: for an example, and for a FLOP of the network.
 _EXTRA_SECONDS_AN_EXAMPLE, _EXTRA_SECONDS_A_FLOP = 2e-3, 3e-11
 _OPTIMISING_SECONDS, _PADDED_MOVES = 35, 48
 
@@ -64,9 +65,8 @@ def compile_step(
 ) -> Callable[[State, Batch, float, Signals], tuple[State, Report]]:
     if not on_cpu() or stepper.devices.count > 1:
         return stepper.compile()
-    machine = this_machine()
-    fit_in_memory = machine.memory // size_step(config, machine).bytes_a_device
-    return CpuStep(stepper, threads=max(min(usable_cores(), fit_in_memory), 1))
+    is_small = size_step(config, this_machine()).bytes_a_device <= _BYTES_A_CORE
+    return CpuStep(stepper, threads=usable_cores() if is_small else 1)
 
 
 def _should_fuse(stepper: Stepper, *, is_demanded: bool | None) -> bool:
@@ -75,7 +75,7 @@ def _should_fuse(stepper: Stepper, *, is_demanded: bool | None) -> bool:
     if not _on_every_host(fault is None):
         cause = f"cuDNN's attention cannot be used: {(fault or 'it failed on another host').rstrip('.')}."
         if is_demanded:
-            raise OneplyError(f"{cause} Leave hardware.fused_attention unset.")
+            raise OneplyError(f"{cause} Set hardware.fused_attention=null.")
         log.warning("%s The plain form is used.", cause)
         return False
     return is_demanded or _on_every_host(is_faster(stepper.model, shapes[0]))

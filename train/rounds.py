@@ -20,12 +20,14 @@ from oneply.model.model import Model
 from oneply.model.model_file import write_model_file
 from oneply.play.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
-from oneply.storage.places import Location, Place, remove
+from oneply.storage.places import Location, Place, remove, writing
 from oneply.train.config import MAY_CHANGE, TrainConfig, merged, require_checkpoint_path, settings_of
 from oneply.train.loop import Feed, Request, TrainResult, run_training
+from oneply.train.run import printable
 from oneply.train.start import resolve_start
 
 MODEL = "model.oneply"
+_PLANNED = ("steps", "minutes", "seed", "decay_share")  # Anew for each round.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +64,9 @@ class Folder(Protocol):
     def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
         """The model to go on from, and its name. Refuses a folder that holds other work."""
 
+    def note_begun(self) -> None:
+        """Is called once the method has accepted its settings."""
+
     def recorded(self, provenance: dict[str, Any]) -> dict[str, Any]:
         """`provenance`, with what the folder needs to recognise a model as its own."""
 
@@ -74,6 +79,7 @@ def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
         if start:
             require_still_excluded(guarded_by(start), exclusions.records, name)
         model = method.start(start)
+        folder.note_begun()
 
         while planned := method.next_round(model):
             # A round that has begun keeps its plan, whatever the time that is left now.
@@ -112,12 +118,17 @@ class ModelFolder:
     init_from: Location | None
     preset: str | None  # Once the work is continued, these two include what earlier calls chose.
     overrides: Mapping[str, Any]
+    last_recipe: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # As overrides, if it is to go on.
     _started_from: str | None = None
 
     def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
         path = self.place / MODEL
         if not path.exists():
             claim.require_unused(MODEL, self.work_prefix)
+            if self._first_call.exists():
+                begun, init_from = msgspec.json.decode(self._first_call.read_bytes(), type=tuple[_Begun, str | None])
+                self.init_from = self.init_from or init_from
+                self._keep_to(begun)
             first = model_of(self.init_from) if self.init_from else None
             self._started_from = first.sha256 if first else None
             return first, self.init_from
@@ -125,12 +136,27 @@ class ModelFolder:
         record = model.provenance.get(self.key)
         if not isinstance(record, dict):
             raise occupied(self.place)
-        self._keep_to(convert_stored(record, _Begun, where=path))
+        begun = convert_stored(record, _Begun, where=path)
+        if self.preset in (None, begun.preset):
+            recipe = convert_stored(model.provenance.get("recipe", {}), dict, where=path)
+            self.last_recipe = {f"recipe.{name}": each for name, each in recipe.items() if name not in _PLANNED}
+        self._keep_to(begun)
         # A shipped model changes between releases, so its name is not checked.
         named = self.init_from if self.init_from not in SHIPPED else None
         if named and model_of(named).sha256 not in (model.sha256, self._started_from):
             raise OneplyError(f"{self.place} was not started from {named}. Leave out --init-from, or write elsewhere.")
         return model, path
+
+    @property
+    def _first_call(self) -> Place:
+        """Holds what was asked for, until there is a model to record it."""
+        return self.place / f"{self.work_prefix}settings.json"
+
+    def note_begun(self) -> None:
+        if not (self.place / MODEL).exists():
+            init_from = printable(self.init_from) if self.init_from else None
+            with writing(self._first_call) as file:
+                file.write(msgspec.json.encode([_Begun(None, self.preset, dict(self.overrides)), init_from]))
 
     def _keep_to(self, begun: _Begun) -> None:
         has_new_network = self.preset not in (None, begun.preset)
@@ -161,6 +187,9 @@ class SettingsFolder:
         if not self.latest.exists():
             write_model_file(self.first, self.latest)
         return load_model(self.latest), self.latest
+
+    def note_begun(self) -> None:
+        """Its settings are stored already."""
 
     def recorded(self, provenance: dict[str, Any]) -> dict[str, Any]:
         return provenance

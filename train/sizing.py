@@ -79,7 +79,7 @@ def _execution(config: TrainConfig, machine: Machine) -> Execution:
     dtype = hardware.dtype or _usual_dtype(config.model, machine)
     can_fuse = machine.platform == "gpu" and dtype == "bfloat16"
     if hardware.fused_attention and not can_fuse:
-        raise OneplyError("Fused attention needs an NVIDIA GPU and bfloat16. Leave hardware.fused_attention unset.")
+        raise OneplyError("Fused attention needs an NVIDIA GPU and bfloat16. Set hardware.fused_attention=null.")
     return Execution(
         dtype, hardware.rematerialise, can_fuse and hardware.fused_attention is not False, machine.platform == "cpu"
     )

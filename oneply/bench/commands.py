@@ -30,7 +30,7 @@ from oneply.data_gen.job import LABEL_PRESETS
 from oneply.data_gen.labeller import StockfishLabeller, engine_name, timed_labels
 from oneply.datasets.game_files import read_games
 
-GAMES = {"small": 10, "large": 200}
+GAMES = {"small": 10, "large": 100}
 _UCI_SESSION = "uci\nisready\nposition startpos\ngo\nquit\n"
 _SECOND_CALL = """
 import json, sys
@@ -69,7 +69,7 @@ CASES = {
     "analyse": Case("analyse e4", lambda _: {"score": 1}, grows=False),
     "uci": Case("uci", lambda _: {"score": 1}, grows=False),
     "serve": Case("serve --port 0", lambda _: {"score": 1}, grows=False),
-    "review": Case("review games.pgn --depth 0", lambda n: {"replay": n["plies"], "score": 4 * n["plies"]}),
+    "review": Case("review games.pgn --depth 0", lambda n: {"replay": n["plies"], "score": 3 * n["plies"]}),
     "puzzles": Case("puzzles puzzles.csv", lambda n: {"replay": 4 * n["puzzles"], "score": 1.5 * n["puzzles"]}),
     "suite": Case("suite suite.epd", lambda n: {"score": n["puzzles"]}),
     "metrics": Case("metrics labels.bag", lambda n: {"score": n["labelled"]}),

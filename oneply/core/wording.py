@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\udc80-\udc9f]")  # The last are bytes that were not UTF-8.
 _CREDENTIALS = re.compile(r"(?<=://)[^/?#\s]*@")
-_QUERY = re.compile(r"(https?://[^?\s]*)\?\S*[^\s.,:;)'\"]")
+_QUERY = re.compile(r"(https?://[^?\n]*)\?\S*(?: \S*[=&]\S*)*[^\s.,:;)'\"]")  # As typed, it may hold spaces.
 
 
 def without_secrets(text: str) -> str:
@@ -13,6 +13,8 @@ def without_secrets(text: str) -> str:
 
     >>> without_secrets("Cannot fetch https://me:pw@example.org/g.pgn?token=SECRET: HTTP 404.")
     'Cannot fetch https://example.org/g.pgn: HTTP 404.'
+    >>> without_secrets("Is https://example.org/my games.pgn?by=a b&token=SECRET right? Check it.")
+    'Is https://example.org/my games.pgn right? Check it.'
     """
     return _QUERY.sub(r"\1", _CREDENTIALS.sub("", text))
 

@@ -35,7 +35,7 @@ from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, names_of, writing
-from oneply.train.config import TrainConfig, overridden
+from oneply.train.config import TrainConfig, merged, overridden
 from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
 from oneply.train.start import resolve_start
@@ -165,7 +165,7 @@ class _Distillation:
             parent=model,
             preset=asked.preset,
             overrides=asked.overrides,
-            usual=_RECIPE,
+            usual=merged(_RECIPE, asked.last_recipe),
             may_grow=True,
             fine_tunes=self.history.was_trained,
         )

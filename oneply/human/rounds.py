@@ -118,7 +118,8 @@ class _Imitation:
                     f"{path} was trained on other games. Name it with --init-from, and choose another --out."
                 )
             self.record = _Record(self._sampling.fingerprint, skipped=self._sampling.skipped)
-        self._config = resolve_start(parent=model, overrides=self.asked.overrides, usual=_SETTINGS).config
+        usual = _SETTINGS | dict(self.asked.last_recipe)
+        self._config = resolve_start(parent=model, overrides=self.asked.overrides, usual=usual).config
         return model
 
     def next_round(self, model: Model) -> Round | None:

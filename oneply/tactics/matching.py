@@ -1,5 +1,6 @@
 """Which rules fit which moves."""
 
+import concurrent.futures
 import functools
 import itertools
 import json
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import chess
 
+from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError
 from oneply.eval.resumption import remembered
 from oneply.tactics import grounder
@@ -25,9 +27,11 @@ Fits = dict[str, dict[chess.Move, list[chess.Square]]]
 def fit_rules(rules: RuleSet, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> Iterator[Fits]:
     """`only` may name one move for each board. The rules then see no other, which is far faster."""
     positions = list(itertools.zip_longest((board.fen() for board in boards), map(chess.Move.uci, only)))
-    for start in range(0, len(boards), _POSITIONS_A_PROCESS):
-        batch = slice(start, start + _POSITIONS_A_PROCESS)
-        answers = remembered([], [rules, positions[batch]], functools.partial(_ground, rules, positions[batch]))
+    at_once = _POSITIONS_A_PROCESS * usable_cores()
+    for start in range(0, len(boards), at_once):
+        batch = slice(start, start + at_once)
+        work = functools.partial(_ground_on_every_core, rules, positions[batch])
+        answers = remembered([], [rules, positions[batch]], work)
         for board, atoms in zip(boards[batch], answers, strict=True):
             yield _fits(rules, board, atoms)
 
@@ -39,6 +43,14 @@ def fit_trusted_rules(rules: RuleSet, board: chess.Board) -> Fits:
 
 def _request(rules: RuleSet) -> dict[str, object]:
     return {"program": rules.program, "shown": rules.tactics, "facts": rules.facts}
+
+
+def _ground_on_every_core(rules: RuleSet, positions: list[tuple[str, str | None]]) -> list[list[str]]:
+    shares = [
+        positions[start : start + _POSITIONS_A_PROCESS] for start in range(0, len(positions), _POSITIONS_A_PROCESS)
+    ]
+    with concurrent.futures.ThreadPoolExecutor(len(shares)) as pool:
+        return [atoms for answers in pool.map(functools.partial(_ground, rules), shares) for atoms in answers]
 
 
 def _ground(rules: RuleSet, positions: list[tuple[str, str | None]]) -> list[list[str]]:

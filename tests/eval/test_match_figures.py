@@ -88,7 +88,7 @@ def test_a_forfeit_may_be_one_word(tmp_path, termination):
 
 
 @pytest.mark.parametrize("comment", ["{book}", ""])
-@pytest.mark.parametrize("fault", ["unfinished", "missing", "replayed", "late"])
+@pytest.mark.parametrize("fault", ["unfinished", "missing", "replayed", "late", "one of each colour"])
 def test_games_without_a_fen_are_paired_by_their_openings(tmp_path, comment, fault):
     def game(opening, white, black, result):
         moves = [f"{opening} {comment} Nf6 {comment}", "Nc3 e5" if white == "Ash" else "Nf3 d5"]
@@ -99,8 +99,13 @@ def test_games_without_a_fen_are_paired_by_their_openings(tmp_path, comment, fau
     # The opening decides each game, so every true pair scores 1.
     openings = zip(["e4", "d4", "c4", "g3", "b3", "a3"], ["1-0", "0-1"] * 3, strict=True)
     games = [game(move, *names, result) for move, result in openings for names in (("Ash", "Birch"), ("Birch", "Ash"))]
+    if fault == "one of each colour":
+        del games[9]
     unfinished = game("d4", "Ash", "Birch", "*")
     in_its_place = {"unfinished": [unfinished], "replayed": [unfinished, games[2]]}.get(fault, [])
     (tmp_path / "match.pgn").write_text("".join([*games[:2], *in_its_place, *games[3:], games[2] * (fault == "late")]))
-    match, lone = rate_games(tmp_path / "match.pgn").match, int(fault in ("unfinished", "missing"))
+    match, lone = (
+        rate_games(tmp_path / "match.pgn").match,
+        {"replayed": 0, "late": 0, "one of each colour": 2}.get(fault, 1),
+    )
     assert (match.pairs, match.unpaired) == ([0, 0, 6 - lone, 0, 0], lone)

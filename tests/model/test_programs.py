@@ -119,3 +119,23 @@ def test_a_position_has_the_same_values_alone_and_in_any_batch():
         (alone,) = model.predict(encode_boards([board]), [moves])
         np.testing.assert_allclose(found.values, alone.values, atol=1e-5)
         np.testing.assert_allclose(found.distributions, alone.distributions, atol=1e-5)
+
+
+def test_a_program_runs_on_the_device_that_loads_it(cache):
+    """As on the second of two hosts that share a cache."""
+    doubling()
+    code = (
+        "import jax, numpy; from oneply.model import programs; programs._device = lambda: jax.devices()[1];"
+        "print(programs.Program.load('doubling')(*numpy.ones((2, 3), 'float32'))[0])"
+    )
+    ran = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"}, capture_output=True
+    )
+    assert ran.stdout == b"[2. 2. 2.]\n"
+
+
+def test_weights_of_another_type_get_a_program_of_their_own():
+    model, inputs = random_model(), (encode_boards([chess.Board()]), [np.arange(3)])
+    (exact,) = model.predict(*inputs)
+    model.weights = {name: weight.astype(np.float16) for name, weight in model.weights.items()}
+    np.testing.assert_allclose(model.predict(*inputs)[0].values, exact.values, atol=0.01)

@@ -97,7 +97,7 @@ def test_a_model_guards_its_test_sets_with_no_file_and_no_flag(dataset, games, t
         line.strip("| ").split(" | ") for line in (tmp_path / "card.md").read_text().splitlines() if "Kept" in line
     )
     assert "later.fen" not in rows["Kept out of training"]
-    assert rows["Kept out of only part of its training"] == "later.fen (1 positions)"
+    assert rows["Kept out of at least part of its training"] == "later.fen (1 positions)"
     with pytest.raises(OneplyError, match=r"started without excluding games\.pgn"):
         train(dataset, tmp_path / "next", 1, exclude=games)
 

@@ -4,7 +4,7 @@ import pytest
 
 from oneply import OneplyError, distil_model, load_model, save_model, self_play, train_human
 from oneply.model import loading
-from tests.support import random_model, write_rated_games
+from tests.support import MICRO, random_model, write_rated_games
 
 SMALL_STEPS = {"recipe.batch_size": 16, "recipe.warmup_steps": 2}
 
@@ -57,3 +57,14 @@ def test_later_rounds_keep_the_settings_of_the_first_call(games, model_file, tmp
     imitate(tmp_path / "out", games, model_file, rounds=1)
     later = load_model(train_human(games, tmp_path / "out", epochs=2).model)
     assert (later.provenance["people"]["epochs"], later.provenance["recipe"]["batch_size"]) == (2, 16)
+
+
+def test_distil_keeps_its_settings_from_before_its_first_model_and_its_recipe_after(games, tmp_path):
+    # `small`'s recipe, though the network is then nearest to `tiny`'s.
+    micro = SMALL_STEPS | {f"model.{name}": value for name, value in MICRO.items()} | {"model.move_layers": 1}
+    options = {"minutes": 0.001, "labels": "fast", "workers": 1}
+    distil_model(games, tmp_path / "out", settings=micro, label_only=True, **options)
+    for _ in range(2):
+        model = load_model(distil_model(games, tmp_path / "out", **options).model)
+        recipe = model.provenance["recipe"]
+        assert (model.config.width, recipe["batch_size"], recipe["learning_rate"]) == (16, 16, 5e-3)
