@@ -1,7 +1,7 @@
 """The fixed features on a CPU, as programs of their own that every model and run shares.
 
 Optimising one takes some twenty seconds. So a first answer comes from a program that compiles in three, and runs
-several times as slowly. Both give the same numbers.
+several times as slowly. Both give the same numbers to the bit, but for the rounding of a rated model's context.
 """
 
 import concurrent.futures

@@ -18,7 +18,7 @@ from oneply.model.features.fusion import materialised, stacked
 from oneply.model.features.geometry import KING, PAWN, ROOK, THEIRS, WORTH
 from oneply.model.features.moves import Moves
 from oneply.model.features.skewers import skewers_of
-from oneply.model.features.squares import View, of_squares
+from oneply.model.features.squares import View, of_squares, squashed
 
 DANGERS = ("capture", "capture_unguarded", "loose", "pinned", "forked", "chased", "stuck", "trapped")
 AFTER_RELATIONS = 3
@@ -105,7 +105,7 @@ def view_after_moves(view: View, moves: Moves) -> AfterMove:
         "allows_en_passant": is_any(played.passed_by & played.pieces[1, PAWNS]),
         "net_gain": net_gain > _SIGNED_STEPS,
         "net_gain_with_answer": net_gain + jnp.where(greatest[0] > 0, greatest[1], second[1]) > _SIGNED_STEPS,
-        "material": jnp.tanh((material - greatest[0]) / np.array([[3], [12]])),
+        "material": jnp.concatenate([squashed(material - greatest[0], scale) for scale in (3, 12)]),
     }
 
     def by_move(columns: Array) -> Array:

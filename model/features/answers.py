@@ -9,7 +9,7 @@ from oneply.model.features import geometry
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, WORTH
 from oneply.model.features.moves import Moves
-from oneply.model.features.squares import View, of_squares
+from oneply.model.features.squares import View, of_squares, squashed
 from oneply.model.features.threats import SIDE_THREATS, STAKES, THREATS, Threats
 
 _LOSS_STEPS = np.array([0.5, 1.5, 2.5, 4.5, 7.5])  # In pawns.
@@ -96,7 +96,7 @@ def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "ba
         open_to=_open_to(of_squares(theirs.features, target), risked, of_squares(contest.cover[..., 0], target) <= 1),
         retreats=(retreats[..., None] < np.array([1, 2, 4])) & (risked > 1),
         material_at_risk=jnp.concatenate(
-            [at_risk > _LOSS_STEPS, jnp.clip(balance, -9, 9) / 4, jnp.tanh(balance / 2)], axis=-1
+            [at_risk > _LOSS_STEPS, jnp.clip(balance, -9, 9) / 4, squashed(balance, 2)], axis=-1
         ),
     )
 

@@ -25,6 +25,9 @@ MARKS = Blocks(
     passed_pawn=2,
 )
 
+# Of a piece that can be lost. So few bits add up exactly, in whatever order a program takes them.
+_WEIGHT = np.round(np.sqrt(WORTH) / 2 * (WORTH[KING] > WORTH) * 2**19) / 2**19
+
 BySide = Float[Array, "batch 64 side"]
 
 
@@ -60,7 +63,7 @@ def contest_squares(pieces: Int[Array, "batch 64"], lines: Lines) -> Contest:
 def mark_squares(pieces: Int[Array, "batch 64"], lines: Lines, contest: Contest) -> Float[Array, "batch 64 marks"]:
     owned, cover, against = contest.owned, contest.cover, other_side(contest.cover)
     worth = jnp.asarray(WORTH)[pieces][..., None]
-    weight = owned * jnp.sqrt(worth) / 2 * (worth < WORTH[KING])
+    weight = owned * jnp.asarray(_WEIGHT)[pieces][..., None]
     # A king cannot take what is guarded.
     guards = cover - contest.near_king * (against + other_side(lines.reserves) >= 2)
     checks = _checking_squares(lines, contest)

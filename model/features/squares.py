@@ -18,6 +18,7 @@ from oneply.model.features.lines import Lines, is_one_obstacle, trace_lines
 from oneply.model.features.marks import MARKS, Contest, contest_squares, mark_squares
 
 SQUARE_RELATIONS = 2
+_MOST_PAWNS = 127  # More than any material is worth.
 SQUARE_FEATURES = Blocks(
     marks=MARKS.width,
     # The summed marks of the squares that this one sees, in five ways.
@@ -102,6 +103,12 @@ def read_counter(digits: Int[Array, "batch 3"]) -> Float[Array, " batch"]:
     return count
 
 
+def squashed(pawns: Array, scale: int) -> Array:
+    """`tanh(pawns / scale)` of whole numbers, from a table. XLA's own rounds differently once it is optimised."""
+    table = np.tanh(np.arange(-_MOST_PAWNS, _MOST_PAWNS + 1) / scale).astype(np.float32)
+    return jnp.asarray(table)[jnp.clip(pawns, -_MOST_PAWNS, _MOST_PAWNS).astype(jnp.int32) + _MOST_PAWNS]
+
+
 def of_squares(by_square: Array, squares: Int[Array, "batch count"]) -> Array:
     return by_square.at[jnp.arange(squares.shape[0])[:, None], squares].get(mode="promise_in_bounds")
 
@@ -157,6 +164,6 @@ def _board_features(boards: Array, marks: Array) -> Float[Array, "batch board_fe
     return BOARD_FEATURES.join(
         marks=totals / 4,
         king_flights=(totals[:, MARKS["king_flight"], None] > np.arange(3)).reshape(-1, 6),
-        material=jnp.stack([jnp.tanh(material / 3), jnp.tanh(material / 12)], axis=-1),
+        material=jnp.stack([squashed(material, 3), squashed(material, 12)], axis=-1),
         halfmove_clock=jnp.stack([jnp.minimum(clock, 100) / 100, clock >= 90], axis=-1),
     )
