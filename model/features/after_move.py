@@ -93,7 +93,7 @@ def view_after_moves(view: View, moves: Moves) -> AfterMove:
     is_tied = (losses == greatest).sum(axis=1, keepdims=True) > 1
     second = (losses * ((losses < greatest) | is_tied)).max(axis=1, keepdims=True)
     net_gain = played.gain - greatest[0]
-    material = WORTH[PAWN:KING] @ (count(played.pieces[0, :KINGS]) - count(played.pieces[1, :KINGS]))
+    material = jnp.asarray(WORTH[PAWN:KING]) @ (count(played.pieces[0, :KINGS]) - count(played.pieces[1, :KINGS]))
     blocks = _from_sets(control, chances) | _from_checks(checks_of(control, chances), played.gain, greatest[0, 0])
     blocks |= {
         "skewers": 2 * skewers_of(control, chances),
