@@ -86,9 +86,7 @@ export class Review {
   #showState() {
     const review = this.#review();
     const isRetrying = Boolean(this.#desk.scratch);
-    const judges =
-      review &&
-      `Judged by ${review.secondOpinion ?? review.player}.`;
+    const judges = review && `Judged by ${review.secondOpinion ?? review.player}.`;
     const isEmpty = !this.#desk.game.root.children.length && "Load a game, or play some moves first.";
     byId("review-status").textContent = this.#running ? `Judging ${this.#running.game.mainLine.length} moves…` : judges;
     byId("review").ariaBusy = Boolean(this.#running);
