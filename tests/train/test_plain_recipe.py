@@ -71,7 +71,9 @@ def papers_training(weights, examples, layers):
     "size", [{"model.layers": 2, "model.width": 32}, pytest.param({}, marks=pytest.mark.slow)], ids=["cut down", "9M"]
 )
 def test_twenty_steps_of_the_papers_recipe_in_microbatches(size):
-    config = resolve_config("9M", settings=size | {"recipe.batch_size": BATCH, "hardware.microbatch": 2})
+    config = resolve_config(
+        "9M", settings=size | {"recipe.batch_size": BATCH, "hardware.microbatch": 2, "hardware.dtype": "float32"}
+    )
     pool, rng = sample_positions(STEPS * BATCH), np.random.default_rng(0)
     examples = [
         reduce_to_target(pool.take(rows), config.model, rng) for rows in np.arange(len(pool)).reshape(STEPS, -1)
