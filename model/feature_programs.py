@@ -43,7 +43,11 @@ class FeaturePrograms:
         program = self._ready(rows) if rows in _OPTIONS else None
         if program:
             return program(*inputs)
-        for_one = (self._ready(1, counts=False) if rows > 1 else None) or self._quick_program()
+        for_one = self._ready(1, counts=False) if rows > 1 else None
+        if not for_one and rows < BATCH_ROWS and self._is_built(BATCH_ROWS):  # Padding costs less than compiling.
+            padded = jax.tree.map(lambda each: np.resize(each, (BATCH_ROWS, *each.shape[1:])), inputs)
+            return jax.tree.map(lambda each: np.asarray(each)[:rows], self(*padded))
+        for_one = for_one or self._quick_program()
         by_row = [for_one(*jax.tree.map(lambda each, row=row: each[row : row + 1], inputs)) for row in range(rows)]
         return jax.tree.map(lambda *each: np.concatenate(each), *by_row)
 
@@ -67,6 +71,9 @@ class FeaturePrograms:
                 self._optimising(rows)
             future = self._optimised.get(rows)
         return future.result() if future and (rows > 1 or future.done()) else None
+
+    def _is_built(self, rows: int) -> bool:
+        return rows in self._optimised and self._optimised[rows].done()
 
     def _load_optimised(self, rows: int) -> None:
         program = Program.load(self._identity(rows, _OPTIONS[rows]))

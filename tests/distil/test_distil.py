@@ -61,9 +61,9 @@ def test_the_model_file_alone_remembers_what_is_kept_out(games, model_file, tmp_
     tests = write_random_games(tmp_path / "tests.pgn", count=3, plies=24)
     (tmp_path / "there").mkdir()
     shutil.copy(distil(games, tmp_path / "here", model_file, exclude=tests).model, tmp_path / "there")
-    with pytest.raises(OneplyError, match=r"without tests\.pgn .* --exclude"):
-        distil(games, tmp_path / "there", model_file)
-    assert len(distil(games, tmp_path / "there", model_file, exclude=tests).rounds) == 2
+    result = distil(games, tmp_path / "there", model_file)
+    assert (len(result.rounds), count_overlap(result.labels, tests).overlap) == (2, 0)
+    assert [each["name"] for each in load_model(result.model).provenance["excluded"]] == ["tests.pgn"]
 
 
 @pytest.mark.slow
