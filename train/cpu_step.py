@@ -16,7 +16,7 @@ from jaxtyping import Array
 from oneply.model.feature_programs import BATCH_ROWS, ROW_MOVES, feature_programs, joined
 from oneply.model.features.records import FeatureSet
 from oneply.model.network import Weights, build
-from oneply.model.runtime import LIGHT_COMPILE, QUICK_COMPILE
+from oneply.model.runtime import FULL_COMPILE, QUICK_COMPILE
 from oneply.model.scoring import Rows
 from oneply.train.examples import Batch
 from oneply.train.step import Report, Signals, State, Stepper
@@ -30,7 +30,7 @@ class CpuStep:
 
     def __init__(self, stepper: Stepper, threads: int) -> None:
         self._stepper, self._pool = stepper, concurrent.futures.ThreadPoolExecutor(threads)
-        self._options = QUICK_COMPILE if stepper.is_brief else LIGHT_COMPILE
+        self._options = QUICK_COMPILE if stepper.is_brief else FULL_COMPILE
         wanted = FeatureSet.of(stepper.model)
         self._features = feature_programs(wanted, stepper.model.rated) if wanted else None
         if self._features and not stepper.is_brief:
