@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 _SHARED_ROWS, _MOST_FULL_ROWS = 1280, 16_384  # The largest launch on an accelerator.
 _FULL_CHANNELS = 128 * _MOST_FULL_ROWS  # Rows times width, which keeps a launch within the smallest accelerators.
 _CPU_WIDTHS = (24, 32, 40, ROW_MOVES)  # To which a batch of rows is cut, since a third of each would be padding.
-_MOST_SINGLES = 5 / 8  # Of a batch. Up to there, the smallest launches cost a CPU less than padding does.
+# Of a batch. Up to the first, the smallest launches cost a CPU less than padding does. Up to the second they spare the
+# compiling of a batch, which one position then never needs.
+_MOST_LEFT_OVER, _MOST_SINGLES = 3 / 8, 5 / 8
 
 Outputs = Sequence[Any]  # Values, policy logits and distributions, each as [rows, moves, ...].
 
@@ -71,7 +73,7 @@ def launches(config: ModelConfig, rows: int) -> Iterator[np.ndarray]:
     start, sizes = 0, launch_sizes(config, cpu=on_cpu())
     while (left := rows - start) > 0:
         size = next((size for size in sizes if size >= left), sizes[-1])
-        size = sizes[0] if on_cpu() and left <= _MOST_SINGLES * size else size
+        size = sizes[0] if on_cpu() and left <= (_MOST_LEFT_OVER if start else _MOST_SINGLES) * size else size
         yield np.minimum(np.arange(start, start + size), rows - 1)
         start += size
 

@@ -20,12 +20,17 @@ def settled_moves(board: chess.Board, moves: Sequence[chess.Move], rules: Rules)
     `paper` calls it a draw when a threefold repetition can be claimed after the move. `full` adds `ending_moves`.
     """
     claims = {index: DRAW for index, after in _near_repetitions(board, moves) if after.can_claim_threefold_repetition()}
-    return claims | ending_moves(board, moves) if rules == "full" else claims
+    return claims | _ending_without_history(board, moves) if rules == "full" else claims
 
 
 def ending_moves(board: chess.Board, moves: Sequence[chess.Move]) -> dict[int, float]:
     """The same for checkmate, stalemate, insufficient material, the fifty-move rule and a third repetition."""
-    results = {index: DRAW for index, after in _near_repetitions(board, moves) if after.is_repetition(3)}
+    repetitions = {index: DRAW for index, after in _near_repetitions(board, moves) if after.is_repetition(3)}
+    return repetitions | _ending_without_history(board, moves)
+
+
+def _ending_without_history(board: chess.Board, moves: Sequence[chess.Move]) -> dict[int, float]:
+    results = {}
     for index in range(len(moves)) if _may_be_drawn_in_one(board) else _possible_checks(board, moves):
         board.push(moves[index])
         if not any(board.generate_legal_moves()):
@@ -113,10 +118,11 @@ def _near_repetitions(board: chess.Board, moves: Sequence[chess.Move]) -> Iterat
     """The board after each move that comes within a move of a position that has stood twice. Exact tests are slow."""
     repeated = _repeated_occupancies(board)
     for index, move in enumerate(moves if repeated else ()):
-        board.push(move)
-        if any((board.occupied ^ occupied).bit_count() <= 2 for occupied in repeated):
+        after = board.occupied & ~(1 << move.from_square) | 1 << move.to_square
+        if any((after ^ occupied).bit_count() <= 2 for occupied in repeated):
+            board.push(move)
             yield index, board
-        board.pop()
+            board.pop()
 
 
 def _repeated_occupancies(board: chess.Board) -> list[int]:

@@ -75,11 +75,12 @@ def read_puzzles(file: str) -> Iterator[Puzzle | BadRow]:
 
 
 def _puzzle(name: str, row: Row) -> Puzzle:
-    start = parse_fen(row.get("fen", ""))
     try:
-        moves = PuzzleRow.of(row).replay(lambda _: None).final.move_stack
+        final = PuzzleRow.of(row).replay(lambda _: None).final
     except UnusableGameError as error:
+        parse_fen(row.get("fen", ""))  # If that is at fault, it says how.
         raise ValueError(error.detail) from None
+    start, moves = final.root(), final.move_stack
     if not moves or len(moves) % 2:
         raise ValueError("the moves must be pairs: the opponent's, then the solver's")
     if row.get("pgn"):
