@@ -50,10 +50,12 @@ class Program(NamedTuple):
     @classmethod
     def compile(cls, identity: object, function: Callable, arguments: tuple, options: CompilerOptions) -> Self:
         """`identity` must settle the function, the arguments' shapes and the options, given oneply's source code."""
-        lowered, device = jax.jit(function, keep_unused=True).lower(*arguments), _device()
-        layout = msgspec.json.decode(msgspec.json.encode(jax.tree.map(lambda _: 0, lowered.out_info)))
+        # Plain lowering may turn the function's constants into further arguments. An export keeps them inside.
+        exported, device = jax.export.export(jax.jit(function, keep_unused=True))(*arguments), _device()
+        outputs = jax.tree.unflatten(exported.out_tree, [0] * len(exported.out_avals))
+        layout = msgspec.json.decode(msgspec.json.encode(outputs))
         # Past JAX's cache, which would hold a second copy, and does not notice all damage.
-        executable = device.client.compile_and_load(lowered.as_text(), [device], _settings(options))
+        executable = device.client.compile_and_load(exported.mlir_module_serialized, [device], _settings(options))
         write_cached(identity, msgspec.msgpack.encode(_Stored(layout, device.client.serialize_executable(executable))))
         return cls(executable, layout)
 
