@@ -2,9 +2,9 @@ import chess
 import numpy as np
 import pytest
 
-from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, encode_boards, encode_moves
+from oneply.board.tokens import ACTION_IDS, ACTION_MOVES, encode_boards, encode_fens, encode_moves
 from oneply.board.values import MATE, to_values
-from oneply.distil.lookahead.targets import CANDIDATES, Lookahead
+from oneply.distil.lookahead.targets import CANDIDATES, Lookahead, _are_dead_draws
 from oneply.model.execution import Execution
 from oneply.train.devices import Devices
 from tests.support import random_game, random_model
@@ -64,3 +64,9 @@ def test_a_mate_is_a_move_farther_for_the_winner_and_as_near_for_the_loser(looka
 
     before = lookahead._before(np.array([0, *values(3 - MATE, MATE - 3, 150)]))
     assert before == pytest.approx(values(MATE - 1, MATE - 4, 3 - MATE, -150))
+
+
+def test_a_move_to_a_dead_draw_is_known_as_one():
+    fens = ["8/8/8/3k4/8/8/8/K1B5 b - - 0 1", "8/8/8/3k4/8/8/8/KBB5 b - - 0 1", "8/8/8/3k4/8/8/8/K1R5 b - - 100 90"]
+    boards = encode_fens([*fens, fens[0]])
+    assert _are_dead_draws(boards, np.array([True, True, True, False])).tolist() == [True, False, True, False]
