@@ -1,7 +1,7 @@
 """Moves whose value the rules of chess settle, whatever a network or an engine says of them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import chess
@@ -12,6 +12,17 @@ Rules = Literal["paper", "full"]
 
 WIN, DRAW = 1.0, 0.5
 _MOST_PIECES_STOPPED = 2  # By one move: en passant takes one pawn, and may block another.
+_DIAGONALS = [chess.BB_DIAG_ATTACKS[square][0] for square in chess.SQUARES]
+_STRAIGHTS = [chess.BB_RANK_ATTACKS[square][0] | chess.BB_FILE_ATTACKS[square][0] for square in chess.SQUARES]
+# On an empty board, by kind and square. A king's reach includes that of a pawn of either colour.
+_REACH = {
+    chess.PAWN: chess.BB_KING_ATTACKS,
+    chess.KNIGHT: chess.BB_KNIGHT_ATTACKS,
+    chess.BISHOP: _DIAGONALS,
+    chess.ROOK: _STRAIGHTS,
+    chess.QUEEN: [diagonal | straight for diagonal, straight in zip(_DIAGONALS, _STRAIGHTS, strict=True)],
+    chess.KING: chess.BB_KING_ATTACKS,
+}
 
 
 def settled_moves(board: chess.Board, moves: Sequence[chess.Move], rules: Rules) -> dict[int, float]:
@@ -31,7 +42,7 @@ def ending_moves(board: chess.Board, moves: Sequence[chess.Move]) -> dict[int, f
 
 def _ending_without_history(board: chess.Board, moves: Sequence[chess.Move]) -> dict[int, float]:
     results = {}
-    for index in range(len(moves)) if _may_be_drawn_in_one(board) else _possible_checks(board, moves):
+    for index in _possible_endings(board, moves):
         board.push(moves[index])
         if not any(board.generate_legal_moves()):
             results[index] = WIN if board.is_check() else DRAW
@@ -62,18 +73,38 @@ def is_dead_draw(board: chess.Board) -> bool:
     return board.halfmove_clock >= 100 or board.is_insufficient_material()
 
 
-def _may_be_drawn_in_one(board: chess.Board) -> bool:
-    """False only if no move can stalemate or leave a dead draw. That spares most positions the making of every move."""
+def _possible_endings(board: chess.Board, moves: Sequence[chess.Move]) -> Iterable[int]:
+    """The indices of all the moves that end the game, and of a few others. Making every move would be slow."""
     mating_material = board.pawns | board.rooks | board.queens  # A pawn that captures and promotes removes two.
-    return board.halfmove_clock >= 99 or mating_material.bit_count() <= 2 or not _has_free_pieces(board)
+    if board.halfmove_clock >= 99 or mating_material.bit_count() <= (2 if board.pawns else 1):
+        return range(len(moves))
+    flights = _lasting_flights(board)
+    suspects = _possible_checks(board, moves) if _has_free_pieces(board) else range(len(moves))
+    return [index for index in suspects if not flights & ~_most_covered(board, moves[index])]
+
+
+def _lasting_flights(board: chess.Board) -> int:
+    """The empty squares beside the opponent's king that only the piece which moves could come to attack."""
+    ours = board.occupied_co[board.turn]
+    flights = chess.BB_KING_ATTACKS[chess.msb(board.kings & ~ours)] & ~board.occupied
+    for square in chess.scan_forward(ours & ~board.pawns):
+        flights &= ~_REACH[board.piece_type_at(square) or chess.KING][square]
+    for square in chess.scan_forward(ours & board.pawns):
+        flights &= ~chess.BB_PAWN_ATTACKS[board.turn][square]
+    return flights
+
+
+def _most_covered(board: chess.Board, move: chess.Move) -> int:
+    """What the piece could attack from where it lands, were the board empty."""
+    kind = move.promotion or board.piece_type_at(move.from_square) or chess.PAWN
+    return chess.BB_ALL if kind == chess.KING and board.castling_rights else _REACH[kind][move.to_square]
 
 
 def _has_free_pieces(board: chess.Board) -> bool:
     """Whether the opponent has more pieces that can move, and that nothing could pin, than one move can stop."""
     theirs = board.occupied_co[not board.turn]
     king = chess.msb(board.kings & theirs)
-    kings_lines = chess.BB_DIAG_ATTACKS[king][0] | chess.BB_RANK_ATTACKS[king][0] | chess.BB_FILE_ATTACKS[king][0]
-    unpinnable = theirs & ~board.kings & ~kings_lines
+    unpinnable = theirs & ~board.kings & ~_REACH[chess.QUEEN][king]
     behind_a_piece = board.occupied << 8 if board.turn == chess.WHITE else board.occupied >> 8
     free = (unpinnable & board.pawns & ~behind_a_piece).bit_count()
     if free <= _MOST_PIECES_STOPPED:
