@@ -44,6 +44,7 @@ class Inspection:
     tokens: list[list[str]]  # For each layer, what the tokens that it updates stand for.
     keys: list[str]  # What the tokens that are attended to stand for, in every layer.
     inputs: list[np.ndarray] = dataclasses.field(default_factory=list)  # [tokens, width]
+    attention_logits: list[np.ndarray] = dataclasses.field(default_factory=list)  # [heads, tokens, keys]
     attention: list[np.ndarray] = dataclasses.field(default_factory=list)  # [heads, tokens, keys]
     head_outputs: list[np.ndarray] = dataclasses.field(default_factory=list)  # [heads, tokens, width / heads]
     neurons: list[np.ndarray] = dataclasses.field(default_factory=list)  # [tokens, widening * width]
@@ -66,7 +67,7 @@ def inspect(
         position: A board, a FEN or moves such as "e4 e5"; or a list of those.
         model: A model, its spec, or a player that has one.
         moves: Only these, in SAN or UCI. By default every legal move.
-        keep: Any of `inputs`, `attention`, `head_outputs`, `neurons` and `hidden`.
+        keep: Any of `inputs`, `attention_logits`, `attention`, `head_outputs`, `neurons` and `hidden`.
 
     Returns:
         An inspection, or a list of them for a list. `hidden[layer]` is [tokens, width] and `attention[layer]` is

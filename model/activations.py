@@ -23,7 +23,7 @@ PLACES = ["start", "side", *_SQUARES, *["castling"] * 4, *["en_passant"] * 2, *[
 # Everything that a token can stand for. An action's label has the action's own number.
 LABELS = tuple(dict.fromkeys([*ACTIONS, *_SQUARES, *PLACES, "position"]))
 LABEL_IDS = {label: number for number, label in enumerate(LABELS)}
-BY_HEAD: tuple[Activation, ...] = ("attention", "head_outputs")
+BY_HEAD: tuple[Activation, ...] = ("attention_logits", "attention", "head_outputs")
 
 
 @jax.tree_util.register_dataclass

@@ -36,10 +36,10 @@ def replace_activation(
 
     Args:
         model: Left as it is. It may have replacements already.
-        activation: `inputs`, `attention`, `head_outputs`, `neurons` or `hidden`.
+        activation: `inputs`, `attention_logits`, `attention`, `head_outputs`, `neurons` or `hidden`.
         layer: Counted from 0, or from the end if negative.
         by: A number; an array that broadcasts to the activation; or a JAX function of it, with a leading batch axis.
-        heads: Only these heads, of `attention` or `head_outputs`.
+        heads: Only these heads, of an activation that has heads.
         tokens: Only the tokens with these labels, such as `e4` or `g1f3`. `move` stands for every move.
 
     Returns:

@@ -21,6 +21,7 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     widening: Annotated[int, Meta(ge=1, le=16)] = 4  # The feed-forward layer's width, as a multiple.
     squares: Annotated[int, Meta(ge=32, le=64)] = 64  # How many get a token in the shared form. Every piece does.
     move_layers: Annotated[int, Meta(ge=1)] = 1  # How many of the layers are the moves', in the shared form.
+    qk_norm: bool = False  # Whether each head's queries and keys are scaled to an RMS of 1, which bounds its logits.
     target: Target = "action_value"
     bins: Annotated[int, Meta(ge=2, le=4096)] = BINS
     mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.board.values.to_values`.
@@ -81,6 +82,7 @@ def _ours(layers: int, width: int, heads: int, widening: int, squares: int = 64,
         widening=widening,
         squares=squares,
         move_layers=move_layers,
+        qk_norm=True,
         mate_share=1 / 8,
         policy=True,
     )

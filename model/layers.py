@@ -13,9 +13,9 @@ from jaxtyping import Array, Float
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
 from oneply.model.linear import as_rows, batched_product, linear
-from oneply.model.norm import LayerNorm
+from oneply.model.norm import LayerNorm, unit_rms
 
-Activation = Literal["inputs", "attention", "head_outputs", "neurons", "hidden"]
+Activation = Literal["inputs", "attention_logits", "attention", "head_outputs", "neurons", "hidden"]
 LayerTap = Callable[[Activation, Array], Array]  # Is shown each activation, and returns what takes its place.
 _CUDNN_DEPTH = 128
 
@@ -54,7 +54,8 @@ def attend(
         logits = jnp.einsum("bqhd,bkhd->bhqk", query, key).astype(jnp.float32)
     if real_keys is not None:
         logits = jnp.where(np.arange(key.shape[1]) < real_keys, logits, -jnp.inf)
-    weights = tap("attention", jax.nn.softmax(logits if bias is None else logits + bias).astype(value.dtype))
+    logits = tap("attention_logits", logits if bias is None else logits + bias)
+    weights = tap("attention", jax.nn.softmax(logits).astype(value.dtype))
     if for_cpu:
         return batched_product(weights, value.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
     return jnp.einsum("bhqk,bkhd->bqhd", weights, value)
@@ -71,7 +72,7 @@ class Layer(nnx.Module):
         width, hidden, dtype = config.width, config.widening * config.width, execution.dtype
         # Our layers start close to the identity, which learns faster.
         residual_gain = 1 if config.attention == "full" else 0.25 / math.sqrt(config.layers)
-        self.heads, self.execution = config.heads, execution
+        self.heads, self.qk_norm, self.execution = config.heads, config.qk_norm, execution
         self.attention_norm = LayerNorm(width, dtype, rngs)
         self.query, self.key, self.value = (matrix(width, width) for _ in range(3))
         self.out = matrix(width, width, residual_gain)
@@ -99,6 +100,8 @@ class Layer(nnx.Module):
             keys = queries if context is None else self.attention_norm(as_rows(context))
             projected = map(by_token, (self.query(queries), self.key(keys), self.value(keys)))
             query, key, value = (each.reshape(*each.shape[:2], self.heads, -1) for each in projected)
+            if self.qk_norm:
+                query, key = unit_rms(query), unit_rms(key)
             fused, for_cpu = self.execution.fused_attention, self.execution.for_cpu
             attended = attend(query, key, value, bias, fused=fused, for_cpu=for_cpu, real_keys=real_keys, tap=tap)
             rows += self.out(tap("head_outputs", attended).reshape(rows.shape))

@@ -1,4 +1,4 @@
-"""LayerNorm, with a gradient that keeps no float32 copy of its inputs."""
+"""Normalisations, with gradients that keep no float32 copy of their inputs."""
 
 import jax
 import jax.numpy as jnp
@@ -52,3 +52,26 @@ def _normalise(rows: Rows, scale: Array, bias: Array) -> Rows:
 
 
 _normalise.defvjp(_normalise_saving, _gradients)
+
+
+def _scale_saving(vectors: Array) -> tuple[Array, tuple[Array, Array]]:
+    exact = vectors.astype(jnp.float32)
+    inverse_rms = jax.lax.rsqrt(jnp.square(exact).mean(axis=-1, keepdims=True) + _EPSILON)
+    scaled = (exact * inverse_rms).astype(vectors.dtype)
+    return scaled, (scaled, inverse_rms)  # Attention keeps `scaled` for its own gradient anyway.
+
+
+def _scale_gradient(saved: tuple[Array, Array], of_outputs: Array) -> tuple[Array]:
+    scaled, inverse_rms = saved
+    direction, of_outputs = scaled.astype(jnp.float32), of_outputs.astype(jnp.float32)
+    through_length = direction * (of_outputs * direction).mean(axis=-1, keepdims=True)
+    return ((inverse_rms * (of_outputs - through_length)).astype(scaled.dtype),)
+
+
+@jax.custom_vjp
+def unit_rms(vectors: Float[Array, "*vectors depth"]) -> Float[Array, "*vectors depth"]:
+    """There is no learned gain, since that could grow as the weights would have."""
+    return _scale_saving(vectors)[0]
+
+
+unit_rms.defvjp(_scale_saving, _scale_gradient)

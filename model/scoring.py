@@ -73,7 +73,8 @@ def launches(config: ModelConfig, rows: int) -> Iterator[np.ndarray]:
     start, sizes = 0, launch_sizes(config, cpu=on_cpu())
     while (left := rows - start) > 0:
         size = next((size for size in sizes if size >= left), sizes[-1])
-        size = sizes[0] if on_cpu() and left <= (_MOST_LEFT_OVER if start else _MOST_SINGLES) * size else size
+        if on_cpu() and (left <= _MOST_LEFT_OVER * size or rows <= _MOST_SINGLES * size):
+            size = sizes[0]
         yield np.minimum(np.arange(start, start + size), rows - 1)
         start += size
 

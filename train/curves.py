@@ -26,6 +26,7 @@ _TITLES = {
     "held_out/mean_absolute_error": "Held-out mean absolute error",
     "held_out/move_matching": "Held-out move matching",
     "held_out/log_loss": "Held-out log loss",
+    "held_out/largest_attention_logit": "Largest attention logit",
     "action_values_per_second": "Action values a second",
 }
 _COLUMNS = 4

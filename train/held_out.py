@@ -2,10 +2,13 @@
 
 import math
 
+import chess
 import numpy as np
 
+from oneply.board.tokens import decode_fen
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
+from oneply.eval.inspection import inspect
 from oneply.eval.metrics import measure
 from oneply.model.arithmetic import forward_flops, training_flops
 from oneply.model.model import Model
@@ -19,6 +22,7 @@ _SHARE, _VALIDATION_SHARE = 0.03, 0.15  # Of the arithmetic spent on training.
 _FREE_POSITIONS, _FREE_FLOPS = 256, 1e11  # What even the shortest run can afford.
 _POINTS, _SHORTEST_GAP, _LONGEST_GAP = 10, 50, 5000
 USUAL_MOVES = 32
+_INSPECTED_POSITIONS = 16
 _FLOAT32_SLOWDOWN = 8  # Scoring is in float32, for which an accelerator's matrix units are of no use.
 
 
@@ -60,6 +64,21 @@ def _positions_a_gap(config: TrainConfig, devices: int) -> float:
 
 
 def score(model: Model, positions: Positions) -> dict[str, float]:
+    figures = _quality(model, positions)
+    if not model.config.network:
+        figures["largest_attention_logit"] = _largest_attention_logit(model, positions)
+    return figures
+
+
+def _largest_attention_logit(model: Model, positions: Positions) -> float:
+    """In size. Logits that keep growing leave a head looking at one key, and bfloat16 cannot tell them apart."""
+    count = _INSPECTED_POSITIONS if model.config.attention == "shared" else 1  # There each move is a sequence.
+    boards = [chess.Board(decode_fen(tokens)) for tokens in positions.boards[:count]]
+    inspections = inspect(boards, model, keep="attention_logits")
+    return max(float(np.abs(layer).max()) for each in inspections for layer in each.attention_logits)
+
+
+def _quality(model: Model, positions: Positions) -> dict[str, float]:
     if model.config.rated:
         guesses = guess_moves(model, positions)
         return {

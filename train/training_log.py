@@ -22,7 +22,13 @@ METRICS = "metrics.jsonl"
 CURVES = "curves.png"
 _TENSORBOARD = "tensorboard"
 _SECONDS_A_NAME = 1  # Google Cloud Storage allows no more writes to one.
-_PLOTTED = ("loss", "held_out/action_accuracy", "held_out/mean_absolute_error", "action_values_per_second")
+_PLOTTED = (
+    "loss",
+    "held_out/action_accuracy",
+    "held_out/mean_absolute_error",
+    "held_out/largest_attention_logit",
+    "action_values_per_second",
+)
 _SECONDS_BETWEEN_WRITES, _SECONDS_BETWEEN_UPLOADS = 5, 300
 
 Callback = Callable[[int, dict[str, float]], object]  # Is given each row's step and figures.

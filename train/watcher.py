@@ -27,6 +27,7 @@ _SHOWN = {
     "regret": "regret {:.4f}",
     "mean_absolute_error": "mean absolute error {:.4f}",
     "move_matching": "move matching {:.1%}",
+    "largest_attention_logit": "largest attention logit {:.0f}",
 }
 
 
