@@ -11,6 +11,7 @@ import msgspec
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.pieces import Piece, read_piece
+from oneply.data_gen.selection.mix import Thinning
 from oneply.data_gen.sources import open_bag
 from oneply.datasets.entries import Entry
 from oneply.datasets.label_rows import LabelRow
@@ -30,6 +31,7 @@ class Chunk(msgspec.Struct):
     entries: list[Entry] = []
     bag: tuple[Source, int, int] | None = None
     rows: list[LabelRow] = []
+    thinning: Thinning | None = None  # Which of the entries' positions to keep, if not all.
 
 
 class Cut(msgspec.Struct):
@@ -46,6 +48,10 @@ class Cut(msgspec.Struct):
 
     def name(self, index: int) -> str:
         return f"{CHUNKS}/{self.prefix}{index}"
+
+
+def store_chunk(folder: Folder, name: str, chunk: Chunk) -> None:
+    folder.write(name, gzip.compress(msgspec.msgpack.encode(chunk), compresslevel=1))
 
 
 def load_chunk(folder: Folder, name: str) -> Chunk:
@@ -67,8 +73,7 @@ class Cutter:
         """Of `wanted` more entries in all, or of all that are left. Yields each one's size."""
         before = self.cut.entries
         for chunk in self._of_bags() if self._job.sources[0].kind == "bag" else self._of_entries(wanted):
-            content = gzip.compress(msgspec.msgpack.encode(chunk), compresslevel=1)
-            self._folder.write(self.cut.name(self.cut.chunks), content)
+            store_chunk(self._folder, self.cut.name(self.cut.chunks), chunk)
             self.cut.chunks += 1
             self.cut.entries += (size := len(chunk.entries or chunk.rows))
             yield size

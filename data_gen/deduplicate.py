@@ -17,6 +17,7 @@ import safetensors.numpy
 
 from oneply.board.tokens import identity_hashes
 from oneply.data_gen.folder import WORK, Folder
+from oneply.data_gen.selection.mix import count_origins
 from oneply.data_gen.sorted_files import in_hash_range, write_sorted
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS
@@ -55,9 +56,6 @@ def publish_excluded(folder: Folder) -> None:
 
 
 def excluded_records(folder: Folder) -> list[Exclusion]:
-    """A job that an older release began has none."""
-    if not folder.exists(_EXCLUDED_RECORDS):
-        return []
     return msgspec.json.decode(folder.read(_EXCLUDED_RECORDS), type=list[Exclusion])
 
 
@@ -132,7 +130,12 @@ class Deduplicate(Merge):
         distinct = len(train) + len(test)
         excluded = safetensors.numpy.load(self.folder.read(_EXCLUDED))["hashes"]
         train, test = (_without(each, excluded[(excluded >= low) & (excluded <= high)]) for each in (train, test))
-        notes = {"train": len(train), "test": len(test), "excluded": distinct - len(train) - len(test)}
+        notes = {
+            "train": len(train),
+            "test": len(test),
+            "excluded": distinct - len(train) - len(test),
+            "origins": count_origins(train) + count_origins(test),
+        }
         self.folder.write_shard(self.unit_name(unit), [train, test], notes)
 
 

@@ -16,11 +16,13 @@ from oneply.board.tokens import ALPHABET, SQUARES, Boards
 from oneply.core.cores import cpu_seconds
 from oneply.core.errors import OneplyError, log
 from oneply.data_gen.cost import BYTES_A_POSITION, job_cost, typical_seconds
+from oneply.data_gen.definition import choosing, define_job
 from oneply.data_gen.extract import positions_to_label
-from oneply.data_gen.generate import define_job
 from oneply.data_gen.job import LABEL_PRESETS, MEAN_MOVES, Filters, Job, LabelPreset, Source, Teacher, expected_seconds
 from oneply.data_gen.labeller import engine_name, timed_labels
 from oneply.data_gen.runners.runner import Runner
+from oneply.data_gen.selection.mix import STRIDE, by_origin, quotas
+from oneply.data_gen.selection.own_games import PLIES_A_POSITION
 from oneply.data_gen.sources import accepted_entries, input_file, open_bag
 from oneply.data_gen.teacher import labeller_for, teacher_name
 from oneply.datasets.label_rows import is_parquet, read_label_rows
@@ -35,7 +37,7 @@ from oneply.storage.files import open_binary
 from oneply.storage.places import Location
 
 _SAMPLE_GAMES, _SAMPLE_RECORDS, _SAMPLE_FILES = 2000, 50_000, 4
-_SAMPLE_SECONDS = 4
+_SAMPLE_SECONDS, _TIMED_GAMES = 4, 50
 _PASSES = 3  # Positions are sorted and written as they are extracted, merged and packed.
 _SOLVED_PIECES = 3  # Such endings are solved once in a whole job, which a sample would count many times over.
 
@@ -55,6 +57,8 @@ def estimate_job(
     labels: LabelPreset | None = None,
     depth: int | None = None,
     teacher: Location | None = None,
+    student: Location | None = None,
+    positions: int | None = None,
     max_games: int | None = None,
     filters: Filters = Filters(),  # noqa: B008
     sharp: bool = False,
@@ -64,6 +68,7 @@ def estimate_job(
     """A large input has more duplicates than its sample, so positions and all that follows from them run high."""
     Runner(beam_options, None)  # Gives the file systems their options.
     job = define_job(inputs, labels, depth, max_games, filters, sharp=sharp, teacher=teacher)
+    job = choosing(job, positions, student)
     chosen, sample = job.sources[:: -(-len(job.sources) // _SAMPLE_FILES)], _Sample()
     started = cpu_seconds()
     for source in chosen:
@@ -76,17 +81,39 @@ def estimate_job(
 
     every_size, chosen_size = (sum(source.size or 1 for source in sources) for sources in (job.sources, chosen))
     entries = min(sample.entries_in_all * every_size / chosen_size, job.max_games or math.inf)
+    an_entry = max(len(distinct), 1) / sample.entries  # Its positions.
+    if job.positions:
+        from_input = sum(quotas(job)[origin] for origin in by_origin(job.sources))
+        entries = min(entries, STRIDE * from_input / an_entry)
     if entries == math.inf:
         raise OneplyError("The server does not say how large the input is. Add --max-games.")
     if job.label_source is None:
         return job_cost(0, entries / MEAN_MOVES, None, MEAN_MOVES * seconds_an_entry, BYTES_A_POSITION)._asdict()
 
-    positions = entries * len(distinct) / sample.entries
+    labelled = entries * an_entry
+    if job.positions:
+        labelled = job.positions if job.student else min(job.positions, labelled + quotas(job)["endgames"])
     are_evaluations = job.search and distinct.counts.all()
     labelling = LABEL_PRESETS["fast"] if are_evaluations else job.label_source
-    seconds, size = _cost_of_a_label(distinct.boards, labelling, stockfish, positions)
-    seconds += seconds_an_entry * sample.entries / max(len(distinct), 1)
-    return job_cost(entries, positions, job.label_source, seconds, size)._asdict()
+    seconds, size = _cost_of_a_label(distinct.boards, labelling, stockfish, labelled, _SAMPLE_SECONDS)
+    seconds += seconds_an_entry * entries / labelled + _playing_seconds(job)
+    return job_cost(entries, labelled, job.label_source, seconds, size)._asdict()
+
+
+def seconds_a_position(job: Job, stockfish: str | None, seconds_to_spend: float) -> float:
+    """The CPU time of playing and labelling, in a job that chooses its positions."""
+    assert job.label_source
+    _sample_entries(job.sources[0], job, sample := _Sample(), _TIMED_GAMES)
+    boards = Positions.concatenate(sample.positions).regrouped().boards
+    labelling, _ = _cost_of_a_label(boards, job.label_source, stockfish, 0, min(seconds_to_spend, _SAMPLE_SECONDS))
+    return labelling + _playing_seconds(job)
+
+
+def _playing_seconds(job: Job) -> float:
+    """For each position of the dataset. It is modelled."""
+    if not (job.student and job.positions):
+        return 0
+    return quotas(job)["own games"] / job.positions * PLIES_A_POSITION * expected_seconds(job.student)
 
 
 class _Gauge:
@@ -106,11 +133,11 @@ class _Gauge:
         return count * size / self._file.tell() if size else math.inf
 
 
-def _sample_entries(source: Source, job: Job, sample: _Sample) -> None:
+def _sample_entries(source: Source, job: Job, sample: _Sample, count: int = _SAMPLE_GAMES) -> None:
     gauge, skipped, read, usable = _Gauge(source), Counter[str](), 0, 0
     file = input_file(source.location)._replace(open_file=gauge.open)
     entries = accepted_entries(file, job.filters, skipped)
-    for entry in itertools.islice(entries, _SAMPLE_GAMES):
+    for entry in itertools.islice(entries, count):
         read += 1
         with contextlib.suppress(UnusableGameError):
             sample.positions.append(found := positions_to_label(entry, job).positions)
@@ -145,7 +172,7 @@ def _sample_labels(source: Source, _: Job, sample: _Sample) -> None:
 
 
 def _cost_of_a_label(
-    boards: Boards, source: Search | Teacher, stockfish: str | None, positions: float
+    boards: Boards, source: Search | Teacher, stockfish: str | None, positions: float, seconds_to_spend: float
 ) -> tuple[float, float]:
     """Seconds and bytes, for one position."""
     if isinstance(source, Search):
@@ -158,7 +185,7 @@ def _cost_of_a_label(
     else:
         engine = teacher_name(source)
     boards = boards[np.count_nonzero(boards[:, SQUARES] != ALPHABET.index("."), axis=1) > _SOLVED_PIECES]
-    boards = boards[: max(round(_SAMPLE_SECONDS / expected_seconds(source)), 4)]
+    boards = boards[: max(round(seconds_to_spend / expected_seconds(source)), 4)]
     if not len(boards):
         return expected_seconds(LABEL_PRESETS["fast"]), BYTES_A_POSITION
 

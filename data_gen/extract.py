@@ -12,7 +12,7 @@ from oneply.board.fen import Chess960Error, parse_position
 from oneply.board.pgn import AFTER_NULL_MOVE, TEST_SHARE, Replay, UnusableGameError, is_test_game, replay
 from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, identity_hashes, scramble, snapshot
 from oneply.core.errors import OneplyError
-from oneply.data_gen.chunks import load_chunk
+from oneply.data_gen.chunks import Chunk, load_chunk
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.labeller import engine_name
@@ -139,11 +139,14 @@ class Extract(Stage):
             record_engine(self.folder, engine_name(self.stockfish), unit)
         chunk, skipped, left_out = load_chunk(self.folder, self.chunks[unit]), Counter[str](), Counter[str]()
         if chunk.entries:
-            found = self._from_entries(chunk.entries, skipped, left_out)
+            found = self._from_entries(chunk, skipped, left_out)
         else:
             found = self._from_bag(*chunk.bag) if chunk.bag else _from_rows(chunk.rows, skipped)
+        games = len(chunk.entries) - skipped.total() if chunk.entries else 0
+        if chunk.thinning and chunk.thinning.is_repeat:  # An earlier chunk counted these entries.
+            games, skipped, left_out = 0, Counter(), Counter()
         notes = {
-            "games": len(chunk.entries) - skipped.total() if chunk.entries else 0,
+            "games": games,
             "skipped": dict(skipped),
             "seen": sum(len(each if chunk.entries else each.actions) for each in found),
             "not sharp": left_out["not sharp"],
@@ -151,14 +154,14 @@ class Extract(Stage):
         }
         write_sorted(self.folder, self.unit_name(unit), [positions.regrouped() for positions in found], notes)
 
-    def _from_entries(self, entries: list[Entry], skipped: Counter[str], left_out: Counter[str]) -> list[Positions]:
+    def _from_entries(self, chunk: Chunk, skipped: Counter[str], left_out: Counter[str]) -> list[Positions]:
         splits: list[list[Positions]] = [[] for _ in SPLITS]
-        for entry in entries:
+        for entry in chunk.entries:
             self.stop_if_abandoned()
             try:
                 positions, held_out, not_sharp, after_null_move = self.extractor(entry, self.job)
                 left_out.update({"not sharp": not_sharp, AFTER_NULL_MOVE: after_null_move})
-                splits[held_out].append(positions)
+                splits[held_out].append(chunk.thinning.applied(positions) if chunk.thinning else positions)
             except UnusableGameError as reason:
                 skipped[str(reason)] += 1
         return list(map(Positions.concatenate, splits))

@@ -8,14 +8,14 @@ from oneply.board.pgn import RawGame, Speed
 from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.core.errors import unknown
 from oneply.core.settings import Settings
-from oneply.datasets.dataset import Kind
+from oneply.datasets.dataset import Bookmarks, Kind
 from oneply.engines.stockfish import Search
 
 LabelPreset = Literal["fast", "light", "tactical", "standard", "deep", "paper"]
 SourceKind = Literal["pgn", "positions", "puzzles", "evaluations", "bag", "labels"]  # "pgn" is games in any form.
 LABELLED = ("bag", "labels")
 
-Teacher = dict[str, Any]  # A player that labels in place of Stockfish's search, as it describes itself.
+Teacher = dict[str, Any]  # A player that labels in place of Stockfish's search, or a student, as it describes itself.
 
 LABEL_PRESETS: dict[LabelPreset, Search] = {
     "fast": Search(depth=1),
@@ -24,13 +24,6 @@ LABEL_PRESETS: dict[LabelPreset, Search] = {
     "standard": Search(depth=6, best_depth=9, best_moves=1, best_nodes=5000),
     "deep": Search(depth=9),
     "paper": Search(seconds_a_move=0.05),
-}
-# Jobs that were stored without their preset's name, by what that name then stood for.
-UNNAMED_PRESETS: dict[Search, LabelPreset] = {
-    Search(depth=1, best_depth=6): "light",
-    Search(depth=1, best_depth=7): "tactical",
-    Search(depth=6): "standard",
-    Search(depth=9): "deep",
 }
 MEAN_MOVES = 31
 _NODES_A_SECOND, _FASTEST_MODEL_SECONDS, _TEACHER_FLOPS = 1e6, 0.003, 1e12
@@ -109,6 +102,9 @@ class Job(Settings, frozen=True):
     contents: dict[str, str] = msgspec.field(default_factory=dict)  # The SHA-256 of each local file that it reads.
     labels: LabelPreset | None = None  # The preset that `search` came from.
     teacher: Teacher | None = None  # In place of `search`.
+    positions: int | None = None  # About how many to choose, in place of all: see `oneply.data_gen.selection`.
+    student: Teacher | None = None  # Some of them are from its own games.
+    start: Bookmarks = msgspec.field(default_factory=dict)  # Where an earlier job stopped choosing.
 
     @property
     def label_source(self) -> Search | Teacher | None:
@@ -116,8 +112,7 @@ class Job(Settings, frozen=True):
 
     def continuing(self, begun: "Job") -> "Job":
         """With the search of the job that was begun, if it was asked for by the same name. Presets may change."""
-        name = begun.labels or (begun.search and UNNAMED_PRESETS.get(begun.search))
-        if (self.labels and self.labels == name) or self.search == begun.search:
+        if (self.labels and self.labels == begun.labels) or self.search == begun.search:
             return msgspec.structs.replace(self, search=begun.search, labels=begun.labels)
         return self
 

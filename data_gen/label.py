@@ -8,7 +8,7 @@ import numpy as np
 from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.data_gen.deduplicate import Deduplicate
 from oneply.data_gen.job import Teacher
-from oneply.data_gen.labeller import Advice, Labeller
+from oneply.data_gen.labeller import Labeller
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
 from oneply.data_gen.teacher import labeller_for
@@ -40,13 +40,13 @@ class Label(Stage):
         return labeller_for(self.source, self.stockfish, self.engine, self.syzygy)
 
     def run(self, unit: int) -> None:
-        rows, advice = bucket_rows(self, self.plan, unit), {}
+        rows, known = bucket_rows(self, self.plan, unit), {}
         for index in np.flatnonzero(rows.counts).tolist():
             moves, scores = (column[rows.moves_of(index)].tolist() for column in (rows.actions, rows.scores))
-            advice[decode_fen(rows.boards[index])] = Advice(
-                known={ACTIONS[move]: score for move, score in zip(moves, scores, strict=True)}
-            )
-        labelled, failed = self._labeller.label(rows.boards, self.stop_if_abandoned, advice)
+            known[decode_fen(rows.boards[index])] = {
+                ACTIONS[move]: score for move, score in zip(moves, scores, strict=True)
+            }
+        labelled, failed = self._labeller.label(rows.boards, self.stop_if_abandoned, known)
         self.folder.write_shard(self.unit_name(unit), [labelled], {"failed": failed})
 
     def close(self) -> None:

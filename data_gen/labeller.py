@@ -24,9 +24,8 @@ _SHALLOW = Search(depth=1)
 BATCH = 64  # Positions between resets of the engine, which cost as much as several fast labels.
 
 
-class Advice(NamedTuple):
-    shortlist: Sequence[str] = ()  # The moves for the deep search, in place of those that the engine finds best.
-    known: Mapping[str, int] | None = None  # The best moves' scores. The others then get depth 1, and no higher score.
+# By FEN, the best moves' scores. The other moves then get depth 1, and no higher score.
+Known = Mapping[str, Mapping[str, int]]
 
 
 class _Unlabelled(NamedTuple):
@@ -50,9 +49,9 @@ class Labeller(Protocol):
         self,
         boards: Boards,
         between_batches: Callable[[], None] = lambda: None,
-        advice: Mapping[str, Advice] | None = None,
+        known: Known | None = None,
     ) -> tuple[Positions, list[str]]:
-        """The labelled positions, and the FENs of those on which an engine kept failing. `advice` goes by FEN."""
+        """The labelled positions, and the FENs of those on which an engine kept failing."""
 
     def close(self) -> None: ...
 
@@ -92,17 +91,17 @@ class StockfishLabeller(Labeller):
         self,
         boards: Boards,
         between_batches: Callable[[], None] = lambda: None,
-        advice: Mapping[str, Advice] | None = None,
+        known: Known | None = None,
     ) -> tuple[Positions, list[str]]:
         parts, failed = [], []
         for start in range(0, len(boards), BATCH):
             between_batches()
-            labelled, fens = self._label_batch(boards[start : start + BATCH], advice or {})
+            labelled, fens = self._label_batch(boards[start : start + BATCH], known or {})
             parts.append(labelled)
             failed += fens
         return Positions.concatenate(parts), failed
 
-    def _label_batch(self, boards: Boards, advice: Mapping[str, Advice]) -> tuple[Positions, list[str]]:
+    def _label_batch(self, boards: Boards, known: Known) -> tuple[Positions, list[str]]:
         """Scores depend on what the engine searched before. So a batch starts from a reset, and starts over after a
         failure, and its scores are those that an undisturbed run gives.
         """
@@ -111,7 +110,7 @@ class StockfishLabeller(Labeller):
         failures: Counter[int] = Counter()
         while True:
             kept = [index for index in range(len(fens)) if failures[index] < ATTEMPTS]
-            scores = self._score([to_label[index] for index in kept], advice)
+            scores = self._score([to_label[index] for index in kept], known)
             if len(scores) == len(kept):
                 break
             failures[culprit := kept[len(scores)]] += 1
@@ -130,7 +129,7 @@ class StockfishLabeller(Labeller):
         if not self._score([_Unlabelled.of(chess.STARTING_FEN)], {}):
             raise OneplyError(f"{self._expected_name} fails on every position. Repair it, and repeat the command.")
 
-    def _score(self, positions: Sequence[_Unlabelled], advice: Mapping[str, Advice]) -> list[list[int]]:
+    def _score(self, positions: Sequence[_Unlabelled], known: Known) -> list[list[int]]:
         """Stops short at the first position on which the engine fails."""
         scores = []
         try:
@@ -139,16 +138,15 @@ class StockfishLabeller(Labeller):
             for fen, board, actions in positions:
                 moves = [ACTION_MOVES[action] for action in actions.tolist()]
                 names = [ACTIONS[action] for action in actions.tolist()]
-                found = self._from_tables(board, moves) or self._searched(engine, fen, names, advice.get(fen, Advice()))
+                found = self._from_tables(board, moves) or self._searched(engine, fen, names, known.get(fen))
                 scores.append(with_ending_scores(board, moves, found))
         except EngineError:
             self.close()
         return scores
 
-    def _searched(self, engine: Engine, fen: str, moves: Sequence[str], advice: Advice) -> list[int]:
-        if not advice.known:
-            return score_moves(engine, f"fen {fen}", moves, self._search, self._timeout, advice.shortlist)
-        return with_known(moves, score_moves(engine, f"fen {fen}", moves, _SHALLOW, self._timeout), advice.known)
+    def _searched(self, engine: Engine, fen: str, moves: Sequence[str], known: Mapping[str, int] | None) -> list[int]:
+        scores = score_moves(engine, f"fen {fen}", moves, _SHALLOW if known else self._search, self._timeout)
+        return with_known(moves, scores, known) if known else scores
 
     def _from_tables(self, board: chess.Board, moves: list[chess.Move]) -> list[int] | None:
         """A shallow search sees no mate against a bare king, and so cannot tell progress from dithering."""

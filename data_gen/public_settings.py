@@ -26,7 +26,8 @@ def public_settings(job: Job) -> Job:
         exclude=tuple(map(_public_name, job.exclude)),
         syzygy=job.syzygy and _public_name(job.syzygy),
         contents=_by_file_name(job.contents),
-        teacher=job.teacher and _public_teacher(job.teacher),
+        teacher=job.teacher and _public_player(job.teacher),
+        student=job.student and _public_player(job.student),
     )
 
 
@@ -47,10 +48,10 @@ def _by_file_name(hashes: Mapping[str, str]) -> dict[str, str]:
     return named
 
 
-def _public_teacher(teacher: Mapping[str, Any]) -> dict[str, Any]:
-    name, options = split_spec(teacher["name"])
+def _public_player(player: Mapping[str, Any]) -> dict[str, Any]:
+    name, options = split_spec(player["name"])
     listed = ",".join(f"{key}={value}" for key, value in _without_folders(options).items())
-    return _without_folders(teacher) | {"name": f"{_public_name(name)}:{listed}".removesuffix(":")}
+    return _without_folders(player) | {"name": f"{_public_name(name)}:{listed}".removesuffix(":")}
 
 
 def _without_folders(value: Any) -> Any:

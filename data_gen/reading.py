@@ -76,9 +76,8 @@ class Reader:
             self.read(self._state.owed)
 
     def _divided(self) -> list[Piece]:
-        # The first release read all its input as one piece, and stored no division.
-        as_one = self._job.sources[0].kind == "bag" or (has_begun(self._folder) and not self._folder.exists(_PIECES))
-        pieces = [whole(self._job.sources)] if as_one else divide(self._job.sources)
+        sources = self._job.sources
+        pieces = [whole(sources)] if sources[0].kind == "bag" else divide(sources)
         self._folder.write(_PIECES, msgspec.json.encode(pieces))
         return pieces
 

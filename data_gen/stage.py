@@ -39,6 +39,11 @@ class Stage(abc.ABC):
     def needs_engine(self) -> bool:
         return False
 
+    @property
+    def needs_cpu_workers(self) -> bool:
+        """Whether the driver, which may have an accelerator, could write other records than they would."""
+        return False
+
     @classmethod
     def unit_name(cls, unit: int) -> str:
         return f"{WORK}/{cls.subfolder}/{unit}"

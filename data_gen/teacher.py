@@ -14,7 +14,7 @@ from oneply.board.tokens import ACTIONS, Boards, decode_fen, encode_moves
 from oneply.board.values import to_scores, values_to_scores
 from oneply.core.errors import OneplyError
 from oneply.data_gen.job import Teacher
-from oneply.data_gen.labeller import ATTEMPTS, Advice, Labeller, StockfishLabeller, with_known
+from oneply.data_gen.labeller import ATTEMPTS, Known, Labeller, StockfishLabeller, with_known
 from oneply.datasets.positions import Positions
 from oneply.engines.engine import EngineError
 from oneply.engines.stockfish import Search
@@ -26,16 +26,42 @@ from oneply.play.spec import load_player, split_spec
 
 def describe_teacher(spec: str) -> Teacher:
     """Its settings, and a model's `weights_sha256`. A player without values is refused."""
-    name, _ = split_spec(spec)
-    is_built_in = name in ("default", "human") or name.lower() in ("random", "stockfish", "uci")
-    if os.path.exists(path := os.path.expanduser(name)) and not is_built_in:  # Workers start in other folders.
-        spec = os.path.abspath(path) + spec.strip().removeprefix(name)
-    with load_player(spec) as player:
+    with load_player(_for_workers(spec)) as player:
         if isinstance(player, EnginePlayer):
             player.every_score(chess.Board())
         elif not isinstance(player, NetworkPlayer) or player.model.config.target == "behavioral_cloning":
             raise OneplyError(f"{spec} gives no values, and so cannot teach. Name a value model or an engine.")
         return player.describe()
+
+
+def describe_student(spec: str) -> Teacher:
+    with load_player(_for_workers(spec)) as player:
+        if not isinstance(player, NetworkPlayer):
+            raise OneplyError(f"{spec} is no model, and so cannot be a student. Name one, such as default.")
+        return player.describe()
+
+
+def _for_workers(spec: str) -> str:
+    """They start in other folders."""
+    name, _ = split_spec(spec)
+    path = os.path.expanduser(name)
+    is_built_in = name in ("default", "human") or name.lower() in ("random", "stockfish", "uci")
+    if is_built_in or not os.path.exists(path):
+        return spec
+    return os.path.abspath(path) + spec.strip().removeprefix(name)
+
+
+def load_described(described: Teacher, role: str) -> Player:
+    """On a worker, which may find something else under that name."""
+    player = load_player(described["name"])
+    found = player.describe()
+    if _identity(found) != _identity(described):
+        player.close()
+        raise OneplyError(
+            f"A worker finds {teacher_name(found)}, but this job's {role} is {teacher_name(described)}. "
+            f"Give every worker the same {role}."
+        )
+    return player
 
 
 def teacher_name(teacher: Teacher) -> str:
@@ -58,8 +84,8 @@ def labeller_for(source: Search | Teacher, stockfish: str | None, engine: str, s
 
 
 class PlayerLabeller(Labeller):
-    def __init__(self, teacher: Teacher, syzygy: str | None, load: Callable[[str], Player] = load_player) -> None:
-        self._teacher, self._syzygy, self._load = teacher, syzygy, load
+    def __init__(self, teacher: Teacher, syzygy: str | None) -> None:
+        self._teacher, self._syzygy = teacher, syzygy
         self._opened: tuple[Player, Tablebase | None] | None = None
         self._stack = contextlib.ExitStack()
 
@@ -67,7 +93,7 @@ class PlayerLabeller(Labeller):
         self,
         boards: Boards,
         between_batches: Callable[[], None] = lambda: None,
-        advice: Mapping[str, Advice] | None = None,
+        known: Known | None = None,
     ) -> tuple[Positions, list[str]]:
         player, tablebase = self._open()
         kept, actions, scores, failed = [], [], [], []
@@ -83,8 +109,8 @@ class PlayerLabeller(Labeller):
                 legal = encode_moves(moves)
                 if tablebase and chess.popcount(board.occupied) <= tablebase.most_pieces:
                     found = tablebase.scores(board, moves) or found
-                if known := (advice or {}).get(fen, Advice()).known:
-                    found = with_known([ACTIONS[action] for action in legal], found, known)
+                if known and fen in known:
+                    found = with_known([ACTIONS[action] for action in legal], found, known[fen])
                 kept.append(row)
                 actions.append(np.sort(legal))
                 scores.append(np.array(with_ending_scores(board, moves, found), np.int16)[np.argsort(legal)])
@@ -95,12 +121,7 @@ class PlayerLabeller(Labeller):
 
     def _open(self) -> tuple[Player, Tablebase | None]:
         if not self._opened:
-            player = self._stack.enter_context(self._load(self._teacher["name"]))
-            if _identity(found := player.describe()) != _identity(self._teacher):
-                raise OneplyError(
-                    f"A worker finds {teacher_name(found)}, but this job labels with {teacher_name(self._teacher)}. "
-                    "Give every worker the same teacher."
-                )
+            player = self._stack.enter_context(load_described(self._teacher, "teacher"))
             tablebase = self._stack.enter_context(contextlib.closing(Tablebase(self._syzygy))) if self._syzygy else None
             self._opened = player, tablebase
         return self._opened

@@ -18,13 +18,14 @@ import msgspec
 import numpy as np
 
 from oneply.core.errors import OneplyError
+from oneply.core.processes import starting_processes
 from oneply.datasets.dataset import Part
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
 from oneply.model.config import ModelConfig
 from oneply.train.config import Recipe
 from oneply.train.examples import Batch, make_batch, mirrored_safely, reduce_to_target
-from oneply.train.input_workers import in_processes, starting_workers
+from oneply.train.input_workers import in_processes
 
 MAX_LANES = 128
 _WINDOW = 4096
@@ -100,7 +101,7 @@ class Pipeline:
         batches = steps.map(lambda step: self._batch(*step, microbatches=microbatches))
         iterator = iter(grain.experimental.ThreadPrefetchIterDataset(batches, prefetch_buffer_size=_BATCHES_AHEAD))
         try:
-            with starting_workers() if workers else contextlib.nullcontext():
+            with starting_processes() if workers else contextlib.nullcontext():
                 first = next(iterator)
             yield itertools.chain([first], iterator)
         finally:

@@ -114,7 +114,7 @@ class ModelFolder:
 
     place: Place
     key: str  # Of the method's record in the model's provenance.
-    work_prefix: str  # What the paths of an unfinished round start with.
+    own_paths: Sequence[str]  # What those of its other files start with. The first is for unfinished work.
     init_from: Location | None
     preset: str | None  # Once the work is continued, these two include what earlier calls chose.
     overrides: Mapping[str, Any]
@@ -124,7 +124,7 @@ class ModelFolder:
     def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
         path = self.place / MODEL
         if not path.exists():
-            claim.require_unused(MODEL, self.work_prefix)
+            claim.require_unused(MODEL, *self.own_paths)
             if self._first_call.exists():
                 begun, init_from = msgspec.json.decode(self._first_call.read_bytes(), type=tuple[_Begun, str | None])
                 self.init_from = self.init_from or init_from
@@ -150,7 +150,7 @@ class ModelFolder:
     @property
     def _first_call(self) -> Place:
         """Holds what was asked for, until there is a model to record it."""
-        return self.place / f"{self.work_prefix}settings.json"
+        return self.place / f"{self.own_paths[0]}settings.json"
 
     def note_begun(self) -> None:
         if not (self.place / MODEL).exists():

@@ -34,7 +34,7 @@ class TrainingData:
         if not self.examples:
             raise OneplyError("There are no positions to train on. Name a dataset or a .bag file that has some.")
         self.is_remote = not all(is_local(data.location) or is_on_hub(data.location) for data in self._all)
-        # Self-play, `distil` and `personalise` make datasets without settings, and score the result themselves.
+        # Self-play and `personalise` make datasets without settings, and score the result themselves.
         self.is_from_user = any(not data.manifest or data.manifest.settings for data in self._all)
         self.moves_each = float(self.parts[0].read(0, _SAMPLE).counts.mean())
         if self.moves_each < 2 and not model.one_move_an_example:

@@ -12,7 +12,7 @@ from oneply.core.progress import progress
 from oneply.data_gen.runners.processes import run_in_processes
 from oneply.data_gen.runners.slurm import Slurm, require_slurm, run_on_slurm
 from oneply.data_gen.runners.task import ERRORS, Task, explained
-from oneply.data_gen.stage import FEW_UNITS, Stage
+from oneply.data_gen.stage import FEW_UNITS, AbandonedError, Stage
 from oneply.datasets.shards import DamagedShardError
 from oneply.storage.places import store_options
 
@@ -41,6 +41,8 @@ class Runner:
             require_slurm()
         self.uses_beam = bool(self._pipelines)
         self.is_local = not (self._pipelines or slurm)
+        self.cores = self._workers * (slurm.jobs if slurm else 1)  # Beam does not say, so there it is this machine's.
+        self.cancelled = threading.Event()  # With it another thread stops work on this machine.
 
     def __enter__(self) -> Self:
         return self
@@ -54,11 +56,26 @@ class Runner:
         if not (pending := stage.pending()):
             return
         with _showing_progress(stage, len(pending)):
-            has_one_worker = self.is_local and min(self._workers, len(pending)) == 1
-            if in_this_process or has_one_worker or (len(pending) <= FEW_UNITS and not stage.needs_engine):
-                _run_here(stage, pending)
+            if in_this_process or self._is_sooner_here(stage, len(pending)):
+                self._run_here(stage, pending)
             else:
                 self._run_on_workers(stage, pending)
+
+    def _is_sooner_here(self, stage: Stage, units: int) -> bool:
+        if stage.needs_cpu_workers:
+            return False
+        has_one_worker = self.is_local and min(self._workers, units) == 1
+        return has_one_worker or (units <= FEW_UNITS and not stage.needs_engine)
+
+    def _run_here(self, stage: Stage, units: Sequence[int]) -> None:
+        with contextlib.closing(stage):
+            try:
+                for unit in units:
+                    if self.cancelled.is_set():
+                        raise AbandonedError
+                    stage.run(unit)
+            except DamagedShardError as error:
+                raise stage.folder.discard(error) from None
 
     def _run_on_workers(self, stage: Stage, pending: list[int]) -> None:
         stage.folder.delete(ERRORS)
@@ -69,7 +86,7 @@ class Runner:
             elif self._slurm:
                 run_on_slurm(task, pending, self._slurm, self._workers)
             else:
-                run_in_processes(task, pending, min(self._workers, len(pending)))
+                run_in_processes(task, pending, min(self._workers, len(pending)), self.cancelled)
         except Exception as error:
             failure = error
         if not (missing := stage.pending()):
@@ -79,21 +96,12 @@ class Runner:
         if failure:
             raise explained(stage, failure) from failure
         if self.is_local:  # The workers could not even write down their error, so meet it here.
-            _run_here(stage, missing)
+            self._run_here(stage, missing)
             return
         raise OneplyError(
             f"{stage.title} ended with {len(missing)} units missing from {stage.folder.root}. "
             "Check that the workers see that folder and can write to it, and repeat the command."
         )
-
-
-def _run_here(stage: Stage, units: Sequence[int]) -> None:
-    with contextlib.closing(stage):
-        try:
-            for unit in units:
-                stage.run(unit)
-        except DamagedShardError as error:
-            raise stage.folder.discard(error) from None
 
 
 @contextlib.contextmanager

@@ -24,9 +24,10 @@ from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
 from oneply.data_gen.deduplicate import store_excluded
+from oneply.data_gen.definition import define_job
 from oneply.data_gen.extract import Extract, positions_to_label
 from oneply.data_gen.folder import WORK, Folder
-from oneply.data_gen.generate import define_job, extract_positions, remove_duplicates
+from oneply.data_gen.gathering import gather_positions, remove_duplicates
 from oneply.data_gen.job import Filters
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sources import find_sources, read_entries
@@ -126,14 +127,14 @@ def _measure(games: Path, out: Path) -> dict[str, float]:
     job, folder, runner = define_job(games, "fast", None, None, Filters()), Folder(str(out)), Runner()
     store_excluded(folder, Exclusions())
     started, cpu = time.perf_counter(), _cpu_seconds()
-    chunks, _ = extract_positions(msgspec.structs.replace(job, search=None), positions_to_label, folder, runner)
-    buckets = remove_duplicates(job, chunks, metered := MeteredFolder(folder.root), runner)
+    gathered = gather_positions(msgspec.structs.replace(job, search=None), positions_to_label, folder, runner)
+    buckets = remove_duplicates(job, gathered, metered := MeteredFolder(folder.root), runner)
     seconds, cpu = time.perf_counter() - started, _cpu_seconds() - cpu
-    accepted, stored = sum(chunk.notes["games"] for chunk in chunks), files_under(f"{out}/{WORK}/{Extract.subfolder}")
+    accepted, stored = gathered.total("games"), files_under(f"{out}/{WORK}/{Extract.subfolder}")
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return {
         "games": accepted,
-        "positions_extracted": sum(chunk.positions for chunk in chunks),
+        "positions_extracted": sum(chunk.positions for chunk in gathered.files.values()),
         "positions_distinct": sum(bucket.positions for bucket in buckets),
         "seconds": seconds,
         "cpu_seconds": cpu,

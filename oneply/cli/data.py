@@ -13,16 +13,32 @@ from oneply.data_gen.job import Filters, LabelPreset
 from oneply.datasets.dataset import Data, Split, describe_data
 
 BeamOptions = Annotated[list[str] | None, Parameter(show=False, allow_leading_hyphen=True)]
+Workers = Annotated[
+    int | None,
+    Parameter(help="Processes on this machine, by default one a core. With --slurm those in each job, by default one."),
+]
+OnSlurm = Annotated[bool, Parameter(help="Label in Slurm jobs, and wait for them here.")]
+Partition = Annotated[str | None, Parameter(help="Slurm's partition for them.")]
+Jobs = Annotated[int, Parameter(help="How many to keep running.")]
+TimeLimit = Annotated[str, Parameter(help="Of each, as sbatch takes it. One that runs out is replaced.")]
 
-DETAILS = ("settings", "failed_positions", "excluded", "format_version")
+DETAILS = ("settings", "failed_positions", "excluded", "read", "format_version")
 
 
 def with_beam_options(arguments: list[str]) -> list[str]:
     """Turns what follows `--` in a Beam job's command into values of a hidden flag."""
-    if (arguments[:1] != ["generate"] and arguments[:2] != ["human", "prepare"]) or "--" not in arguments:
+    is_a_job = arguments[:1] in (["generate"], ["distil"]) or arguments[:2] == ["human", "prepare"]
+    if not is_a_job or "--" not in arguments:
         return arguments
     split = arguments.index("--")
     return [*arguments[:split], *(f"--beam-option={option}" for option in arguments[split + 1 :])]
+
+
+def slurm_jobs(is_asked_for: bool, partition: str | None, jobs: int, time_limit: str) -> "oneply.Slurm | None":
+    described = oneply.Slurm(partition, jobs, time_limit)
+    if described != oneply.Slurm() and not is_asked_for:
+        raise OneplyError("--partition, --jobs and --time-limit describe Slurm jobs. Add --slurm.")
+    return described if is_asked_for else None
 
 
 def generate(
@@ -31,6 +47,8 @@ def generate(
     labels: LabelPreset | None = None,
     depth: int | None = None,
     teacher: str | None = None,
+    student: str | None = None,
+    positions: int | None = None,
     max_games: int | None = None,
     min_rating: int | None = None,
     max_rating: int | None = None,
@@ -39,12 +57,12 @@ def generate(
     sharp: bool = False,
     exclude: list[str] | None = None,
     syzygy: str | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     stockfish: str | None = None,
-    slurm: bool = False,
-    partition: str | None = None,
-    jobs: int = defaults.SLURM_JOBS,
-    time_limit: str = defaults.SLURM_TIME_LIMIT,
+    slurm: OnSlurm = False,
+    partition: Partition = None,
+    jobs: Jobs = defaults.SLURM_JOBS,
+    time_limit: TimeLimit = defaults.SLURM_TIME_LIMIT,
     dry_run: bool = False,
     beam_option: BeamOptions = None,
     json: Json = False,
@@ -57,6 +75,8 @@ def generate(
         labels: How hard Stockfish looks. By default standard.
         depth: A MultiPV depth of your own, in place of --labels.
         teacher: A player whose values are the labels, in place of --labels: a model or an engine.
+        student: A model, some of whose games against itself are labelled too. It needs --positions.
+        positions: Choose about this many, from the input, the student's games and endgames.
         max_games: Stop after this many accepted games.
         min_rating: Both players must have at least this.
         max_rating: Both players must have at most this.
@@ -65,17 +85,11 @@ def generate(
         sharp: Keep only the positions of a game from which the mover soon won material or mated.
         exclude: Keep the positions of this dataset or input out. May be repeated.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
-        workers: Processes on this machine, by default one a core. With --slurm those in each job, by default one.
         stockfish: The engine's path, on the workers.
-        slurm: Do the work in Slurm jobs, and wait for them here.
-        partition: Slurm's partition for them.
-        jobs: How many to keep running.
-        time_limit: Of each, as sbatch takes it. One that runs out is replaced.
         dry_run: Estimate the job's size and cost, and write nothing.
     """
     filters = Filters(min_rating, max_rating, tuple(speed or ()), not no_bots)
-    if (on_slurm := oneply.Slurm(partition, jobs, time_limit)) != oneply.Slurm() and not slurm:
-        raise OneplyError("--partition, --jobs and --time-limit describe Slurm jobs. Add --slurm.")
+    on_slurm = slurm_jobs(slurm, partition, jobs, time_limit)
     if dry_run:
         from oneply.data_gen.estimate import estimate_job
 
@@ -85,6 +99,8 @@ def generate(
                 labels=labels,
                 depth=depth,
                 teacher=teacher,
+                student=student,
+                positions=positions,
                 max_games=max_games,
                 filters=filters,
                 sharp=sharp,
@@ -102,6 +118,8 @@ def generate(
         labels=labels,
         depth=depth,
         teacher=teacher,
+        student=student,
+        positions=positions,
         max_games=max_games,
         filters=filters,
         sharp=sharp,
@@ -110,7 +128,7 @@ def generate(
         workers=workers,
         stockfish=stockfish,
         beam_options=beam_option or (),
-        slurm=on_slurm if slurm else None,
+        slurm=on_slurm,
     )
     report(describe_data(Data.of(out, manifest)), json, hide=DETAILS)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oneply
+from oneply.cli.data import BeamOptions, Jobs, OnSlurm, Partition, TimeLimit, Workers, slurm_jobs
 from oneply.cli.output import Json, plain, print_json, print_table, report, say
 from oneply.core import defaults
 from oneply.core.errors import OneplyError, UnfinishedError
@@ -98,13 +99,18 @@ def distil(
     syzygy: str | None = None,
     overrides: Overrides = None,
     stockfish: str | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
+    slurm: OnSlurm = False,
+    partition: Partition = None,
+    jobs: Jobs = defaults.SLURM_JOBS,
+    time_limit: TimeLimit = defaults.SLURM_TIME_LIMIT,
     labelled: list[str] | None = None,
     label_only: bool = False,
     lookahead: bool = False,
+    beam_option: BeamOptions = None,
     json: Json = False,
 ) -> None:
-    """Improve a model in rounds: choose fresh positions, label them, train, and score.
+    """Improve a model in rounds of `generate --student` and `train`. Options after `--` go to Beam.
 
     Args:
         inputs: Games, positions or puzzles: files, folders or patterns.
@@ -118,7 +124,6 @@ def distil(
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         overrides: One setting, such as recipe.batch_size=256. May be repeated.
         stockfish: The program to label with.
-        workers: The processes that label. By default one for each core.
         labelled: A dataset that one round trains on as well. May be repeated.
         label_only: Spend all the time on the next round's labels. The next call trains on them.
         lookahead: For a GPU. The model also labels positions itself, by looking two plies ahead.
@@ -137,6 +142,8 @@ def distil(
         settings=parse_overrides(overrides),
         stockfish=stockfish,
         workers=workers,
+        beam_options=beam_option or (),
+        slurm=slurm_jobs(slurm, partition, jobs, time_limit),
         labelled=labelled or (),
         label_only=label_only,
         lookahead=lookahead,
@@ -147,6 +154,7 @@ def distil(
     if label_only:
         say(f"The labels are in {result.labels}. To train on them, repeat the command without --label-only.")
         return
+    comparable = [each for each in result.rounds if each.held_out == result.rounds[-1].held_out]
     rows = [
         (
             str(each.round),
@@ -156,9 +164,11 @@ def distil(
             each.regret,
             percent(each.puzzle_moves),
         )
-        for each in result.rounds
+        for each in comparable
     ]
     print_table(["Round", "Minutes", "Labelled", "Trained on", "Regret", "Puzzle moves"], rows)
+    if len(comparable) < len(result.rounds):
+        say("\nThe other rounds were scored on other held-out positions. --json shows them too.")
     say(f"\nThe model is {result.model}.")
 
 

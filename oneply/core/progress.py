@@ -1,7 +1,8 @@
-"""Progress on stderr: a bar in a terminal, and a line every few seconds in a log."""
+"""Progress on stderr: a bar in a terminal, and a line every few seconds in a log or from another thread."""
 
 import contextlib
 import datetime
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -46,7 +47,7 @@ class Bar:
             fields.append(f"{duration(max(self._total - done, 0) * seconds_each)} left")
         status = "  ".join(filter(None, fields))
         self._display.update(self._task, completed=done, status=status)
-        if not console.is_terminal and now - self._printed >= _SECONDS_BETWEEN_LINES:
+        if not self._display.live.is_started and now - self._printed >= _SECONDS_BETWEEN_LINES:
             self._printed = now
             console.print(f"{self._title}  {status}")
 
@@ -59,5 +60,6 @@ def progress(title: str, total: float | None, *, done: float = 0) -> Iterator[Ba
         rich.progress.TextColumn("{task.fields[status]}", markup=False),
     )
     display = rich.progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    with display if console.is_terminal else contextlib.nullcontext():
+    is_drawn = console.is_terminal and threading.current_thread() is threading.main_thread()
+    with display if is_drawn else contextlib.nullcontext():
         yield Bar(harmless(without_secrets(title)), total, done, display)

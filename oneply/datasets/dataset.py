@@ -41,6 +41,17 @@ class ShardEntry(msgspec.Struct, frozen=True):
     sha256: str
 
 
+class Bookmark(msgspec.Struct, frozen=True):
+    """How far an input has been read."""
+
+    name: str
+    entries: int = 0  # Games, puzzles or lines, in this pass.
+    passes: int = 0
+
+
+Bookmarks = dict[str, Bookmark]  # By a hash of the file's start, which is the same wherever the file is kept.
+
+
 class Manifest(msgspec.Struct, frozen=True):
     """What a finished dataset holds and how it was made."""
 
@@ -56,6 +67,8 @@ class Manifest(msgspec.Struct, frozen=True):
     shards: list[ShardEntry]
     kind: Kind = "action_values"
     excluded: list[Exclusion] = []
+    origins: dict[str, int] = {}  # With `--positions`: how many came from games, puzzles, own games and endgames.
+    read: Bookmarks = {}  # With `--positions`: where it stopped.
 
 
 class Part(Protocol):

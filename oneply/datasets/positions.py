@@ -23,6 +23,7 @@ class Positions:
     scores: Int16[np.ndarray, " action_values"]
     context: Int16[np.ndarray, "positions fields"] | None = None  # Of people's moves: see `oneply.board.context`.
     visits: Int16[np.ndarray, " action_values"] | None = None  # Of the search that chose a move in self-play.
+    origins: UInt8[np.ndarray, " positions"] | None = None  # Until they are labelled: see `oneply.data_gen.selection`.
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, np.ndarray]) -> Self:
@@ -90,7 +91,8 @@ class Positions:
         owners = np.repeat(group, self.counts)
         _, kept = np.unique(owners << 16 | self.actions, return_index=True)
         counts = np.bincount(owners[kept], minlength=len(first)).astype(np.uint8)
-        return type(self)(self.boards[first], counts, self.actions[kept], self.scores[kept])
+        origins = None if self.origins is None else self.origins[first]
+        return type(self)(self.boards[first], counts, self.actions[kept], self.scores[kept], origins=origins)
 
 
 def in_blocks(parts: Iterable[Positions], size: int) -> Iterator[Positions]:

@@ -1,42 +1,41 @@
 """The positions on which every round's model is scored."""
 
-import concurrent.futures
 import contextlib
-from collections.abc import Sequence
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-import numpy as np
+from oneply.board.pgn import RawGame, UnusableGameError
+from oneply.board.tokens import Snapshot, decode_fen, encode_snapshots
+from oneply.data_gen.extract import Extracted, entry_positions, positions_to_label
+from oneply.data_gen.job import Filters, Job, Source
+from oneply.data_gen.selection.taking import FILES_AT_ONCE
+from oneply.data_gen.sources import read_entries
+from oneply.datasets.entries import Entry, PuzzleRow
 
-from oneply.data_gen.job import Source
-from oneply.data_gen.labeller import BATCH
-from oneply.datasets.dataset import add_shard, finish_dataset
-from oneply.datasets.positions import Positions
-from oneply.distil.sampler import held_out_samples
-from oneply.distil.samples import Kind, Sample
-from oneply.distil.teacher import Teacher, TeacherSettings
-from oneply.engines.stockfish import Search
-from oneply.storage.places import Place
+_OPENING_PLIES = 16  # They stay free for training.
+_STRIDE = 3
 
 
-def label_held_out(
-    inputs: dict[Kind, list[Source]], count: int, settings: TeacherSettings, workers: int, folder: Place
-) -> dict[Kind, Positions]:
-    """Up to `count` of each kind that has any. They are also written to `folder`, as a dataset's test split."""
+def held_out_fens(sources: Sequence[Source], count: int) -> list[str]:
+    """Up to `count`, from the first held-out games or puzzles of each file in turn."""
+    return list(map(decode_fen, encode_snapshots(list(itertools.islice(_held_out(sources), count)))))
 
-    def label(samples: Sequence[Sample]) -> Positions:
-        with contextlib.closing(Teacher(settings)) as teacher:
-            return teacher.label(samples).positions
 
-    held_out = {}
-    workers = workers if isinstance(settings.source, Search) else 1  # Each thread would load the teacher.
-    with concurrent.futures.ThreadPoolExecutor(workers) as pool:
-        for kind, files in inputs.items():
-            samples = held_out_samples(files, count)
-            # In whole batches, so that the labels do not depend on the number of workers.
-            size = BATCH * (len(samples) // (BATCH * workers) + 1)
-            parts = pool.map(label, [samples[start : start + size] for start in range(0, len(samples), size)])
-            if len(positions := Positions.concatenate(list(parts))):
-                held_out[kind] = positions
-    for kind, positions in held_out.items():
-        add_shard(folder, f"test-{kind}.shard", positions, np.random.default_rng(0))
-    finish_dataset(folder, [f"test-{kind}.shard" for kind in held_out], "action_values", 0, settings.engine)
-    return held_out
+def _held_out(sources: Sequence[Source]) -> Iterator[Snapshot]:
+    for start in range(0, len(sources), FILES_AT_ONCE):
+        files = [read_entries(source, Filters(), Counter()) for source in sources[start : start + FILES_AT_ONCE]]
+        for entry in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*files))):
+            with contextlib.suppress(UnusableGameError):  # The rounds' jobs count them.
+                found = entry_positions(entry)
+                yield from _to_score(entry, found.snapshots) if found.held_out else ()
+
+
+def _to_score(entry: Entry, snapshots: list[Snapshot]) -> list[Snapshot]:
+    if isinstance(entry, PuzzleRow):
+        return snapshots[1::2]  # Where the solver moves.
+    return snapshots[_OPENING_PLIES::_STRIDE] if isinstance(entry, RawGame) else snapshots
+
+
+def into_test_split(entry: Entry, job: Job) -> Extracted:
+    return positions_to_label(entry, job)._replace(held_out=True)

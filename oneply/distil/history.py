@@ -3,8 +3,7 @@
 import msgspec
 
 from oneply.core.settings import convert_stored
-from oneply.datasets.dataset import Data
-from oneply.distil.inputs import Bookmarks
+from oneply.datasets.dataset import Bookmarks, Data
 from oneply.model.model import Model
 
 KEY = "distil"
@@ -36,6 +35,7 @@ class RoundRecord(msgspec.Struct, frozen=True):
     training: dict[str, float | bool | None] = {}  # The report of `train`, with its median speed and utilisation.
     labels: str | None = None  # The preset.
     given: list[GivenData] = []
+    held_out: str | None = None  # A fingerprint of the positions and labels that it was scored on.
 
 
 class History(msgspec.Struct):
@@ -43,6 +43,12 @@ class History(msgspec.Struct):
     read: Bookmarks = {}
     datasets: list[str] = []  # The fingerprints of the `--labelled` ones that it has been trained on.
     was_trained: bool = False  # Before its first round.
+    inherited: int = 0  # How many of the rounds are those of the model that it started from.
+    held_out_positions: int | None = None  # That were asked for, of each kind.
+
+    @property
+    def own_rounds(self) -> list[RoundRecord]:
+        return self.rounds[self.inherited :]
 
 
 def history_of(model: Model, where: object) -> History:

@@ -1,6 +1,5 @@
-"""`distil`. Its folder holds `model.oneply`, and under `work` the labels and the run of the latest round."""
+"""`distil`. Its folder holds `model.oneply`, each round's `labels`, the `held-out` positions and unfinished `work`."""
 
-import contextlib
 import dataclasses
 import functools
 import math
@@ -13,36 +12,31 @@ import msgspec
 from oneply.board.endgames import conversion_hashes
 from oneply.board.tokens import identity_hashes
 from oneply.core import defaults
-from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import console
 from oneply.core.wording import percent
+from oneply.data_gen.definition import define_job
 from oneply.data_gen.exclusions import read_exclusions
-from oneply.data_gen.job import LabelPreset
-from oneply.data_gen.sources import find_sources
+from oneply.data_gen.job import Filters, LabelPreset
+from oneply.data_gen.runners.slurm import Slurm
 from oneply.datasets.dataset import MANIFEST, Data, open_data
-from oneply.datasets.exclusions import Exclusions
-from oneply.distil.held_out import label_held_out
 from oneply.distil.history import KEY, GivenData, History, RoundRecord, history_of
 from oneply.distil.labelling import Labelling
 from oneply.distil.lookahead.feed import PARTS, LookaheadFeed
-from oneply.distil.sampler import usable_inputs
-from oneply.distil.teacher import choose_teacher
 from oneply.eval.metrics import measure
 from oneply.model.kept_out import guarded_by
 from oneply.model.model import Model
 from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.storage.files import appendable
-from oneply.storage.places import Location, Locations, Place, locate, names_of, writing
+from oneply.storage.places import Location, Locations, Place, locate, names_of
 from oneply.train.config import TrainConfig, merged, overridden
 from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
 from oneply.train.start import resolve_start
 from oneply.train.training_log import median_rates
 
-_WORK = "work/round-"  # What the path of all work in progress starts with.
-_MOST_WORKERS = 4096
+_WORK, _LABELS, _HELD_OUT = "work", "labels", "held-out"
 _MOST_EPOCHS = 2  # Four overfit.
 # Of a call's first round. Later ones follow the measured speeds.
 _CPU_LABELLING_SHARE, _ACCELERATOR_LABELLING_SHARE = 0.68, 0.9
@@ -62,10 +56,10 @@ _HELD_OUT_A_MINUTE, _MOST_HELD_OUT = 60, 1500
 
 @dataclasses.dataclass(frozen=True)
 class DistilResult:
-    rounds: list[RoundRecord]  # All that the model has had, in this call or before.
+    rounds: list[RoundRecord]  # Of this call and earlier ones, without those of the model that it started from.
     model: str  # There is no such file before the first round has been trained.
     labels: str  # The dataset of the latest round's labels.
-    held_out: str  # The dataset on which the rounds are scored.
+    held_out: str | None  # The dataset of held-out games on which the rounds are scored, or else that of puzzles.
 
 
 def distil_model(
@@ -83,6 +77,8 @@ def distil_model(
     settings: Mapping[str, Any] | None = None,
     stockfish: str | None = None,
     workers: int | None = None,
+    beam_options: Sequence[str] = (),
+    slurm: Slurm | None = None,
     labelled: Locations = (),
     label_only: bool = False,
     lookahead: bool = False,
@@ -102,7 +98,9 @@ def distil_model(
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         settings: Overrides of the preset, such as `{"recipe.batch_size": 256}`.
         stockfish: The program to label with.
-        workers: The processes that label. By default one for each core.
+        workers: The processes that label, as for `generate`.
+        beam_options: Beam's flags, to label on a cluster. Its workers must see `out`.
+        slurm: Label in Slurm jobs, whose nodes must see `out`.
         labelled: Datasets that one round trains on as well.
         label_only: Whether to spend all the time on the next round's labels, and leave training to a later call.
         lookahead: Whether the model also labels positions itself, by looking two plies ahead. It is for a GPU.
@@ -115,21 +113,27 @@ def distil_model(
         print(result.rounds[-1].regret)
     """
     require_positive(minutes=minutes, round_minutes=round_minutes)
-    require_positive(_MOST_WORKERS, workers=workers)
     folder = locate(appendable(out, "--out"))
     schedule = _Schedule(time.monotonic() + 60 * minutes, 60 * min(minutes, round_minutes), label_only)
-    chosen = choose_teacher(labels, teacher, stockfish, syzygy, 60 * minutes * (workers or usable_cores()))
+    labels = labels or (None if teacher else defaults.DISTIL_LABELS)
+    job = define_job(inputs, labels, None, None, Filters(), syzygy=syzygy, teacher=teacher)
+    if job.brings_labels:
+        raise OneplyError(
+            f"{job.sources[0].location} is labelled already. Give it to `oneply generate`, and train on that."
+        )
     exclusions = read_exclusions(exclude)
-    labelling = Labelling(usable_inputs(find_sources(inputs)), chosen, exclusions, workers or usable_cores())
+    labelling = Labelling(job, folder / _WORK, stockfish, beam_options, workers, slurm, exclusions)
+    is_local = labelling.runner().is_local
     datasets = [open_data(name) for name in names_of(labelled)]
     for data in datasets:
         data.require_action_values("`distil`")
 
-    asked = ModelFolder(folder, KEY, _WORK, init_from, preset, settings or {})
-    method = _Distillation(folder, labelling, datasets, schedule, asked, lookahead)
+    own_paths = (f"{_WORK}/", f"{_LABELS}/round-", f"{_HELD_OUT}/")
+    asked = ModelFolder(folder, KEY, own_paths, init_from, preset, settings or {})
+    method = _Distillation(folder, labelling, datasets, schedule, asked, lookahead, is_local and not on_cpu())
     run_rounds(asked, method, exclusions)
-    held_out = _work(folder, "held-out")
-    return DistilResult(method.history.rounds, str(folder / MODEL), str(method.home / "labels"), str(held_out))
+    held_out = next((data.location for _, data in sorted(method.held_out.items())), None)
+    return DistilResult(method.history.own_rounds, str(folder / MODEL), str(method.labels), held_out)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,13 +157,15 @@ class _Distillation:
     schedule: _Schedule
     asked: ModelFolder
     lookahead: bool
+    has_idle_cores: bool  # For labelling, while an accelerator trains.
     is_finished: bool = False
     _measured_share: float | None = None
 
     def start(self, model: Model | None) -> Model:
         self.history = history_of(model, self.folder / MODEL) if model else History()
         if model and not (self.folder / MODEL).exists():
-            self.history.was_trained = True
+            self.history.was_trained, self.history.inherited = True, len(self.history.rounds)
+            self.history.held_out_positions = None
         asked = self.asked
         start = resolve_start(
             parent=model,
@@ -177,68 +183,62 @@ class _Distillation:
         model = start.parent or Model.untrained(network, self._config.recipe.seed)
         self._inherited = model.provenance
 
-        labelling, named = self.labelling, self.labelling.exclusions
-        guarded = Exclusions.union([named, guarded_by(model)])
-        _keep_to_exclusions(self.folder, guarded.fingerprint)
-        count = min(round(_HELD_OUT_A_MINUTE * self.schedule.round_seconds / 60), _MOST_HELD_OUT)
-        self._held_out = label_held_out(
-            labelling.inputs, count, labelling.teacher, labelling.workers, _work(self.folder, "held-out")
-        )
-        unseen = [conversion_hashes(), *(identity_hashes(each.boards) for each in self._held_out.values())]
-        self.labelling = dataclasses.replace(
-            labelling,
-            exclusions=named.including([guarded.hashes, *unseen]),
-            dtype=self._config.hardware.dtype or "float32",
-        )
+        history, labelling = self.history, self.labelling
+        affordable = min(math.ceil(_HELD_OUT_A_MINUTE * self.schedule.round_seconds / 60), _MOST_HELD_OUT)
+        history.held_out_positions = history.held_out_positions or affordable
+        self.held_out = labelling.held_out(self.folder / _HELD_OUT, history.held_out_positions)
+        scored = [identity_hashes(block.boards) for data in self.held_out.values() for block in data.blocks()]
+        labelling.exclusions = labelling.exclusions.including([guarded_by(model).hashes, conversion_hashes(), *scored])
         return model
 
     def next_round(self, model: Model) -> Round | None:
         if self.is_finished:
             return None
         history, schedule = self.history, self.schedule
-        number, rounds_left = len(history.rounds) + 1, schedule.rounds_left()
+        number, rounds_left = len(history.own_rounds) + 1, schedule.rounds_left()
         seconds = schedule.seconds_left() / rounds_left
-        ends = time.monotonic() + seconds
-        self.home = _work(self.folder, number)
-        labels = self.home / "labels"
-        was_labelled = (labels / MANIFEST).exists()
+        started = time.monotonic()
+        self.labels, self._run = self._labels_of(number), self.folder / _WORK / f"run-{number}"
+        was_labelled = (self.labels / MANIFEST).exists()
 
-        student = model if history.rounds or history.was_trained else None  # Random weights have no useful favourites.
+        student = model if history.rounds or history.was_trained else None  # Random weights play no useful games.
         looks_ahead = self.lookahead and student is not None
         share = self._labelling_share(looks_ahead)
-        labelling_seconds = schedule.seconds_left() if schedule.label_only else share * seconds
-        self._labelled = self.labelling.run(labels, student, history.read, labelling_seconds)
+        planned_seconds = schedule.seconds_left() if schedule.label_only else share * seconds
+        self._labelled = self.labelling.label(self.labels, student, history.read, planned_seconds)
+        self._labelling_seconds = time.monotonic() - started
         if schedule.label_only:
             return None
 
         unread = [data for data in self.datasets if data.fingerprint() not in history.datasets]
         history.datasets += [data.fingerprint() for data in unread]
         self._given = list(map(GivenData.of, unread))
-        earlier = [_work(self.folder, each) for each in range(max(number - _REPLAYED_ROUNDS + 1, 1), number)]
-        replayed = [each for each in earlier if looks_ahead and (each / "labels" / MANIFEST).exists()]
-        datasets = [open_data(labels), *(open_data(each / "labels") for each in replayed), *unread]
-        training_seconds = max(seconds - labelling_seconds, ends - time.monotonic())
+        datasets = [open_data(self.labels), *(self._replayed(number) if looks_ahead else ()), *unread]
+        training_seconds = seconds - min(planned_seconds, self._labelling_seconds)
         if (was_labelled or unread) and not looks_ahead:  # There may be far more than one round would have labelled.
             training_seconds = max(training_seconds, schedule.seconds_left())
 
         self.is_finished = rounds_left == 1
-        kept = [self.home, *replayed[2 - _REPLAYED_ROUNDS :]]
-        spent = [each for each in (_work(self.folder, number - _REPLAYED_ROUNDS), *earlier) if each not in kept]
-        following = _work(self.folder, number + 1) / "labels"
-        return Round(
+        planned = Round(
             [data.location for data in datasets],
             self._round_config(number, sum(data.count("train") for data in datasets), training_seconds, looks_ahead),
-            self.home / "run",
+            self._run,
             self.folder / MODEL,
             self.labelling.exclusions,
-            spent=[self.home / "run", *spent],
+            spent=[self._run],
             feed=LookaheadFeed() if looks_ahead else None,
-            meanwhile=(
-                functools.partial(self.labelling.meanwhile, following, model, self._labelled.read)
-                if looks_ahead and not on_cpu()
-                else contextlib.nullcontext
-            ),
         )
+        if not (looks_ahead and self.has_idle_cores):
+            return planned
+        following = (self._labels_of(number + 1), model, self._labelled.read, training_seconds)
+        return dataclasses.replace(planned, meanwhile=functools.partial(self.labelling.meanwhile, *following))
+
+    def _labels_of(self, number: int) -> Place:
+        return self.folder / _LABELS / f"round-{number}"
+
+    def _replayed(self, number: int) -> list[Data]:
+        recent = map(self._labels_of, range(max(number - _REPLAYED_ROUNDS + 1, 1), number))
+        return [open_data(labels) for labels in recent if (labels / MANIFEST).exists()]
 
     def _round_config(self, number: int, positions: int, seconds: float, looks_ahead: bool) -> TrainConfig:
         recipe = self._config.recipe
@@ -249,31 +249,32 @@ class _Distillation:
             "recipe.seed": (recipe.seed + number) % 2**31,
             "recipe.decay_share": 1.0 if self.is_finished else recipe.decay_share,
         }
+        planned["logging.held_out_positions"] = self._config.logging.held_out_positions or 0  # `score` does that.
         if looks_ahead and self._config.hardware.input_workers is None:
             planned["hardware.input_workers"] = 0  # There is little to read, and the cores are labelling.
         return overridden(self._config, planned)
 
     def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
         player = NetworkPlayer("student", trained, NetworkOptions(rules="paper"))
-        scores = {kind: measure(player, [positions]) for kind, positions in self._held_out.items()}
+        scores = {origin: measure(player, list(data.blocks())) for origin, data in self.held_out.items()}
         record = RoundRecord(
-            round=len(self.history.rounds) + 1,
-            engine=self.labelling.teacher.engine,
-            positions=self._labelled.positions,
+            round=len(self.history.own_rounds) + 1,
+            engine=self._labelled.engine,
+            positions=self._labelled.origins,
             skipped=self._labelled.skipped,
             samples=result.step * self._config.recipe.batch_size,
-            minutes=(self._labelled.seconds + result.seconds) / 60,
+            minutes=(self._labelling_seconds + result.seconds) / 60,
             parameters=result.parameters,
             loss=result.loss,
             regret=scores["games"].regret if "games" in scores else None,
             puzzle_moves=scores["puzzles"].action_accuracy if "puzzles" in scores else None,
-            training=dataclasses.asdict(result) | median_rates(self.home / "run"),
-            labels=self.labelling.teacher.preset,
+            training=dataclasses.asdict(result) | median_rates(self._run),
+            labels=self._labelled.settings["labels"],
             given=self._given,
+            held_out=" ".join(data.fingerprint() for _, data in sorted(self.held_out.items())),
         )
-        self._measured_share = balanced_share(
-            self._labelled.seconds / sum(record.positions.values()), result.seconds / record.samples
-        )
+        if self.labelling.pace:
+            self._measured_share = balanced_share(self.labelling.pace, result.seconds / record.samples)
         self.history.rounds.append(record)
         self.history.read = self._labelled.read
         self.is_finished |= not self.schedule.seconds_left()
@@ -290,17 +291,3 @@ class _Distillation:
 def balanced_share(labelling_seconds: float, training_seconds: float) -> float:
     """The share of a round to label for, so that training just gets through its epochs. The times are a position's."""
     return max(labelling_seconds / (labelling_seconds + _MOST_EPOCHS * training_seconds), _LEAST_LABELLING_SHARE)
-
-
-def _keep_to_exclusions(folder: Place, wanted: str) -> None:
-    path = _work(folder, "exclusions")
-    if path.exists() and path.read_text() != wanted and any(path.parent.glob("*/labels")):
-        raise OneplyError(
-            f"The labels in {path.parent} were made with other --exclude files. Name those, or remove that folder."
-        )
-    with writing(path) as file:
-        file.write(wanted.encode())
-
-
-def _work(folder: Place, name: int | str) -> Place:
-    return folder / f"{_WORK}{name}"

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from oneply.storage.cache import cache_folder
 
 TEACHER = "Stockfish 16"
 _ALL_MOVES = 256
-_SHORTLISTED = 2  # Of the first search's best moves.
-_SHORTLIST_DEPTH = 7
 
 
 class Search(Settings, frozen=True):
@@ -47,14 +44,8 @@ def find_stockfish(path: str | None = None) -> str:
     raise OneplyError("Stockfish was not found. Run `oneply stockfish install`, or set STOCKFISH to its path.")
 
 
-def score_moves(
-    engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float, shortlist: Sequence[str] = ()
-) -> list[int]:
-    """The score of each of `moves`, which are all the legal ones.
-
-    With a `best_depth`, the moves of a `shortlist` and the first search's best two get a search of their own. No other
-    move may then score above their median.
-    """
+def score_moves(engine: Engine, position: str, moves: Sequence[str], search: Search, timeout: float) -> list[int]:
+    """The score of each of `moves`, which are all the legal ones."""
 
     def searched(lines: int, limits: str, depth: int | None = None) -> dict[str, int]:
         return read_scores(engine.search(position, limits, timeout, lines), depth)
@@ -69,11 +60,6 @@ def score_moves(
         engine.close()
         raise EngineError(f"{engine.name} did not score every legal move of {position}.")
 
-    if search.best_depth and shortlist:
-        listed = dict.fromkeys([*shortlist, *sorted(moves, key=lambda move: -scores[move])[:_SHORTLISTED]])
-        depth = min(search.best_depth, _SHORTLIST_DEPTH)
-        deep = searched(len(listed), f"depth {depth} searchmoves {' '.join(listed)}", depth)
-        scores = _capped(scores, deep, statistics.median_low(deep.values()))
     if search.best_depth and search.best_moves == 1:
         nodes = f" nodes {search.best_nodes}" if search.best_nodes else ""
         move, score = searched(1, f"depth {search.best_depth}{nodes}").popitem()

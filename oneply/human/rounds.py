@@ -90,7 +90,7 @@ def train_human(
     require_positive(epochs=epochs)
     folder = locate(appendable(out, "--out"))
     exclusions = read_exclusions(exclude)
-    asked = ModelFolder(folder, _KEY, f"{_WORK}/epochs-", init_from, None, settings or {})
+    asked = ModelFolder(folder, _KEY, [f"{_WORK}/epochs-"], init_from, None, settings or {})
     method = _Imitation(games, folder, epochs, exclusions, asked)
     run_rounds(asked, method, exclusions)
     record = method.record

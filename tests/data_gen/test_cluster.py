@@ -105,3 +105,17 @@ def test_a_model_teachers_labels_on_dask_are_its_values(dask_cluster, model_file
     command = ("generate", games, "--out", tmp_path / "data", "--teacher", model_file, *beam)
     assert start(*command, f"--dask_client_address={dask_cluster[0]}").wait() == 0
     assert_labels_are_values(tmp_path / "data", model_file)
+
+
+def test_a_students_job_gives_the_same_shards_here_and_on_a_dask_cluster_that_loses_a_worker(
+    job, dask_cluster, model_file, tmp_path
+):
+    (games, _), (address, workers), out = job, dask_cluster, tmp_path / "data"
+    expected = generate(games, tmp_path / "here", labels="fast", student=model_file, positions=5000, workers=2).shards
+    flags = ("--labels", "fast", "--student", model_file, "--positions", 5000)
+    beam = ("--", "--runner=DaskRunner", f"--dask_client_address={address}")
+    with start("generate", games, "--out", out, *flags, *beam) as driver:
+        wait_until(lambda: any(out.glob("work/played/*")), driver)
+        workers[0].kill()
+    assert driver.returncode == 0
+    assert open_data(out).manifest.shards == expected

@@ -8,8 +8,6 @@ import pytest
 import oneply
 from oneply.board.values import mate_score
 from oneply.data_gen.job import LABEL_PRESETS
-from oneply.distil.samples import Sample
-from oneply.distil.teacher import Teacher, choose_teacher
 from tests.support import MATE_IN_ONE, labels_of
 
 STALEMATE = "k7/3K4/1P6/8/8/8/8/8 w - - 0 1"
@@ -51,13 +49,3 @@ def test_a_listed_evaluation_does_not_cap_it(tmp_path):
     (tmp_path / "evals.jsonl").write_text(json.dumps(line))
     oneply.generate(tmp_path / "evals.jsonl", tmp_path / "data", workers=1)
     assert labels_of(tmp_path / "data")[MATE_IN_ONE]["a1a8"] == mate_score(1)
-
-
-def test_a_puzzles_correction_does_not_change_it():
-    teacher = Teacher(choose_teacher("fast", None, None, None, 1))
-    capture = Sample("puzzles", chess.Board("8/8/8/3k4/8/8/1r6/K1B5 w - - 0 1"), played=chess.Move.from_uci("a1b2"))
-    try:
-        labels = teacher.label([capture]).positions
-    finally:
-        teacher.close()
-    assert (labels.scores == 0).sum() == 2

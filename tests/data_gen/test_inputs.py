@@ -12,8 +12,6 @@ from oneply import OneplyError, generate
 from oneply.bench.convert import won_positions
 from oneply.board.syzygy import Tablebase
 from oneply.board.values import mate_score
-from oneply.engines.engine import Engine
-from oneply.engines.stockfish import Search, find_stockfish, score_moves
 from tests.support import MATE_IN_ONE, labels_of
 
 CASTLES = "r3k2r/pppq1ppp/8/8/8/8/PPPQ1PPP/R3K2R b KQkq -"
@@ -49,15 +47,6 @@ def test_every_position_along_a_puzzle_is_labelled(tmp_path):
     manifest = generate(tmp_path / "puzz*", tmp_path / "data", labels="fast")
     assert (manifest.positions, manifest.skipped) == (2, {"illegal set-up": 1})
     assert labels_of(tmp_path / "data")[MATE_IN_ONE.replace("0 1", "1 2")]["a1a8"] == mate_score(1)
-
-
-def test_a_shortlisted_move_gets_the_deep_search():
-    """Ignoring the back rank allows a queen sacrifice and mate, which depth 1 does not see."""
-    board, search = chess.Board("2r3k1/5ppp/1b6/8/8/7P/4QPP1/4R1K1 b - - 0 1"), Search(depth=1, best_depth=12)
-    moves = [move.uci() for move in board.legal_moves]
-    with Engine([find_stockfish()]) as engine:
-        plain, advised = (score_moves(engine, f"fen {board.fen()}", moves, search, 60, each) for each in ((), ["b6a7"]))
-    assert advised[moves.index("b6a7")] == mate_score(-2) < plain[moves.index("b6a7")]
 
 
 def test_a_folder_without_tables_is_refused(games, tmp_path):

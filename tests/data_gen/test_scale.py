@@ -16,8 +16,8 @@ from oneply.board.pgn import format_game, split_games
 from oneply.board.pgn_splitter import find_game_start
 from oneply.data_gen import deduplicate, pieces, reading
 from oneply.data_gen.chunks import load_chunk
+from oneply.data_gen.definition import define_job
 from oneply.data_gen.folder import Folder
-from oneply.data_gen.generate import define_job
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sorted_files import write_sorted
 from oneply.data_gen.sources import read_entries

@@ -1,10 +1,8 @@
 """Labels from a player, and what a job costs."""
 
-import json
 import sys
 
 import chess
-import msgspec
 import numpy as np
 import pytest
 
@@ -104,21 +102,6 @@ def test_a_job_that_was_begun_keeps_its_search_when_its_preset_changes(few_games
     assert oneply.generate(few_games, tmp_path / "data", labels="light") == first
     with pytest.raises(OneplyError, match="other settings"):
         oneply.generate(few_games, tmp_path / "data", labels="fast")
-
-
-def test_an_unfinished_job_without_its_presets_name_continues_with_its_own_search(few_games, tmp_path, monkeypatch):
-    def stop(*_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setitem(job.LABEL_PRESETS, "tactical", Search(depth=1, best_depth=7))
-        patch.setattr("oneply.data_gen.pack.Pack.run", stop)
-        oneply.generate(few_games, tmp_path / "data", labels="tactical", workers=1)
-    stored = json.loads((path := tmp_path / "data/job.json").read_text())
-    del stored["labels"], stored["teacher"], stored["search"]["best_moves"], stored["search"]["best_nodes"]
-    path.write_text(json.dumps(stored))
-    manifest = oneply.generate(few_games, tmp_path / "data", labels="tactical", workers=1)
-    assert msgspec.convert(manifest.settings["search"], Search) == Search(depth=1, best_depth=7)
 
 
 def test_the_best_line_finds_what_depth_1_misses_and_is_the_only_best(tmp_path):

@@ -1,10 +1,6 @@
 """What cannot be used of a game or a position is counted."""
 
-from collections import Counter
-
 from oneply import generate, match_moves, prepare_human_moves
-from oneply.datasets.game_files import read_games
-from oneply.distil.samples import samples_in
 from oneply.tactics.samples import sample_games
 from tests.support import labels_of
 
@@ -28,8 +24,7 @@ def test_human_moves_end_at_a_null_move(tmp_path):
     assert (report.games, report.moves_left_out) == (1, {"after a null move": 2})
 
 
-def test_tactics_and_distil_keep_the_moves_before_a_null_move_and_count_the_rest(tmp_path):
+def test_tactics_keep_the_moves_before_a_null_move_and_count_the_rest(tmp_path):
     (games := tmp_path / "a.pgn").write_text(LESSON)
-    sample, skipped = sample_games(games, 10, None, seed=0), Counter()
+    sample = sample_games(games, 10, None, seed=0)
     assert (sample.positions, sample.skipped) == (3, {"plies after a null move": 2})
-    assert (len(samples_in(*read_games(games), 0, skipped, stride=1)[0]), skipped) == (3, sample.skipped)

@@ -1,28 +1,21 @@
 import dataclasses
-import itertools
+import json
 import os
-import random
 import shutil
-import signal
-import threading
-from collections import Counter
 
-import chess
+import msgspec
 import pytest
 
-from oneply import OneplyError, UnfinishedError, count_overlap, distil_model, load_model, open_data
-from oneply.data_gen.job import LABEL_PRESETS
-from oneply.data_gen.labeller import engine_name
+from oneply import OneplyError, UnfinishedError, count_overlap, distil_model, load_model, open_data, verify_data
+from oneply.cli.main import run
+from oneply.data_gen.definition import define_job
+from oneply.data_gen.job import Filters
+from oneply.data_gen.pack import Pack
 from oneply.data_gen.sources import find_sources
-from oneply.datasets.exclusions import Exclusions
 from oneply.distil import labelling
+from oneply.distil.held_out import held_out_fens
 from oneply.distil.history import history_of
-from oneply.distil.inputs import Reader
-from oneply.distil.labelling import Labelling, labelled_so_far
-from oneply.distil.processes import serve_workers
-from oneply.distil.sampler import held_out_samples, mixed_samples, usable_inputs
-from oneply.distil.samples import samples_in
-from oneply.distil.teacher import TeacherSettings
+from oneply.distil.labelling import Labelling
 from oneply.train import rounds
 from tests.data_gen.test_teachers import assert_labels_are_values
 from tests.support import labels_of, wait_until, write_random_games
@@ -34,88 +27,124 @@ def distil(games, out, model_file, **options):
     return distil_model(games, out, minutes=0.01, init_from=model_file, settings=SMALL_STEPS, **options)
 
 
+@pytest.fixture(scope="module")
+def first_round(games, model_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("distil") / "out"
+    return out, distil(games, out, model_file, workers=1)
+
+
+def test_a_round_keeps_its_labels_as_an_ordinary_dataset(first_round, model_file):
+    out, result = first_round
+    manifest, (record,) = verify_data(out / "labels/round-1").manifest, result.rounds
+    assert (result.labels, result.held_out) == (str(out / "labels/round-1"), str(out / "held-out/games"))
+    assert manifest.settings["student"]["weights_sha256"] == load_model(model_file).sha256
+    assert record.positions == manifest.origins
+    assert record.positions["own games"] > record.positions["games"] > 0
+    assert (record.round, record.labels) == (1, "tactical")
+    assert 0 <= record.regret <= 1
+    assert [path.name for path in (out / "work").iterdir()] == ["settings.json"]
+
+
 @pytest.mark.slow
-def test_it_continues_from_the_model_file_alone(games, model_file, tmp_path):
-    first = distil(games, tmp_path / "here", model_file)
-    seen = set(labels_of(tmp_path / "here/work/round-1/labels"))
+def test_a_parents_rounds_are_not_listed_and_neither_are_those_of_other_held_out_positions(
+    first_round, games, tmp_path, capsys
+):
+    command = ["distil", games, "--out", tmp_path / "out", "--minutes=0.01", "--init-from", first_round[1].model]
+    command = [*map(str, command), "--workers=1", "--set=recipe.batch_size=16"]
+    assert run([*command, "--json"]) == 0
+    assert [each["round"] for each in json.loads(capsys.readouterr().out)["rounds"]] == [1]
+
+    shutil.rmtree(tmp_path / "out/held-out")
+    assert run([*command, "--labels=fast"]) == 0
+    printed = capsys.readouterr().out
+    assert [line.split()[0] for line in printed.splitlines() if line[:1].isdigit()] == ["2"]
+    assert "other held-out positions" in printed
+    assert len(history_of(load_model(tmp_path / "out/model.oneply"), "").rounds) == 3
+    assert open_data(tmp_path / "out/labels/round-1").count()
+
+
+@pytest.mark.slow
+def test_it_continues_from_the_model_file_alone(first_round, games, model_file, tmp_path):
+    _, first = first_round
     (tmp_path / "there").mkdir()
     shutil.copy(first.model, tmp_path / "there")
-    before = load_model(first.model)
-    shutil.rmtree(tmp_path / "here")
-
     second = distil(shutil.copy(games, tmp_path / "renamed.pgn"), tmp_path / "there", model_file)
-    after = load_model(second.model)
-    assert second.rounds[:1] == first.rounds
-    assert [each.round for each in second.rounds] == [1, 2]
+    before, after = load_model(first.model), load_model(second.model)
+    assert msgspec.to_builtins(second.rounds[:1]) == msgspec.to_builtins(first.rounds)
+    assert [(each.round, each.held_out) for each in second.rounds] == [(n, first.rounds[0].held_out) for n in (1, 2)]
     assert after.sha256 != before.sha256
     (earlier,), (later,) = (history_of(each, "").read.values() for each in (before, after))
     assert 0 < earlier.entries < later.entries
     # The student's own games share their first moves.
-    fresh = {fen for fen in labels_of(tmp_path / "there/work/round-2/labels") if int(fen.split()[-1]) > 2}
+    fresh = {fen for fen in labels_of(second.labels) if int(fen.split()[-1]) > 2}
     assert fresh
-    assert fresh.isdisjoint(seen)
+    assert fresh.isdisjoint(labels_of(first.labels))
 
 
 @pytest.mark.slow
 def test_the_model_file_alone_remembers_what_is_kept_out(games, model_file, tmp_path):
-    tests = write_random_games(tmp_path / "tests.pgn", count=3, plies=24)
+    tests = write_random_games(tmp_path / "tests.pgn", count=30, plies=24)
     (tmp_path / "there").mkdir()
     shutil.copy(distil(games, tmp_path / "here", model_file, exclude=tests).model, tmp_path / "there")
     result = distil(games, tmp_path / "there", model_file)
     assert (len(result.rounds), count_overlap(result.labels, tests).overlap) == (2, 0)
+    assert open_data(result.labels).manifest.positions_left_out["excluded"] > 0
     assert [each["name"] for each in load_model(result.model).provenance["excluded"]] == ["tests.pgn"]
 
 
 @pytest.mark.slow
-def test_an_interrupted_round_keeps_its_labels_and_excluded_positions_stay_out(
-    games, model_file, tmp_path, monkeypatch
-):
+def test_an_interrupted_round_keeps_its_job_whatever_the_time_that_is_left(games, model_file, tmp_path, monkeypatch):
     def stop(*_):
         raise UnfinishedError
 
+    def stop_a_rounds_job(folder, *rest, **options):
+        return stop() if "round" in folder.root else Pack(folder, *rest, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(UnfinishedError):
+        patch.setattr("oneply.data_gen.generate.Pack", stop_a_rounds_job)
+        distil(games, tmp_path, model_file, exclude=games)
+    asked = json.loads((tmp_path / "labels/round-1/job.json").read_text())["positions"]
     with monkeypatch.context() as patch, pytest.raises(UnfinishedError):
         patch.setattr(rounds, "run_training", stop)
-        distil(games, tmp_path, model_file, exclude=games)
-    labels = tmp_path / "work/round-1/labels"
-    labelled = open_data(labels).count()  # Not distinct positions: two workers may reach the same opening.
-    with pytest.raises(OneplyError, match="other --exclude files"):
-        distil(games, tmp_path, model_file)
-    monkeypatch.setattr(labelling, "serve_workers", stop)
-    (done,) = distil(games, tmp_path, model_file, exclude=games).rounds
-    assert sum(done.positions.values()) == labelled > 0
-    assert "games" not in done.positions
-    assert count_overlap(labels, games).overlap == 0
+        distil_model(games, tmp_path, minutes=100, exclude=games)
+    manifest = open_data(tmp_path / "labels/round-1").manifest
+    assert manifest.settings["positions"] == asked
+    monkeypatch.setattr(labelling, "run_job", stop)
+    result = distil(games, tmp_path, model_file, exclude=games)
+    assert sum(result.rounds[0].positions.values()) == manifest.positions
+    assert "games" not in result.rounds[0].positions
+    assert count_overlap(result.labels, games).overlap == 0
 
 
-@pytest.mark.parametrize("dtype", ["float32", "mixed"])
-def test_most_of_the_first_round_goes_to_labelling(games, model_file, tmp_path, monkeypatch, dtype):
-    def stop(self, folder, student, read, seconds):
-        raise TimeoutError(seconds, self.dtype)
+@pytest.mark.parametrize("workers", [1, 4])
+def test_the_first_job_is_sized_to_fill_most_of_its_round(model_file, tmp_path, monkeypatch, workers):
+    def stop(job, *_):
+        raise TimeoutError(job.positions)
 
-    monkeypatch.setattr(Labelling, "run", stop)
+    monkeypatch.setattr(labelling, "seconds_a_position", lambda *_: 0.01)
+    monkeypatch.setattr(labelling, "run_job", stop)
+    games = write_random_games(tmp_path / "games.pgn", 2, 10)  # None is held out.
     with pytest.raises(TimeoutError) as stopped:
-        distil_model(
-            games, tmp_path, minutes=50, round_minutes=50, init_from=model_file, settings={"hardware.dtype": dtype}
-        )
-    assert stopped.value.args == (pytest.approx(0.68 * 50 * 60, rel=0.06), dtype)
+        distil_model(games, tmp_path / "out", minutes=50, round_minutes=50, init_from=model_file, workers=workers)
+    assert stopped.value.args[0] == pytest.approx(0.68 * 50 * 60 * 100 * workers, rel=0.06)
 
 
 @pytest.mark.slow
 def test_a_later_round_is_divided_by_the_speeds_of_the_last(games, model_file, tmp_path, monkeypatch):
-    label, train = Labelling.run, rounds.run_training
+    label, train = Labelling.label, rounds.run_training
 
-    def at_a_hundred_a_second(self, folder, student, read, seconds):
-        if folder.parent.name == "round-2":
+    def at_a_hundred_a_second(self, out, student, start, seconds):
+        if out.name == "round-2":
             raise TimeoutError(seconds)
-        record = label(self, folder, student, read, 0)
-        record.seconds = sum(record.positions.values()) / 100
-        return record
+        manifest = label(self, out, student, start, 0)
+        self.pace = 1 / 100
+        return manifest
 
     def at_eight_hundred_a_second(*arguments):
         result = train(*arguments)
         return dataclasses.replace(result, seconds=result.step * 16 / 800)
 
-    monkeypatch.setattr(Labelling, "run", at_a_hundred_a_second)
+    monkeypatch.setattr(Labelling, "label", at_a_hundred_a_second)
     monkeypatch.setattr(rounds, "run_training", at_eight_hundred_a_second)
     with pytest.raises(TimeoutError) as stopped:
         distil_model(games, tmp_path, minutes=1000, round_minutes=100, init_from=model_file, settings=SMALL_STEPS)
@@ -130,113 +159,17 @@ def test_another_folder_and_another_start_are_refused(games, model_file, tmp_pat
         distil(games, tmp_path, model_file)
 
 
-def test_a_reader_goes_on_from_its_bookmarks_and_then_starts_again(tmp_path):
-    for name, lines in (("a", "a1 a2 a3"), ("b", "b1"), ("empty", "")):
-        (tmp_path / f"{name}.fen").write_text(lines.replace(" ", "\n"))
-    sources, bookmarks = find_sources(tmp_path), {}
-    assert list(itertools.islice(Reader(sources, bookmarks, Counter()), 2)) == [("a1", 0), ("b1", 0)]
-    assert list(itertools.islice(Reader(sources, bookmarks, Counter()), 4)) == [
-        ("a2", 0),
-        ("a3", 0),
-        ("a1", 1),
-        ("b1", 1),
-    ]
+def test_held_out_positions_are_of_held_out_games_and_never_taught(games, dataset, first_round):
+    fens = held_out_fens(find_sources(games), 1000)
+    assert set(fens) <= labels_of(dataset, "test").keys()
+    assert set(fens) >= labels_of(first_round[1].held_out, "test").keys() != set()
+    assert count_overlap(first_round[1].labels, first_round[1].held_out).overlap == 0
 
 
-def test_of_two_files_with_one_start_the_longer_is_read(tmp_path, caplog):
-    for name, lines in (("a", 40_000), ("b", 35_000)):
-        (tmp_path / f"{name}.fen").write_text("x\n" * lines)
-    assert len(list(Reader(find_sources(tmp_path), {}, Counter()).passes(1))) == 40_000
-    assert "b.fen, which starts exactly as" in caplog.text
-
-
-def test_input_with_nothing_usable_is_named(tmp_path):
-    (tmp_path / "bad.pgn").write_text("1. e4 e4 1-0\n")
-    with pytest.raises(OneplyError, match=r"bad\.pgn \(illegal move"):
-        usable_inputs(find_sources(tmp_path))
-
-
-def sampled(path, count):
-    inputs = {kind: iter(Reader(files, {}, Counter())) for kind, files in usable_inputs(find_sources(path)).items()}
-    return list(itertools.islice(mixed_samples(inputs, [], None, random.Random(0), Counter()), count))
-
-
-def test_held_out_games_are_scored_and_never_taught(tmp_path):
-    games = write_random_games(tmp_path / "games.pgn", 150, 30)
-    held_out = {each.board.epd() for each in held_out_samples(find_sources(games), 1000)}
-    assert held_out
-    assert held_out.isdisjoint(each.board.epd() for each in sampled(games, 150 * 30))
-
-
-def test_seven_passes_take_every_position_of_a_game_once(games):
-    (game, _), *_ = itertools.islice(Reader(find_sources(games), {}, Counter()), 1)
-    assert sorted(each.board.ply() for passes in range(7) for each in samples_in(game, passes, Counter())[0]) == list(
-        range(24)
-    )
-
-
-def test_a_puzzle_gives_its_mistake_and_one_move_of_its_solution(tmp_path):
+def test_of_a_held_out_puzzle_the_solvers_moves_are_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("oneply.data_gen.extract.is_test_game", lambda *_: True)
     (tmp_path / "puzzles.csv").write_text("FEN,Moves\nr3k3/p7/8/3N4/8/8/7P/4K3 b - - 0 1,a7a6 d5c7 e8d7 c7a8\n")
-    played = [each.played.uci() for each in sampled(tmp_path, 200) if each.kind == "puzzles"]
-    assert set(played[::2]) == {"a7a6"}
-    assert set(played[1::2]) == {"d5c7", "c7a8"}
-
-
-def fast_labelling(games, workers):
-    teacher = TeacherSettings(LABEL_PRESETS["fast"], engine_name(None))
-    return Labelling(usable_inputs(find_sources(games)), teacher, Exclusions(), workers)
-
-
-def test_interrupted_labelling_keeps_what_was_delivered_and_goes_on_with_other_workers(games, tmp_path, monkeypatch):
-    deliver, delivered = labelling._Driver.deliver, []
-
-    def interrupt_the_third(driver, positions, *counts):
-        if len(delivered) == 2:
-            raise KeyboardInterrupt
-        delivered.append(len(positions))
-        return deliver(driver, positions, *counts)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(labelling._Driver, "deliver", interrupt_the_third)
-        fast_labelling(games, 2).run(tmp_path, None, {}, 600)
-    before = labelled_so_far(tmp_path)
-    assert sum(before.positions.values()) == sum(delivered)
-
-    after = fast_labelling(games, 1).run(tmp_path, None, {}, before.seconds + 0.001)
-    assert sum(after.positions.values()) == open_data(tmp_path).count() > sum(delivered)
-    (earlier,), (later,) = before.read.values(), after.read.values()
-    assert 0 < earlier.entries < later.entries
-    assert "own games" not in after.positions
-    assert all(len(moves) == chess.Board(fen).legal_moves.count() for fen, moves in labels_of(tmp_path).items())
-
-
-@pytest.mark.slow
-def test_a_student_on_the_drivers_accelerator_gives_the_same_labels(games, model_file, tmp_path, monkeypatch):
-    for on_cpu in (True, False):
-        monkeypatch.setattr(labelling, "on_cpu", lambda on_cpu=on_cpu: on_cpu)
-        record = fast_labelling(games, 1).run(tmp_path / str(on_cpu), load_model(model_file), {}, 0)
-        assert record.positions["own games"] > record.positions["games"] > 0
-    assert labels_of(tmp_path / "True") == labels_of(tmp_path / "False")
-
-
-def refuse(call):
-    raise OneplyError("No engine here.")
-
-
-def die(call):
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("job", "message"), [(refuse, "No engine here"), (die, "worker was killed")])
-def test_a_workers_failure_is_the_drivers(job, message):
-    with pytest.raises(OneplyError, match=message):
-        serve_workers([job], None, threading.Event())
-
-
-def test_a_fault_in_a_worker_is_not_taken_for_a_kill():
-    with pytest.raises(RuntimeError, match="TypeError"):
-        serve_workers([int], None, threading.Event())
+    assert [fen.split()[1] for fen in held_out_fens(find_sources(tmp_path), 9)] == ["w", "w"]
 
 
 @pytest.mark.slow
@@ -257,24 +190,29 @@ def test_with_a_lookahead_on_an_accelerator_the_next_round_is_labelled_meanwhile
     monkeypatch.setattr("oneply.distil.rounds.on_cpu", lambda: False)
     train = rounds.run_training
 
-    def once_there_are_labels(data, run, *rest):
-        wait_until(lambda: labelled_so_far(run.parent.parent / f"round-{len(data) + 1}/labels"))
-        return train(data, run, *rest)
+    def once_there_are_labels(data, *rest):
+        wait_until((tmp_path / f"labels/round-{len(data) + 1}/manifest.json").exists)
+        return train(data, *rest)
 
     monkeypatch.setattr(rounds, "run_training", once_there_are_labels)
-    monkeypatch.setattr(labelling, "_SHARD_SECONDS", 0)
     for number in (1, 2):
         result = distil(games, tmp_path, model_file, lookahead=True, workers=1)
         assert len(load_model(result.model).provenance["data"]) == number  # Earlier rounds are replayed.
-        assert labelled_so_far(tmp_path / f"work/round-{number + 1}/labels").positions["own games"] > 0
+        assert open_data(tmp_path / f"labels/round-{number + 1}").manifest.origins["own games"] > 0
     assert load_model(result.model).sha256 != load_model(model_file).sha256
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("on_accelerator", [False, True])
-def test_a_model_teaches_in_the_workers_or_from_the_drivers_accelerator(
-    games, model_file, tmp_path, monkeypatch, on_accelerator
-):
-    monkeypatch.setattr(TeacherSettings, "uses_accelerator", on_accelerator)
+def test_labelling_meanwhile_stops_with_its_block_and_is_finished_later(games, model_file, tmp_path):
+    jobs = Labelling(define_job(games, "fast", None, None, Filters()), tmp_path / "work", pace=1 / 1500)
+    out = tmp_path / "labels"
+    with jobs.meanwhile(out, load_model(model_file), {}, 1):
+        wait_until((out / "work/positions").exists)
+    assert not (out / "manifest.json").exists()
+    assert jobs.label(out, None, {}, 1000).positions == pytest.approx(1500, rel=0.15)
+
+
+@pytest.mark.slow
+def test_a_model_teaches(games, model_file, tmp_path):
     result = distil_model(games, tmp_path, minutes=0.01, teacher=model_file, label_only=True, preset="tiny", workers=1)
     assert_labels_are_values(result.labels, model_file)
