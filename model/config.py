@@ -97,13 +97,13 @@ _SMALL = _ours(5, 96, 3, 2, squares=32, move_layers=2)
 PRESETS = {
     "tiny": _ours(2, 64, 2, 2, squares=32),
     "small": _SMALL,
-    "base": _with_all_features(_ours(6, 128, 4, 2, squares=32, move_layers=3)),  # Of `default`.
+    "base": _with_all_features(_ours(6, 128, 4, 2, squares=32, move_layers=3)),  # The size of `default`.
     "medium": _with_all_features(_ours(9, 192, 6, 2, squares=32, move_layers=4)),
     "human": msgspec.structs.replace(_SMALL, target="behavioral_cloning", rated=True),
     "9M": _paper(8, 256),
     "136M": _paper(8, 1024),
     "270M": _paper(16, 1024),
-    "9M-shared": _ours(8, 256, 8, 4, move_layers=2),
-    "136M-shared": _ours(8, 1024, 8, 4, move_layers=2),
-    "270M-shared": _ours(16, 1024, 8, 4, move_layers=2),
+    "9M-shared": _with_all_features(_ours(8, 256, 8, 4, move_layers=2)),
+    "136M-shared": _with_all_features(_ours(8, 1024, 8, 4, move_layers=2)),
+    "270M-shared": _with_all_features(_ours(16, 1024, 8, 4, move_layers=2)),
 }

@@ -42,3 +42,4 @@ from .tactics.learning import learn_tactics as learn_tactics
 from .tactics.measurement import measure_tactics as measure_tactics
 from .train.comparison import compare_runs as compare_runs
 from .train.loop import train_model as train_model
+from .train.sweep import sweep_runs as sweep_runs

@@ -1,15 +1,19 @@
-"""Plotting the rows of training logs."""
+"""Plotting the rows of training logs, and a scaling law."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from oneply.eval.plots import new_figure, plain_label, save_figure
 from oneply.storage.places import Location
-from oneply.train.sweeps import FrontierPoint
+from oneply.train.seeds_and_sizes import FrontierPoint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
+
+    from oneply.train.scaling_law import Law
 
 Axis = Literal["step", "positions", "flops", "seconds"]
 Logs = Sequence[Sequence[dict]]  # Of runs that share a colour.
@@ -76,3 +80,21 @@ def _draw_panel(axes: "Axes", groups: Mapping[str, Logs], name: str, axis: Axis)
         axes.set_xscale("log")
     axes.grid(alpha=0.3)
     return lines
+
+
+def draw_law(law: "Law", to: Location) -> None:
+    """A line for each size, with its interval, through its runs and three times beyond them."""
+    figure = new_figure(6.4, 4.4)
+    axes, lengths = figure.add_subplot(), [point.positions for point in law.points]
+    positions = np.geomspace(min(lengths), 3 * max(lengths))
+    for index, size in enumerate(sorted({point.parameters for point in law.points})):
+        colour, own = f"C{index % 10}", [point for point in law.points if point.parameters == size]
+        regret, low, high = law.predict(size, positions)
+        axes.plot(positions, regret, colour, label=f"{size:,} parameters")
+        axes.fill_between(positions, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.plot([point.positions for point in own], [point.regret for point in own], f"{colour}o")
+    title = f"Fitted without the largest runs, it predicts them within {law.held_out_error:.1%}"
+    axes.set(xscale="log", xlabel=_AXES["positions"], ylabel=_TITLES["held_out/regret"], title=title)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    save_figure(figure, to)

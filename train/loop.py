@@ -11,7 +11,7 @@ import jax
 import msgspec
 
 from oneply.core.allocator import keep_freed_memory
-from oneply.core.errors import OneplyError
+from oneply.core.errors import DivergedError
 from oneply.core.progress import console
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.exclusions import Exclusions
@@ -274,7 +274,7 @@ class _Loop:
             kept = (
                 "There is no checkpoint yet" if self._run.saved_step is None else f"Step {self._run.saved_step} is kept"
             )
-            raise OneplyError(
+            raise DivergedError(
                 f"The loss or the weights stopped being finite at step {step}. {kept}. "
                 "Try a lower recipe.learning_rate in a new --out."
             )

@@ -78,7 +78,10 @@ class Pipeline:
         self._own_lanes = range(host * self._lanes // hosts, (host + 1) * self._lanes // hosts)
         self._share = recipe.batch_size // self._lanes
         self._strands = MAX_LANES // self._lanes if datasets > 1 else 1
-        self._steps_a_round = max(min(self._strands * _WINDOW, self._ring.size // self._lanes) // self._share, 1)
+        # An epoch is a whole number of rounds. A window that reached into the next lane would miss some of its own.
+        steps_an_epoch = max(self._ring.size // recipe.batch_size, 1)
+        most_steps = max(self._strands * _WINDOW // self._share, 1)
+        self._steps_a_round = steps_an_epoch // math.ceil(steps_an_epoch / most_steps)
         self._origin = int(np.random.default_rng(recipe.seed).integers(self._ring.size))
 
     @contextlib.contextmanager

@@ -6,6 +6,8 @@ from oneply.board.tokens import MAX_MOVES, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import Dtype, ModelConfig
 from oneply.model.execution import Execution
+from oneply.model.features.after_move import AFTER_MOVE
+from oneply.model.features.answers import ANSWERS
 from oneply.model.features.widths import input_widths
 from oneply.model.network import count_parameters
 from oneply.train.config import TrainConfig
@@ -13,6 +15,7 @@ from oneply.train.config import TrainConfig
 _CPU_MICROBATCH = 16  # Twice as many spend less time on the weights, where a batch still has enough for several cores.
 _NARROWEST_MIXED = 96  # Below it, rounding the operands costs what the faster products save.
 SORTED_MICROBATCH = 1024  # Large enough to fill a GPU, while most of a batch of 4,096 is still cut narrow.
+_AFTER_MOVE_WORKING_BYTES = 3000
 _MEMORY_SHARE = 0.75  # The rest is for the estimate's error, and for scoring held-out positions.
 
 
@@ -120,5 +123,13 @@ def _activation_bytes(model: ModelConfig, execution: Execution) -> float:
         kept += stack.layers * (stack.queries * size * width if execution.rematerialise else layer)
         largest = max(largest, layer)
     in_flight = largest * (1.5 if execution.rematerialise else 0.5)
-    by_move = 8 * model.bins + (2 * size * input_widths(model).move if model.attention == "shared" else 0)
+    by_move = 8 * model.bins + _feature_bytes(model, size)
     return kept + in_flight + by_move * (1 if model.one_move_an_example else MAX_MOVES)
+
+
+def _feature_bytes(model: ModelConfig, size: int) -> int:
+    """Of one move: its inputs, and what working out the position after it holds at once."""
+    if model.attention == "full":
+        return 0
+    inputs = input_widths(model).move + ANSWERS.width * model.threats + AFTER_MOVE.width * model.after_move
+    return 2 * size * inputs + _AFTER_MOVE_WORKING_BYTES * model.after_move

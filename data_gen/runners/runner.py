@@ -10,7 +10,8 @@ from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import progress
 from oneply.data_gen.runners.processes import run_in_processes
-from oneply.data_gen.runners.slurm import Slurm, require_slurm, run_on_slurm
+from oneply.data_gen.runners.slurm import Slurm, require_slurm
+from oneply.data_gen.runners.slurm_workers import run_on_slurm
 from oneply.data_gen.runners.task import ERRORS, Task, explained
 from oneply.data_gen.stage import FEW_UNITS, AbandonedError, Stage
 from oneply.datasets.shards import DamagedShardError

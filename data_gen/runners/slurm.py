@@ -1,4 +1,4 @@
-"""Workers in Slurm jobs, through submitit. They meet only in the job's folder, so nothing listens on a port."""
+"""Slurm jobs, through submitit."""
 
 import contextlib
 import dataclasses
@@ -11,33 +11,31 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Self
 
 from oneply.core import defaults
-from oneply.core.errors import OneplyError, log, require_positive
-from oneply.core.progress import console
-from oneply.data_gen.runners.task import ERRORS, Task
+from oneply.core.errors import OneplyError, require_positive
 from oneply.storage.cache import cache_folder
 
 _TIME_LIMIT = re.compile(r"(?:(\d{1,3})-(\d\d?)(?::(\d\d?))?|(\d{1,3}):(\d\d?)(?=:)|(\d{1,6}))(?::(\d\d?))?")
 _NEVER_STARTS = re.compile(r"Partition(Time|Node)Limit|PartitionConfig|PerJob")
-_MEMORY_A_WORKER = "2G"
+_MEMORY_A_CORE = "2G"
 _MOST_SECONDS_BETWEEN_LOOKS = 15
 
 
 @dataclasses.dataclass(frozen=True)
 class Slurm:
-    """The Slurm jobs that `generate` keeps running. Each has `workers` cores, by default one.
+    """The Slurm jobs that a command keeps running. Each has `workers` cores, by default one.
 
     An account or a QOS comes from Slurm's own variables, such as SBATCH_ACCOUNT.
     """
 
     partition: str | None = None
     jobs: int = defaults.SLURM_JOBS
-    time_limit: str = (
-        defaults.SLURM_TIME_LIMIT
-    )  # Of each job, as `sbatch --time` takes it. One that runs out is replaced.
+    # Of each job, as `sbatch --time` takes it. One that runs out is replaced.
+    time_limit: str = defaults.SLURM_TIME_LIMIT
 
     def __post_init__(self) -> None:
         require_positive(10_000, jobs=self.jobs)
@@ -65,29 +63,6 @@ def require_slurm() -> None:
         raise OneplyError("--slurm needs `sbatch`, which is not on PATH. Run the command on the cluster's login node.")
 
 
-def run_on_slurm(task: Task, units: Sequence[int], slurm: Slurm, workers: int) -> None:
-    count = min(slurm.jobs, -(-len(units) // workers))
-    with _interrupted_by_hangup(), _Jobs(slurm, min(workers, len(units))) as jobs, task.launched() as task:
-        console.print(f"{task.stage.title} in {count} Slurm job{'s' * (count > 1)}. Logs are in {jobs.folder}")
-        running: dict[int, str] = {}
-        left, ended_in_vain, started = len(units), 0, time.monotonic()
-        while True:
-            queued = jobs.queued()  # Before the units are counted, or a job that has just finished would seem lost.
-            if not (pending := task.stage.pending()) or task.stage.folder.names(ERRORS):
-                return
-            if limit := next((reason for reason in (queued or {}).values() if _NEVER_STARTS.search(reason)), None):
-                raise OneplyError(f"Slurm would never start the jobs ({limit}). Lower --time-limit or --workers.")
-            ended = [share for share, job in running.items() if queued is not None and job not in queued]
-            ended_in_vain = len(ended) + (ended_in_vain if len(pending) == left else 0)
-            if ended_in_vain > 2 * count:
-                raise jobs.failure(running[ended[0]])
-            for share in ended:
-                log.warning("Slurm job %s ended before the work did. Submitting another.", running.pop(share))
-            running |= jobs.submit(task, units, [share for share in range(count) if share not in running], count)
-            left = len(pending)
-            time.sleep(min(1 + (time.monotonic() - started) / 20, _MOST_SECONDS_BETWEEN_LOOKS))
-
-
 @contextlib.contextmanager
 def _interrupted_by_hangup() -> Iterator[None]:
     """A lost terminal or `scancel` would otherwise end the driver at once, and leave its jobs running."""
@@ -104,20 +79,15 @@ def _ask_slurm(*command: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, env=variables)
 
 
-def _work(task: Task, units: Sequence[int], share: int, shares: int) -> None:
-    import submitit
-
-    signal.signal(
-        signal.SIGUSR2, signal.SIG_IGN
-    )  # submitit's warning of the time limit would pass for an error in the work.
-    job = submitit.JobEnvironment()
-    task.work_through(units, share * job.num_tasks + job.global_rank, shares * job.num_tasks)
+def _call(function: Callable[..., object], *arguments: object) -> None:
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # submitit's warning of the time limit would pass for an error.
+    function(*arguments)
 
 
-class _Jobs(contextlib.AbstractContextManager):
+class Jobs(contextlib.AbstractContextManager):
     """Jobs with one name, and a private folder for what they are handed. Leaving cancels them."""
 
-    def __init__(self, slurm: Slurm, workers: int) -> None:
+    def __init__(self, slurm: Slurm, *, tasks: int = 1, cores: int = 1, gpus: int | None = None) -> None:
         import submitit
 
         (parent := cache_folder() / "slurm").mkdir(parents=True, exist_ok=True)
@@ -127,17 +97,23 @@ class _Jobs(contextlib.AbstractContextManager):
             job_name=self.folder.name,
             partition=slurm.partition,
             time=slurm.minutes,
-            ntasks_per_node=workers,
-            cpus_per_task=1,
-            mem_per_cpu=_MEMORY_A_WORKER,
+            ntasks_per_node=tasks,
+            cpus_per_task=cores,
+            gpus_per_node=gpus,
+            mem_per_cpu=_MEMORY_A_CORE,
             signal_delay_s=1,
             stderr_to_stdout=True,
         )
-        self._keeps_logs = False
+        self._keeps_logs, self._started, self._signals = False, time.monotonic(), contextlib.ExitStack()
         # Variables outrank a script's own lines.
         self._overruled = ["SBATCH_JOB_NAME", "SBATCH_TIMELIMIT", *(["SBATCH_PARTITION"] if slurm.partition else [])]
 
-    def submit(self, task: Task, units: Sequence[int], shares: Sequence[int], count: int) -> dict[int, str]:
+    def __enter__(self) -> Self:
+        self._signals.enter_context(_interrupted_by_hangup())
+        return self
+
+    def submit(self, function: Callable[..., object], *arguments: object) -> str:
+        """Returns the job's number."""
         from submitit.core.utils import FailedJobError
         from submitit.helpers import clean_env
 
@@ -145,7 +121,7 @@ class _Jobs(contextlib.AbstractContextManager):
         try:
             with clean_env():  # The driver may itself be a Slurm job, whose settings `srun` would take up.
                 os.environ.update({name: value for name, value in users.items() if name not in self._overruled})
-                return {share: self._executor.submit(_work, task, units, share, count).job_id for share in shares}
+                return self._executor.submit(_call, function, *arguments).job_id
         except FailedJobError as error:
             cause = str(error).strip().splitlines()[-1]
             raise OneplyError(f"Slurm refused a job ({cause}). Check --partition, --jobs and --time-limit.") from None
@@ -158,6 +134,15 @@ class _Jobs(contextlib.AbstractContextManager):
         listing = _ask_slurm("squeue", "--noheader", "--all", "--format=%i %r", f"--name={self.folder.name}")
         return None if listing.returncode else dict(line.partition(" ")[::2] for line in listing.stdout.splitlines())
 
+    def ended(self, running: Mapping[int, str], queued: Mapping[str, str] | None) -> list[int]:
+        """The keys of the `running` jobs that are no longer `queued`. It refuses to wait for what would never start."""
+        for reason in filter(_NEVER_STARTS.search, (queued or {}).values()):
+            raise OneplyError(f"Slurm would never start the jobs ({reason}). Lower --time-limit or --workers.")
+        return [key for key, job in running.items() if queued is not None and job not in queued]
+
+    def pause(self) -> None:
+        time.sleep(min(1 + (time.monotonic() - self._started) / 20, _MOST_SECONDS_BETWEEN_LOOKS))
+
     def failure(self, job: str) -> OneplyError:
         self._keeps_logs = True
         return OneplyError(
@@ -166,6 +151,10 @@ class _Jobs(contextlib.AbstractContextManager):
         )
 
     def __exit__(self, *_: object) -> None:
+        with self._signals:
+            self._cancel()
+
+    def _cancel(self) -> None:
         _ask_slurm("scancel", f"--name={self.folder.name}")
         deadline = time.monotonic() + 60
         while self.queued() and time.monotonic() < deadline:  # A dying worker may still write to the job's folder.

@@ -63,6 +63,9 @@ CASES = {
     "data overlap": Case("data overlap data games.pgn", lambda n: {"replay": n["plies"]}),
     "data export": Case("data export data --to {out}.parquet"),
     "train": Case("train data --preset tiny --steps {games} --out {out}", lambda n: {"train": 64 * n["games"]}),
+    "sweep": Case(
+        "sweep data --preset tiny --steps {games} --vary seed=0,1 --out {out}", lambda n: {"train": 128 * n["games"]}
+    ),
     "compare": Case("compare run --plot {out}.png", grows=False),
     "export": Case("export default --to {out}.oneply", grows=False),
     "export onnx": Case("export default --to {out}.onnx", grows=False),

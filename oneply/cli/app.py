@@ -49,7 +49,8 @@ def _app() -> cyclopts.App:
     rules = _group("tactics", "Explain moves with readable rules.", tactics.explain, tactics.measure, tactics.learn)
     stockfish = _group("stockfish", "Manage the teacher.", tools.install)
     commands: tuple[Callable[..., None], ...] = (
-        *(tools.demo, plan.plan, data.generate, datasets, train.train, compare.compare, train.distil, export.export),
+        *(tools.demo, plan.plan, data.generate, datasets, train.train, compare.sweep, compare.compare),
+        *(train.distil, export.export),
         *(serve.serve, analyse.analyse, review.review),
         *(evaluate.puzzles, evaluate.suite, evaluate.metrics, games.tournament, games.ladder, games.elo),
         *(people, train.selfplay, rules, uci_command.uci, tools.bench, stockfish),

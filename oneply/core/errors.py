@@ -25,6 +25,10 @@ class OneplyError(Exception):
         super().__init__(*(without_secrets(str(part)) for part in parts))
 
 
+class DivergedError(OneplyError):
+    """A run's loss or weights stopped being finite."""
+
+
 class UnfinishedError(KeyboardInterrupt):
     """A signal stopped the work at a checkpoint. The same call continues it.
 

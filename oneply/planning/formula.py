@@ -11,10 +11,11 @@ from oneply.train.sizing import Sizing, Stack, stacks
 
 # Counted in the programs for an H100, forward and backward together.
 _QUERY_PASSES, _KEY_PASSES, _CONTEXT_PASSES = 29, 6, 9  # Reads and writes of a token's state, outside the products.
-_NEURON_PASSES, _BIAS_PASSES = 8, 6
+_NEURON_PASSES, _BIAS_PASSES, _QK_NORM_PASSES = 8, 6, 7
 _PLAIN_SCORE_BYTES, _PLAIN_TRANSPOSES = 28, 16
 _BIN_BYTES, _SQUARE_BYTES, _MOVE_BYTES = 40, 14_000, 12_000  # The loss, and the fixed features with their embeddings.
 _THREAT_FACTOR = 3
+_AFTER_MOVE_BYTES, _AFTER_MOVE_KERNELS = 80_000, 130  # The bytes are of one move.
 _LARGE_KERNELS, _SMALL_KERNELS = 42, 24  # Of a layer.
 _FEATURE_KERNELS, _MUON_KERNELS = 170, 100
 _KERNELS_A_WEIGHT, _EXCHANGE_KERNELS_A_WEIGHT = 4, 2
@@ -29,7 +30,7 @@ def estimate_cost(config: TrainConfig, sizing: Sizing, kind: Accelerator, device
 
     layers = sum(each.layers * _layer_seconds(model, execution, each, examples, kind) for each in stacks(model, moves))
     layers *= _REMATERIALISING if execution.rematerialise else 1
-    feature_kernels = _FEATURE_KERNELS * _feature_factor(model)
+    feature_kernels = _FEATURE_KERNELS * _feature_factor(model) + _AFTER_MOVE_KERNELS * model.after_move
     ends = max(examples * _bytes_at_the_ends(model, moves) / kind.bandwidth, feature_kernels * LAUNCH_SECONDS)
     weights = max(parameters * _WEIGHT_BYTES / kind.bandwidth, model.layers * _SMALL_KERNELS * LAUNCH_SECONDS)
 
@@ -59,12 +60,13 @@ def _layer_seconds(model: ModelConfig, execution: Execution, stack: Stack, examp
         return 3 * max(2 * inputs * outputs / kind.flops(size), (inputs + outputs) * size / kind.bandwidth)
 
     scores = model.heads * stack.attended
-    query_bytes = size * (_QUERY_PASSES * width + _NEURON_PASSES * hidden)
+    normalising = _QK_NORM_PASSES * model.qk_norm
+    query_bytes = size * ((_QUERY_PASSES + normalising) * width + _NEURON_PASSES * hidden)
     if model.attention == "shared":
         query_bytes += _BIAS_PASSES * size * scores
     if not execution.fused_attention:
         query_bytes += _PLAIN_SCORE_BYTES * scores + _PLAIN_TRANSPOSES * size * width
-    key_bytes = size * width * (_KEY_PASSES + _CONTEXT_PASSES * stack.crosses)
+    key_bytes = size * width * (_KEY_PASSES + normalising + _CONTEXT_PASSES * stack.crosses)
     a_query = 2 * product(width, width) + 3 * product(width, hidden) + query_bytes / kind.bandwidth
     a_key = 2 * product(width, width) + key_bytes / kind.bandwidth
     return max(examples * (stack.queries * a_query + stack.keys * a_key), _LARGE_KERNELS * LAUNCH_SECONDS)
@@ -78,7 +80,8 @@ def _feature_factor(model: ModelConfig) -> int:
 
 def _bytes_at_the_ends(model: ModelConfig, moves: float) -> float:
     """Of one example, before the first layer and after the last."""
-    return moves * model.bins * _BIN_BYTES + _feature_factor(model) * (64 * _SQUARE_BYTES + moves * _MOVE_BYTES)
+    features = _feature_factor(model) * (64 * _SQUARE_BYTES + moves * _MOVE_BYTES)
+    return moves * (model.bins * _BIN_BYTES + _AFTER_MOVE_BYTES * model.after_move) + features
 
 
 def _muon_flops(model: ModelConfig) -> float:

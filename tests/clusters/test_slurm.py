@@ -10,7 +10,8 @@ import pytest
 
 from oneply import OneplyError, Slurm, generate, solve_puzzles, verify_data
 from tests.clusters.support import PATIENCE, assert_finishes, labelled, labelling
-from tests.support import wait_until
+from tests.support import start, wait_until
+from tests.train.support import SETTINGS
 
 SBATCH_FILES = Path(__file__).parents[2] / "slurm"
 ON_SLURM = ("--slurm", "--partition", "cpu", "--time-limit", "10")
@@ -92,6 +93,20 @@ def test_a_worker_that_reaches_its_time_limit_is_replaced(job, tmp_path):
         wait_until(is_replaced, driver)
         assert field(first, "JobState") in ("TIMEOUT", "FAILED")
         assert_finishes(driver, job, out)
+
+
+def test_a_sweep_trains_each_run_in_a_job_and_replaces_one_that_is_cancelled(dataset, tmp_path):
+    flags = [f"--set={name}={value}" for name, value in SETTINGS.items()]
+    flags += ["--preset=tiny", "--steps=8", "--vary=seed=0,1", "--workers=2", "--json"]
+    with start("sweep", dataset, "--out", tmp_path, *flags, *ON_SLURM, stdout=subprocess.PIPE) as driver:
+        wait_until(lambda: len(queue()) == 2, driver)
+        first = queue()
+        assert field(first[0], "CPUs/Task") == "2"
+        run("scancel", first[0])
+        wait_until(lambda: set(queue()) - set(first), driver)
+        runs = json.loads(driver.communicate(timeout=PATIENCE)[0])["runs"]
+    assert [(each["step"], each["finished"]) for each in runs] == [(8, True)] * 2
+    assert not queue()
 
 
 def test_the_sbatch_files_label_into_s3_and_train_from_it_across_a_requeue(job, s3, real_data, tmp_path):

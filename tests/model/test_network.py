@@ -5,12 +5,14 @@ import pytest
 from flax import nnx
 from hypothesis import example, given, settings, strategies
 
+import oneply
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.model.config import PRESETS
 from oneply.model.execution import Execution
 from oneply.model.features.bare import view_bare_boards
 from oneply.model.linear import linear
 from oneply.model.network import build, count_parameters, weight_shapes
+from oneply.model.norm import unit_rms
 from oneply.train.config import resolve_config
 from tests.support import MOST_MOVES, boards, random_game, random_model
 
@@ -21,6 +23,31 @@ PAPER = {"9M": 8_954_240, "136M": 136_479_872, "270M": 270_730_368}
 def test_presets_have_the_papers_sizes(name):
     assert count_parameters(PRESETS[name]) == PAPER[name]
     assert count_parameters(PRESETS[f"{name}-shared"]) == pytest.approx(PAPER[name], rel=0.04)
+
+
+def test_our_presets_bound_their_attention_and_the_large_ones_have_the_best_features():
+    assert {name for name, config in PRESETS.items() if not config.qk_norm} == PAPER.keys()
+    assert all(PRESETS[f"{name}-shared"].after_move for name in PAPER)
+
+
+def test_unit_rms_has_the_plain_forms_value_and_gradient():
+    def plain(vectors):
+        return vectors / jax.numpy.sqrt((vectors**2).mean(axis=-1, keepdims=True) + 1e-5)
+
+    vectors, of_outputs = np.random.default_rng(0).normal(0, 3, (2, 5, 4, 8)).astype(np.float32)
+    (ours, our_gradient), (theirs, their_gradient) = (jax.vjp(each, vectors) for each in (unit_rms, plain))
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
+    np.testing.assert_allclose(our_gradient(of_outputs)[0], their_gradient(of_outputs)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize(("qk_norm", "is_bounded"), [(True, True), (False, False)])
+def test_only_with_qk_norm_can_no_weights_make_large_logits(qk_norm, is_bounded):
+    model = random_model(qk_norm=qk_norm)
+    factors = {name: 30 if ".query." in name else 0 if name.startswith("biases") else 1 for name in model.weights}
+    grown = model.with_weights(model.config, {name: factors[name] * each for name, each in model.weights.items()})
+    seen = oneply.inspect("e4 e5", grown, keep=["attention_logits", "attention"])
+    np.testing.assert_allclose(jax.nn.softmax(seen.attention_logits[-1]), seen.attention[-1], atol=1e-6)
+    assert (max(abs(each).max() for each in seen.attention_logits) <= 8**0.5) == is_bounded
 
 
 @pytest.fixture(

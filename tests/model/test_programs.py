@@ -19,6 +19,7 @@ from oneply.model import feature_programs, programs
 from oneply.model.feature_programs import BATCH_ROWS, ROW_MOVES, FeaturePrograms
 from oneply.model.features.records import FeatureSet
 from oneply.model.programs import Program
+from oneply.model.scoring import launches
 from tests.support import MOST_MOVES, random_model
 
 BARE = FeatureSet(is_bare=True, squares=32, threats=False, after_move=False, moves=True)
@@ -119,6 +120,11 @@ def test_a_position_has_the_same_values_alone_and_in_any_batch():
         (alone,) = model.predict(encode_boards([board]), [moves])
         np.testing.assert_allclose(found.values, alone.values, atol=1e-5)
         np.testing.assert_allclose(found.distributions, alone.distributions, atol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "sizes"), [(5, [1] * 5), (6, [8]), (11, [8, 1, 1, 1]), (12, [8, 8])])
+def test_the_five_rows_of_the_widest_position_need_no_program_for_batches(rows, sizes):
+    assert list(map(len, launches(random_model().config, rows))) == sizes
 
 
 def test_a_program_runs_on_the_device_that_loads_it(cache):

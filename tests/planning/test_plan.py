@@ -60,6 +60,13 @@ def test_a_model_too_large_for_the_card_does_not_fit():
     assert not plan("270M", "H100", settings={"hardware.microbatch": 4096})["fits"]
 
 
+def test_the_features_cost_time_and_memory():
+    plainer = {"model.threats": False, "model.after_move": False}
+    full, without = plan("9M-shared", "H100"), plan("9M-shared", "H100", settings=plainer)
+    assert 1.1 < full["step_seconds"] / without["step_seconds"] < 4 / 3
+    assert full["bytes_a_device"] - without["bytes_a_device"] > 0.5e9
+
+
 def test_a_run_in_minutes_gets_its_steps_from_the_step_time():
     figures = plan("9M", "H100", settings={"recipe.minutes": 144})
     assert figures["training_days"] == pytest.approx(0.1, rel=1e-3)

@@ -44,6 +44,13 @@ def test_an_epoch_has_every_position_with_all_its_labels(dataset):
     assert max(seen.values()) == 2
 
 
+def test_an_epoch_misses_almost_nothing_when_a_lane_is_longer_than_a_window(dataset, monkeypatch):
+    monkeypatch.setattr("oneply.train.pipeline._WINDOW", 120)
+    count = open_data(dataset).count("train")
+    epoch = batches(open_data(dataset).parts("train"), count // 16, PLAIN)
+    assert len({row for batch in epoch for row in rows(batch)}) > 0.98 * count
+
+
 @settings(max_examples=8)
 @given(strategies.integers(0, 400), strategies.sampled_from([1, 2, 8]), strategies.sampled_from(["shared", "full"]))
 def test_a_step_has_the_same_examples_after_a_restart_on_any_hosts(dataset, step, hosts, attention):
@@ -113,7 +120,7 @@ def test_fifteen_billion_examples_need_no_more_memory_than_a_million():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]
-    assert np.median([len(read) for part in parts for read in part.reads]) == 4096
+    assert np.median([len(read) for part in parts for read in part.reads]) == pytest.approx(4096, rel=0.01)
 
 
 @pytest.mark.parametrize("size", [33, 50])

@@ -33,7 +33,7 @@ def grown_default(monkeypatch):
 
 def test_the_shipped_model_has_a_preset_which_a_run_from_it_takes():
     start = resolve_start(parent="default")
-    assert (start.preset, start.config.model) == ("base", PRESETS["base"])
+    assert (start.preset, start.config.model) == ("base", msgspec.structs.replace(PRESETS["base"], qk_norm=False))
 
 
 @pytest.mark.parametrize("preset", ["small", "human"])
