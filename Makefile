@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 LINTERS := node_modules/.package-lock.json
 PAGE := oneply/board_app/page
 
-.PHONY: setup demo test test-all test-clusters test-cuda-compile lint stockfish chromium pins
+.PHONY: setup demo test test-all test-clusters test-cuda-compile test-pytorch lint stockfish chromium pins
 
 setup: $(INSTALLED) stockfish
 
@@ -27,6 +27,15 @@ test-cuda-compile: .venv-cuda/installed
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-cuda
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-cuda/bin/python --constraint constraints.txt \
 		--editable '.[cuda,dev]'
+	touch $@
+
+test-pytorch: setup .venv-pytorch/installed
+	.venv-pytorch/bin/pytest tests/test_pytorch_example.py
+
+.venv-pytorch/installed: $(INSTALLED)
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-pytorch
+	$(BIN)/uv pip install --quiet --python .venv-pytorch/bin/python --constraint constraints.txt \
+		--editable '.[dev]' torch onnxscript
 	touch $@
 
 .clusters/installed: tests/clusters/install tests/clusters/pom.xml | $(INSTALLED)

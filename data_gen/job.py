@@ -44,6 +44,8 @@ def _teacher_seconds(teacher: Teacher) -> float:
         tokens = model["squares"] if model["attention"] == "shared" else MEAN_MOVES * SEQUENCE_TOKENS
         flops = 32 * model["layers"] * model["width"] ** 2 * tokens
         return max(flops / _TEACHER_FLOPS, _FASTEST_MODEL_SECONDS) * max(teacher["search"], 1)
+    if "weights_sha256" in teacher:  # An ONNX file that does not say its size.
+        return _FASTEST_MODEL_SECONDS * max(teacher["search"], 1)
     if depth := teacher.get("depth"):
         return expected_seconds(Search(depth=depth))
     seconds = teacher.get("each") or teacher.get("time") or teacher.get("nodes", 50_000) / _NODES_A_SECOND
@@ -111,10 +113,13 @@ class Job(Settings, frozen=True):
         return self.teacher or self.search
 
     def continuing(self, begun: "Job") -> "Job":
-        """With the search of the job that was begun, if it was asked for by the same name. Presets may change."""
+        """With the labels of the job that was begun, if asked for alike. Presets change, and models gain settings."""
+        job = self
         if (self.labels and self.labels == begun.labels) or self.search == begun.search:
-            return msgspec.structs.replace(self, search=begun.search, labels=begun.labels)
-        return self
+            job = msgspec.structs.replace(job, search=begun.search, labels=begun.labels)
+        if self.teacher and begun.teacher and "model" in self.teacher.keys() & begun.teacher.keys():
+            job = msgspec.structs.replace(job, teacher=self.teacher | {"model": begun.teacher["model"]})
+        return job
 
     @property
     def brings_labels(self) -> bool:

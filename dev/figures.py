@@ -10,7 +10,9 @@ import oneply
 from dev import blunder_rates, board_pictures, identification_accuracy, review_accuracy, search_strength
 from oneply.bench.catalogue import BenchName, run_benchmarks
 from oneply.core.defaults import REVIEW_DEPTH
-from oneply.eval.puzzles import plot_accuracy
+from oneply.eval.metrics import GroupFigures
+from oneply.eval.plots import save_figure
+from oneply.eval.puzzles import accuracy_figure
 from oneply.storage.files import read_lines
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,6 +23,7 @@ ARENA_GAMES = "games/arenas-2025-03.pgn.zst"
 EARLY_GAMES = "games/db-2013-01-head.pgn.zst"
 GAMES_OF_ALL_RATINGS = "games/rating-bands-uci.pgn.zst"
 ACCOUNTS = [f"players/player-{letter}.pgn.zst" for letter in "cde"]
+_FEWEST_IN_A_GROUP = 50
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: bool = True) -> str:
@@ -35,7 +38,7 @@ def bench(name: BenchName) -> dict[str, Any]:
 def strength(data: Path, work: Path) -> str:
     puzzles = oneply.solve_puzzles("default", data / PUZZLES)
     (picture := ROOT / "docs/puzzles.png").unlink(missing_ok=True)
-    plot_accuracy([puzzles], picture)
+    save_figure(accuracy_figure([puzzles]), picture)
     labels = oneply.measure_player("default", data / CHESSBENCH)
     points = oneply.solve_suite("default", data / STS).overall.share_of_points
     assert puzzles.rating and points and labels.bias is not None
@@ -58,6 +61,20 @@ def strength(data: Path, work: Path) -> str:
         result = f"Scores {match.difference.score:.0%}: {match.difference.elo:+.0f} ± {match.difference.margin:.0f} Elo"
         rows.append((f"200 games against Stockfish at depth {depth}", result))
     return table(["Test", "The shipped model"], rows, numbers=False)
+
+
+def weaknesses(data: Path, work: Path) -> str:
+    labels = oneply.measure_player("default", data / CHESSBENCH)
+    large = [
+        (f"{grouping}: {name}", each)
+        for grouping, groups in labels.by.items()
+        for name, each in groups.items()
+        if each.positions >= _FEWEST_IN_A_GROUP
+    ]
+    worst = sorted(large, key=lambda group: -group[1].regret)[:5]
+    worst.append(("All", GroupFigures.of(labels.outcomes)))
+    rows = [(name, f"{e.positions:,}", f"{100 * e.regret:.1f}", f"{e.blunder_rate:.1%}") for name, e in worst]
+    return table(["Group", "Positions", "Regret, in points", "Blunders"], rows)
 
 
 def ladder(data: Path, work: Path) -> str:
@@ -155,5 +172,17 @@ def probes(data: Path, work: Path) -> str:
 
 FIGURES: dict[str, Callable[[Path, Path], str]] = {
     each.__name__: each
-    for each in (strength, ladder, endings, speed, search, review, pictures, human_strength, personal, probes)
+    for each in (
+        strength,
+        weaknesses,
+        ladder,
+        endings,
+        speed,
+        search,
+        review,
+        pictures,
+        human_strength,
+        personal,
+        probes,
+    )
 }

@@ -7,8 +7,8 @@ import sys
 from collections import defaultdict
 
 from oneply.datasets.puzzle_file import Puzzle, read_puzzles
+from oneply.logic.rules import load_rules
 from oneply.tactics.measurement import fit_all
-from oneply.tactics.rules import load_rules
 
 THEMES = {"can_fork": "fork", "pin": "pin", "skewer": "skewer"}
 

@@ -1,14 +1,16 @@
 """Whether a player's win probabilities are true: of the moves that it rates 70%, the mean label should be 70%."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from oneply.board.values import to_bins
-from oneply.core.errors import OneplyError
-from oneply.eval.plots import new_figure, plain_label, save_figure
-from oneply.storage.places import Location
+from oneply.eval.plots import new_figure, plain_label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Pairs = Float[np.ndarray, "positions 2"]  # The value of a player's first choice, and its label.
 
@@ -34,9 +36,11 @@ def calibration_error(pairs: Pairs) -> float | None:
     return float(np.average(abs(means[:, 0] - means[:, 1]), weights=counts))
 
 
-def draw_reliability(players: Mapping[str, Pairs], to: Location) -> None:
-    if not (with_values := {name: pairs for name, pairs in players.items() if len(pairs)}):
-        raise OneplyError("No player here gives win probabilities, so there is nothing to draw. Leave out --plot.")
+def draw_reliability(players: Mapping[str, Pairs]) -> "Figure | None":
+    """None if no player gives win probabilities."""
+    with_values = {name: pairs for name, pairs in players.items() if len(pairs)}
+    if not with_values:
+        return None
     figure = new_figure(5, 5)
     axes = figure.subplots()
     axes.plot([0, 100], [0, 100], color="grey", linewidth=0.8)
@@ -46,4 +50,4 @@ def draw_reliability(players: Mapping[str, Pairs], to: Location) -> None:
     axes.set(xlabel="Win probability of the chosen move, %", ylabel="Its mean label, %", aspect="equal")
     axes.grid(visible=True, alpha=0.3)
     axes.legend()
-    save_figure(figure, to)
+    return figure

@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
@@ -12,13 +14,24 @@ from oneply.core.errors import require_positive
 from oneply.core.progress import progress
 from oneply.datasets.puzzle_file import BadRow, Puzzle, good_rows, read_puzzles, report_bad_rows
 from oneply.datasets.tables import write_table
-from oneply.eval.plots import draw_accuracy, new_figure, save_figure
-from oneply.eval.resumption import remembered, resumable
-from oneply.eval.statistics import Estimate, Tally, performance
+from oneply.eval.contrast import (
+    Contrasted,
+    Disagreement,
+    Players,
+    for_each_player,
+    paired_by_group,
+    widest,
+)
+from oneply.eval.plots import draw_accuracy, new_figure
+from oneply.eval.resumption import remembered
+from oneply.eval.statistics import Estimate, Tally, paired_accuracy, performance
 from oneply.eval.tested_on import TestSet, describe_test_set
 from oneply.play.player import Player
-from oneply.play.spec import AnyPlayer, playing
+from oneply.play.spec import AnyPlayer
 from oneply.storage.places import Location
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 BAND = 200
 
@@ -30,10 +43,12 @@ class Outcome:
     themes: list[str]
     solved: bool
     played: str  # The solver's moves in UCI, up to and with the first wrong one.
+    fen: str | None  # Where it went wrong, if it did.
+    correct: str | None  # The move that it missed there.
 
 
 @dataclasses.dataclass(frozen=True)
-class PuzzleReport:
+class PuzzleReport(Contrasted):
     overall: Tally
     by_rating: dict[int, Tally]  # By the lowest rating of each band of 200.
     by_theme: dict[str, Tally]
@@ -44,11 +59,17 @@ class PuzzleReport:
     outcomes: list[Outcome] = dataclasses.field(repr=False)
 
 
-def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None) -> PuzzleReport:
+@overload
+def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None) -> PuzzleReport: ...
+@overload
+def solve_puzzles(player: Players, file: Location, *, limit: int | None = None) -> list[PuzzleReport]: ...
+def solve_puzzles(
+    player: AnyPlayer | Players, file: Location, *, limit: int | None = None
+) -> PuzzleReport | list[PuzzleReport]:
     """Has a player solve puzzles by Lichess's rules.
 
     Args:
-        player: A player, a model, or a spec such as "default" or "stockfish:depth=4".
+        player: A player, a model, or a spec such as "default" or "stockfish:depth=4". A list gives a list of reports.
         file: A puzzle CSV, `lichess:puzzles` or `chessbench:puzzles`.
         limit: Only the first so many usable puzzles.
 
@@ -59,8 +80,7 @@ def solve_puzzles(player: AnyPlayer, file: Location, *, limit: int | None = None
         print(oneply.solve_puzzles("default", "puzzles.csv", limit=1000).overall.accuracy)
     """
     require_positive(limit=limit)
-    with playing(player, "paper") as solver:
-        return _solve_file(solver, file, limit)
+    return for_each_player(player, ("puzzles", file), lambda each: _solve_file(each, file, limit), _contrast)
 
 
 def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleReport:
@@ -69,18 +89,18 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
     puzzles = itertools.islice(good_rows(rows, bad_rows), limit)
     outcomes: list[Outcome] = []
     hashes: list[np.ndarray] = []
-    with resumable("puzzles", file, player.name), progress("Puzzles", limit) as bar:
+    with progress("Puzzles", limit) as bar:
         while batch := list(itertools.islice(puzzles, player.batch_size)):
             asked = [(puzzle.start.fen(), *map(str, puzzle.moves)) for puzzle in batch]
             answers = remembered([player], asked, functools.partial(solve, player, batch))
-            outcomes += [Outcome(p.id, p.rating, p.themes, *answer) for p, answer in zip(batch, answers, strict=True)]
+            outcomes += [_outcome(puzzle, *answer) for puzzle, answer in zip(batch, answers, strict=True)]
             hashes.append(identity_hashes(encode_snapshots([each for p in batch for each in _to_solve(p)])))
             bar.advance(len(batch))
     report_bad_rows(file, bad_rows, len(outcomes), "puzzle", "Give a Lichess puzzle CSV.")
     rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
     return PuzzleReport(
         overall=Tally.of([outcome.solved for outcome in outcomes]),
-        by_rating=Tally.by_group((rating // BAND * BAND, solved) for rating, solved in rated),
+        by_rating=Tally.by_group((_band(rating), solved) for rating, solved in rated),
         by_theme=Tally.by_group((theme, outcome.solved) for outcome in outcomes for theme in outcome.themes),
         rating=performance([rating for rating, _ in rated], [solved for _, solved in rated]),
         bad_rows=bad_rows,
@@ -88,6 +108,47 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
         test_set=describe_test_set(player, file, np.concatenate(hashes)),
         outcomes=outcomes,
     )
+
+
+def _outcome(puzzle: Puzzle, solved: bool, played: str) -> Outcome:
+    if solved:
+        return Outcome(puzzle.id, puzzle.rating, puzzle.themes, solved, played, None, None)
+    board, missed = puzzle.start.copy(stack=False), 2 * len(played.split()) - 1
+    for move in puzzle.moves[:missed]:
+        board.push(move)
+    return Outcome(puzzle.id, puzzle.rating, puzzle.themes, solved, played, board.fen(), puzzle.moves[missed].uci())
+
+
+def _band(rating: int) -> int:
+    return rating // BAND * BAND
+
+
+def easiest_first(outcome: Outcome) -> float:
+    return math.inf if outcome.rating is None else outcome.rating
+
+
+def _contrast(report: PuzzleReport, first: PuzzleReport) -> Contrasted:
+    pairs = sorted(zip(report.outcomes, first.outcomes, strict=True), key=lambda pair: easiest_first(pair[0]))
+    results = [(one, one.solved, other.solved) for one, other in pairs]
+    rated = ((_band(one.rating), ours, theirs) for one, ours, theirs in results if one.rating is not None)
+    themed = ((theme, ours, theirs) for one, ours, theirs in results for theme in one.themes)
+    return Contrasted(
+        difference={"accuracy": paired_accuracy([each[1] for each in results], [each[2] for each in results])},
+        difference_by={
+            "rating": paired_by_group(rated, report.by_rating),
+            "theme": paired_by_group(themed, report.by_theme),
+        },
+        disagreements=widest(_disagreement(one, other) for one, other in pairs if one.solved != other.solved),
+    )
+
+
+def _disagreement(one: Outcome, first: Outcome) -> Disagreement:
+    failed = first if one.solved else one
+    assert failed.fen and failed.correct
+    turn = len(failed.played.split()) - 1
+    # One of them may have mated before the other went wrong. Then the listed move stands for it.
+    moves = ([*each.played.split(), *[failed.correct] * turn][turn] for each in (one, first))
+    return Disagreement(failed.fen, next(moves), next(moves), failed.correct, one.solved - first.solved)
 
 
 def _to_solve(puzzle: Puzzle) -> Iterator[Snapshot]:
@@ -122,14 +183,23 @@ def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:
 
 def write_outcomes(reports: Iterable[PuzzleReport], to: Location) -> None:
     rows = (
-        [report.player["name"], each.id, each.rating, " ".join(each.themes), each.solved, each.played]
+        [
+            report.player["name"],
+            each.id,
+            each.rating,
+            " ".join(each.themes),
+            each.solved,
+            each.played,
+            each.fen,
+            each.correct,
+        ]
         for report in reports
         for each in report.outcomes
     )
-    write_table(to, ["player", "puzzle", "rating", "themes", "solved", "played"], rows)
+    write_table(to, ["player", "puzzle", "rating", "themes", "solved", "played", "fen", "correct"], rows)
 
 
-def plot_accuracy(reports: Iterable[PuzzleReport], to: Location) -> None:
+def accuracy_figure(reports: Iterable[PuzzleReport]) -> "Figure":
     figure = new_figure(7, 4.2)
     axes = figure.subplots()
     for report in reports:
@@ -137,4 +207,4 @@ def plot_accuracy(reports: Iterable[PuzzleReport], to: Location) -> None:
         draw_accuracy(axes, bands, str(report.player["name"]), report.overall)
     axes.set(xlabel="Puzzle rating", ylabel="Solved (%), with 95% interval", ylim=(0, 100))
     axes.legend()
-    save_figure(figure, to)
+    return figure

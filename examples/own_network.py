@@ -1,43 +1,39 @@
-"""Trains a network and a loss that are not part of oneply: python examples/own_network.py DATA RUN"""
+"""Adds an auxiliary head to oneply's network, and sweeps its weight: python examples/own_network.py DATA OUT"""
 
 import sys
 
 import jax
-import jax.numpy as jnp
+import optax
 from flax import nnx
 
 import oneply
 
+NEARLY_BEST = 0.02
 
-class Mlp(nnx.Module):
-    """Residual layers over the whole board, and then one more for each move."""
+
+class WithAuxiliaryHead(oneply.nn.Network):
+    """It also says of each move whether that is nearly as good as the best."""
 
     def __init__(self, config, execution, rngs: nnx.Rngs) -> None:
-        width = config.width
-        self.tokens, self.moves = nnx.Embed(31, 8, rngs=rngs), nnx.Embed(1968, width, rngs=rngs)
-        self.board = nnx.LinearGeneral((77, 8), width, axis=(1, 2), rngs=rngs)
-        self.layers = nnx.List([nnx.Linear(width, width, rngs=rngs) for _ in range(config.layers)])
-        self.mix = nnx.Linear(width, width, rngs=rngs)
-        self.head, self.policy_head = nnx.Linear(width, config.bins, rngs=rngs), nnx.Linear(width, 1, rngs=rngs)
+        super().__init__(config, execution, rngs)
+        self.auxiliary_head = nnx.Linear(config.width, 1, rngs=rngs)
 
-    def __call__(self, boards: jax.Array, actions: jax.Array, context: jax.Array | None) -> oneply.Scores:
-        board = self.board(self.tokens(boards))
-        for layer in self.layers:
-            board += layer(jax.nn.relu(board))
-        moves = jax.nn.relu(self.mix(jax.nn.relu(board[:, None] + self.moves(actions))))
-        return oneply.Scores(self.head(moves), self.policy_head(moves)[..., 0])
+    def heads(self, moves: jax.Array) -> oneply.nn.Scores:
+        logits = self.auxiliary_head(self.final_norm(moves))[..., 0]
+        return super().heads(moves)._replace(extra={"nearly_best": logits})
 
 
-def with_z_loss(scores: oneply.Scores, batch, terms: dict[str, jax.Array]) -> dict[str, jax.Array]:
-    """The usual terms, and one that keeps the logits from drifting."""
-    drift = jnp.square(jax.nn.logsumexp(scores.bin_logits, axis=-1))
-    return terms | {"z": 1e-3 * drift.mean(axis=-1, where=batch.real)}
+def with_auxiliary_loss(scores, batch, terms: dict[str, jax.Array], config) -> dict[str, jax.Array]:
+    best = batch.values.max(axis=-1, where=batch.real, initial=0, keepdims=True)
+    by_move = optax.sigmoid_binary_cross_entropy(scores.extra["nearly_best"], batch.values > best - NEARLY_BEST)
+    return terms | {"auxiliary": config.extra["weight"] * by_move.mean(axis=-1, where=batch.real)}
 
 
-def main(data: str, run: str) -> None:
-    oneply.train_model(data, run, preset="tiny", settings={"recipe.steps": 300}, network=Mlp, loss=with_z_loss)
-    model = oneply.load_model(run, network=Mlp)
-    print(f"Regret: {oneply.measure_player(model, data).regret:.4f}")
+def main(data: str, out: str, settings: dict[str, object] | None = None) -> None:
+    own = {"network": WithAuxiliaryHead, "loss": with_auxiliary_loss}
+    result = oneply.sweep_runs(data, out, vary={"model.extra.weight": [0, 3]}, preset="tiny", settings=settings, **own)
+    for run in result.runs:
+        print(f"Weight {run.settings['model.extra.weight']}: regret {run.held_out['regret']:.4f}")
 
 
 if __name__ == "__main__":

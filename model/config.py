@@ -11,6 +11,7 @@ from oneply.datasets.bag import Target
 
 # Of the arithmetic. Weights are always float32. "mixed" is float32, with linear layers' operands rounded to bfloat16.
 Dtype = Literal["float32", "bfloat16", "mixed"]
+FOREIGN = "ONNX graph"  # The `network` of a file that has no configuration.
 
 
 class ModelConfig(Settings, frozen=True, kw_only=True):
@@ -31,8 +32,14 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     after_move: bool = False  # Whether it is given `oneply.model.features.after_move`.
     rated: bool = False  # Whether the network is told who is playing: see `oneply.board.context`.
     network: str | None = None  # The name of a user's network class. It is never imported.
+    extra: dict[str, bool | int | float | str] = msgspec.field(default_factory=dict)  # For a user's network and loss.
 
     network_class: ClassVar[type | None] = None  # See `oneply.model.own_network`.
+    extends_our_network: ClassVar[bool] = False
+
+    def __hash__(self) -> int:
+        """Compiled programs are kept by configuration, and a dictionary has no hash of its own."""
+        return hash(msgspec.json.encode(self, order="deterministic"))
 
     def __post_init__(self) -> None:
         if self.width % self.heads:

@@ -106,6 +106,8 @@ class Layer(nnx.Module):
             attended = attend(query, key, value, bias, fused=fused, for_cpu=for_cpu, real_keys=real_keys, tap=tap)
             rows += self.out(tap("head_outputs", attended).reshape(rows.shape))
         with jax.named_scope("feed_forward"):
-            normed = self.feed_forward_norm(rows)
-            neurons = tap("neurons", by_token(jax.nn.silu(self.gate(normed)) * self.up(normed)))
+            neurons = tap("neurons", by_token(self.neurons(self.feed_forward_norm(rows))))
             return tap("hidden", by_token(rows + self.down(as_rows(neurons))))
+
+    def neurons(self, normed: Float[Array, "rows width"]) -> Float[Array, "rows hidden"]:
+        return jax.nn.silu(self.gate(normed)) * self.up(normed)

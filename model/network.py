@@ -8,7 +8,7 @@ two squares, through the last layers, where it attends to the board's.
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -44,6 +44,7 @@ class Scores(NamedTuple):
 
     bin_logits: Float[Array, "batch moves bins"]
     policy_logits: Float[Array, "batch moves"] | None = None
+    extra: Mapping[str, Array] | None = None  # A user's further outputs, for their own loss.
 
 
 class Links(NamedTuple):
@@ -87,6 +88,10 @@ def _by_offset(table: Float[Array, "offsets heads"], links: Links) -> Float[Arra
 
 
 class Network(nnx.Module):
+    """A subclass may set `layer_class`, and override `read` or `heads`."""
+
+    layer_class: ClassVar[type[Layer]] = Layer
+
     def __init__(self, config: ModelConfig, execution: Execution, rngs: nnx.Rngs) -> None:
         self.config, self.execution = config, execution
         width = config.width
@@ -109,7 +114,7 @@ class Network(nnx.Module):
         if config.rated:  # Zeros, so that it can start from a model that was never told.
             self.token_context = matrix(TOKEN_CONTEXT, width, nnx.initializers.zeros)
             self.move_context = matrix(MOVE_CONTEXT, width, nnx.initializers.zeros)
-        self.layers = nnx.List([Layer(config, execution, rngs) for _ in range(config.layers)])
+        self.layers = nnx.List([self.layer_class(config, execution, rngs) for _ in range(config.layers)])
         if config.threats:
             self.threat_embedding = matrix(THREATS.width, width, nnx.initializers.normal(0.2))
             self.answer_embedding = matrix(ANSWERS.width, width, nnx.initializers.normal(0.2))
@@ -136,7 +141,7 @@ class Network(nnx.Module):
         """
         features = features or self.features_of(boards, actions, context)
         if features is None:
-            return self._heads(self._full_moves(boards.astype(jnp.int32), actions.astype(jnp.int32), tap))
+            return self.heads(self._full_moves(boards.astype(jnp.int32), actions.astype(jnp.int32), tap))
         return self.score(features, self.read(features.board, tap), tap)
 
     def features_of(self, boards: Array, actions: Array, context: Array | None) -> Features | None:
@@ -157,9 +162,9 @@ class Network(nnx.Module):
 
     @jax.named_scope("score")
     def score(self, features: Features, squares: Float[Array, "batch tokens width"], tap: Tap | None = None) -> Scores:
-        return self._heads(self._shared_moves(features, squares, tap))
+        return self.heads(self._shared_moves(features, squares, tap))
 
-    def _heads(self, moves: Array) -> Scores:
+    def heads(self, moves: Float[Array, "batch moves width"]) -> Scores:
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 

@@ -12,7 +12,7 @@ from oneply.board.tokens import BOARD_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.network import Scores
+from oneply.model.network import Network, Scores
 
 _BATCH, _MOVES = 3, 5
 
@@ -43,7 +43,7 @@ def _config_class(network: type) -> type[ModelConfig]:
     """Compiled programs are cached by configuration. A type for each class keeps two of one name apart."""
 
     class OwnConfig(ModelConfig, frozen=True, kw_only=True):
-        network_class = network
+        network_class, extends_our_network = network, issubclass(network, Network)
 
     return OwnConfig
 
@@ -67,7 +67,7 @@ def _require_fit(config: ModelConfig, network: type) -> None:
     )
     shapes = jax.tree.map(lambda each: list(each.shape), found)
     wanted = ([_BATCH, moves, config.bins], [_BATCH, moves] if config.has_policy else None)
-    if not isinstance(found, Scores) or shapes != wanted:
+    if not isinstance(found, Scores) or shapes[:2] != wanted:
         raise OneplyError(
             f"For {_BATCH} positions of {moves} moves, {name} must return oneply.Scores of the shapes {wanted}, "
             f"and returned {shapes}. For a network without policy logits, set model.policy to false."

@@ -1,5 +1,6 @@
 # The whole public Python API.
 
+from . import nn as nn
 from .board.tokens import decode_example as decode_example
 from .board.tokens import encode_example as encode_example
 from .core.errors import OneplyError as OneplyError

@@ -32,15 +32,15 @@ class _Limits(Settings, frozen=True, kw_only=True):
     elo: Count | None = None
     random: Annotated[float, Meta(gt=0, lt=1)] | None = None  # The share of its moves that are drawn at random.
     timeout: Seconds = 60.0  # Beyond `time`, before the engine counts as hung.
-
-
-class StockfishOptions(_Limits, frozen=True):
-    cmd: str | None = None
     each: Seconds | None = None  # The paper's oracle: this long for each legal move on its own.
 
     def __post_init__(self) -> None:
         if self.each and (self.depth or self.nodes or self.time or self.elo or self.random):
             raise ValueError("`each` cannot be combined with depth, nodes, time, elo or random")
+
+
+class StockfishOptions(_Limits, frozen=True):
+    cmd: str | None = None
 
 
 class UciOptions(_Limits, frozen=True):
@@ -55,10 +55,8 @@ class EnginePlayer(Player):
 
     def __init__(self, name: str, options: StockfishOptions | UciOptions, engine_options: Mapping[str, str]) -> None:
         self.name, self._options, self._engine_options = name, options, dict[str, object](engine_options)
-        if isinstance(options, StockfishOptions):
-            self._command, self._each = [find_stockfish(options.cmd)], options.each
-        else:
-            self._command, self._each = _split_command(options.cmd), None
+        is_stockfish = isinstance(options, StockfishOptions)
+        self._command = [find_stockfish(options.cmd)] if is_stockfish else _split_command(options.cmd or "")
         if options.elo:
             self._engine_options |= {"UCI_LimitStrength": "true", "UCI_Elo": options.elo}
         self._engine: Engine | None = None
@@ -79,18 +77,23 @@ class EnginePlayer(Player):
             raise
 
     def evaluate(self, boards: AnyBoards) -> list[Evaluation]:
-        """Stockfish values every move when limited by `depth` or `each` alone. Otherwise only the choice is known."""
+        """With `each` it values every move, as Stockfish does with `depth` alone. Else only its choice is known."""
         boards = as_boards(boards)
-        if search := self._search_of_all_moves():
-            return [self._values(board, search) for board in boards]
+        if self._options.each or self._search_of_all_moves():
+            scores = [np.array(self.every_score(board)) for board in boards]
+            moves = map(legal_moves, boards)
+            return [
+                Evaluation(own, each.astype(np.float64), win_probability(each))
+                for own, each in zip(moves, scores, strict=True)
+            ]
         choices = zip(map(legal_moves, boards), self.play(boards), strict=True)
         return [Evaluation(moves, np.array([float(move == choice) for move in moves])) for moves, choice in choices]
 
     def play(self, boards: AnyBoards) -> list[chess.Move]:
-        return super().play(boards) if self._each else list(map(self._best_move, as_boards(boards)))
+        return super().play(boards) if self._options.each else list(map(self._best_move, as_boards(boards)))
 
     def every_score(self, board: chess.Board) -> list[int]:
-        """For a teacher. Under any other limit, the position after each legal move gets a search of its own.
+        """Unless Stockfish can score them together, the position after each legal move gets a search of its own.
 
         MultiPV would not do: it then mixes depths, and Leela gives a move that it has not visited the root's value.
         """
@@ -99,7 +102,7 @@ class EnginePlayer(Player):
                 f"{self.name} is weakened only in its choice of move, and so cannot teach. Leave out elo and random."
             )
         if search := self._search_of_all_moves():
-            return self._values(board, search).preferences.astype(int).tolist()
+            return self._searched_together(board, search)
         moves = legal_moves(board)
         exact = ending_scores(board, moves)
         with self._running() as engine:
@@ -110,31 +113,34 @@ class EnginePlayer(Player):
 
     def _search_of_all_moves(self) -> Search | None:
         options = self._options
-        if self._each:
-            return Search(seconds_a_move=self._each)
+        if not isinstance(options, StockfishOptions):  # Not every engine has MultiPV or `searchmoves`.
+            return None
+        if options.each:
+            return Search(seconds_a_move=options.each)
         by_depth_alone = options.depth and not (options.nodes or options.time or options.elo or options.random)
-        return Search(depth=options.depth) if isinstance(options, StockfishOptions) and by_depth_alone else None
+        return Search(depth=options.depth) if by_depth_alone else None
 
-    def _values(self, board: chess.Board, search: Search) -> Evaluation:
+    def _searched_together(self, board: chess.Board, search: Search) -> list[int]:
         moves = legal_moves(board)
         with self._running() as engine:
-            timeout = self._options.timeout + (self._each or 0)
+            timeout = self._options.timeout + (self._options.each or 0)
             searched = score_moves(engine, _position(board), [move.uci() for move in moves], search, timeout)
             engine.configure({"MultiPV": 1})
-        scores = np.array(with_ending_scores(board, moves, searched))
-        return Evaluation(moves, scores.astype(np.float64), win_probability(scores))
+        return with_ending_scores(board, moves, searched)
 
     def _score_after(self, engine: Engine, board: chess.Board, move: chess.Move) -> int:
         after = board.copy()
         after.push(move)
         reply = final_score(self._search(engine, after))
         if reply is None:
-            raise EngineError(f"{engine.name} reports no score, and so cannot teach. Choose another engine.")
+            raise EngineError(
+                f"{engine.name} reports no score, and so cannot teach or give values. Choose another engine."
+            )
         return -reply - (-MATE < reply < -MAX_CENTIPAWNS)  # Mating takes this move too.
 
     def _search(self, engine: Engine, board: chess.Board) -> str:
         options = self._options
-        seconds = options.time or (None if options.depth or options.nodes else _DEFAULT_SECONDS)
+        seconds = options.time or options.each or (None if options.depth or options.nodes else _DEFAULT_SECONDS)
         limits = {"depth": options.depth, "nodes": options.nodes, "movetime": seconds and max(round(1000 * seconds), 1)}
         go = " ".join(f"{name} {limit}" for name, limit in limits.items() if limit)
         return engine.search(_position(board), go, options.timeout + (seconds or 0))

@@ -14,7 +14,7 @@ from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, snapsh
 from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
 from oneply.core.settings import Settings
-from oneply.model.config import Dtype
+from oneply.model.config import FOREIGN, Dtype
 from oneply.model.scorer import Prediction, Scorer
 from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, chance_for, choose_move, legal_moves
 
@@ -143,7 +143,8 @@ class NetworkPlayer(Player):
             "step": self.model.provenance.get("step"),
             "weights": "averaged" if self.model.provenance.get("averaged") else "raw",
         }
-        model = {"weights_sha256": self.model.sha256, "model": msgspec.to_builtins(self.model.config)}
+        config = None if self.model.config.network == FOREIGN else msgspec.to_builtins(self.model.config)
+        model = {"weights_sha256": self.model.sha256, "model": config}
         rules = "full" if self.options.search > 1 else None if self.model.config.rated else self.options.rules
         return {"name": self.name} | msgspec.to_builtins(self.options) | {"rules": rules} | step | model
 

@@ -60,7 +60,8 @@ def compare_runs(
         require_new_law(law)
     summaries, logs = read_runs(names)
     every = list(summaries.values())
-    differing = [name for name, first in every[0].settings.items() if any(e.settings[name] != first for e in every)]
+    settings = dict.fromkeys(name for each in every for name in each.settings)  # Only some may have a user's own.
+    differing = [name for name in settings if any(e.settings.get(name) != every[0].settings.get(name) for e in every)]
     _warn_of_unlike_figures(every, differing)
     groups = [_group([summaries[run] for run in each]) for each in group_by_seed({e.run: e.settings for e in every})]
     figure = "regret" if any("regret" in each.held_out for each in every) else "log_loss"

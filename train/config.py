@@ -1,5 +1,6 @@
 """Everything a run can be told, and each preset's choices. Nothing here needs JAX."""
 
+import contextlib
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -135,6 +136,7 @@ _SECTIONS: dict[str, type[Settings]] = {
     "logging": Logging,
 }
 MAY_CHANGE = ("hardware", "saving", "logging")  # When a run continues.
+_EXTRA = re.compile(r"model\.extra\.(\w+)")
 _LENGTH = {"recipe.steps", "recipe.minutes"}  # Giving either replaces both.
 
 
@@ -151,7 +153,7 @@ def require_known(preset: str | None, overrides: Mapping[str, Any]) -> None:
         preset_named(preset)
     known = [f"{section}.{field}" for section, kind in _SECTIONS.items() for field in kind.__struct_fields__]
     for name in overrides:
-        if name not in known:
+        if name not in known and not _EXTRA.fullmatch(name):
             raise unknown("setting", name, known)
 
 
@@ -177,17 +179,44 @@ def overridden(config: TrainConfig, overrides: Mapping[str, Any]) -> TrainConfig
     require_known(None, overrides)
     for name, value in overrides.items():
         section, _, field = name.partition(".")
-        sections[section][field] = value
+        if extra := _EXTRA.fullmatch(name):
+            sections["model"]["extra"] = {**sections["model"]["extra"], extra[1]: _as_written(value)}
+        else:
+            sections[section][field] = value
     parsed: dict[str, Any] = {
         name: parse_settings(sections[name], kind, f"{name} setting") for name, kind in _SECTIONS.items()
     }
     return TrainConfig(**parsed)
 
 
+def _as_written(value: object) -> object:
+    """A user's own setting has no declared type.
+
+    >>> [_as_written(each) for each in ("4", "1e-3", ".5", "True", "gelu", 2.5)]
+    [4, 0.001, 0.5, True, 'gelu', 2.5]
+    """
+    if not isinstance(value, str):
+        return value
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
+
+
 def settings_of(config: TrainConfig) -> dict[str, Any]:
     """The overrides that turn any preset into `config`."""
-    sections = msgspec.to_builtins(config)
-    return {f"{section}.{name}": value for section, fields in sections.items() for name, value in fields.items()}
+    return flattened(msgspec.to_builtins(config))
+
+
+def flattened(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """
+    >>> flattened({"model": {"width": 8, "extra": {"depth": 2}}})
+    {'model.width': 8, 'model.extra.depth': 2}
+    """
+    settings: dict[str, Any] = {}
+    for name, value in tables.items():
+        settings |= flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
+    return settings
 
 
 def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
@@ -218,11 +247,7 @@ def _read_toml(file: Location) -> dict[str, Any]:
         # Escaped, to show what an editor hides, such as a no-break space.
         line = f": {lines[int(at[1]) - 1].strip()[:80]!a}" if (at := re.search(r"at line (\d+)", str(error))) else ""
         raise OneplyError(f"{file} is not valid TOML. {error}{line}.") from None
-    overrides: dict[str, Any] = {}
-    for name, table in tables.items():
-        overrides |= (
-            {f"{name}.{field}": value for field, value in table.items()} if isinstance(table, dict) else {name: table}
-        )
+    overrides = flattened(tables)
     if not overrides:
         log.warning("%s holds no settings, so it changes nothing.", file)
     return overrides

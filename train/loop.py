@@ -18,6 +18,7 @@ from oneply.datasets.exclusions import Exclusions
 from oneply.model.checkpoints import FORMAT_VERSION, CheckpointRecord
 from oneply.model.model import Model, probe
 from oneply.model.network import Weights, count_parameters
+from oneply.model.own_cost import count_cost
 from oneply.storage.claims import claim_folder
 from oneply.storage.places import Location, Locations, names_of
 from oneply.train.config import TrainConfig, read_overrides, require_checkpoint_path
@@ -26,7 +27,7 @@ from oneply.train.examples import Batch
 from oneply.train.guarding import kept_out_of_run, to_pass_over
 from oneply.train.hardware import compile_step, input_workers, is_brief, make_stepper
 from oneply.train.losses import OwnLoss
-from oneply.train.optimizer import learning_rate, share_done
+from oneply.train.optimizer import OwnOptimizer, learning_rate, share_done
 from oneply.train.own_code import probe_own_code
 from oneply.train.pipeline import Pipeline
 from oneply.train.run import Origin, Run, RunFile, printable
@@ -64,6 +65,7 @@ class Request:
     """What `train_model` was told besides the settings that result."""
 
     loss: OwnLoss | None = None
+    optimizer: OwnOptimizer | None = None
     callback: Callback | None = None
     feed: Feed | None = None
     exclusions: Exclusions = dataclasses.field(default_factory=Exclusions)
@@ -93,6 +95,7 @@ def train_model(
     distributed: bool = False,
     network: type | None = None,
     loss: OwnLoss | None = None,
+    optimizer: OwnOptimizer | None = None,
     callback: Callback | None = None,
 ) -> TrainResult:
     """Trains a model, or continues its run.
@@ -109,6 +112,7 @@ def train_model(
         distributed: Whether to join the other hosts of a cluster.
         network: Your own `flax.nnx.Module` class, in place of the transformer.
         loss: Your own `loss(scores, batch, terms)`, which returns the terms to minimise in place of `terms`.
+        optimizer: Any Optax optimiser, or a function from `recipe.learning_rate` to one, such as `optax.lion`.
         callback: Called as `callback(step, figures)` with each row of the log, on the first host.
 
     Returns:
@@ -124,7 +128,7 @@ def train_model(
     start = resolve_start(out, parent=init_from, preset=preset, overrides=chosen, network=network)
     begun_with = start.begun.validation if start.begun else None
     scored = read_validation(validation, start.config, begun_with) if validation else None
-    request = Request(loss, callback, exclusions=read_exclusions(exclude), validation=scored)
+    request = Request(loss, optimizer, callback, exclusions=read_exclusions(exclude), validation=scored)
     return run_training(names_of(data), out, start, request)
 
 
@@ -134,7 +138,9 @@ def run_training(data: Sequence[Location], out: Location, start: Start, request:
     sources = TrainingData(data, resolved, request.validation)
     kept_out = kept_out_of_run(out, start, sources, request.exclusions)
     exclusions = to_pass_over(kept_out, sources, request.exclusions)
-    stepper = dataclasses.replace(make_stepper(resolved, request.loss), is_brief=is_brief(resolved))
+    stepper = dataclasses.replace(
+        make_stepper(resolved, request.loss), own_optimizer=request.optimizer, is_brief=is_brief(resolved)
+    )
     reading = resolved.recipe
     if request.feed:
         stepper = dataclasses.replace(stepper, given_widths=request.feed.widths)
@@ -191,7 +197,8 @@ def _run_file(
         validation=request.validation.record if request.validation else None,
         saving=config.saving,
         logging=config.logging,
-        own_code=probe_own_code(config, loss),
+        own_code=probe_own_code(config, loss, request.optimizer),
+        own_cost=count_cost(config.model) if config.model.network else None,
     )
 
 

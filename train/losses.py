@@ -1,5 +1,6 @@
 """What training minimises."""
 
+import inspect
 from collections.abc import Callable
 
 import jax
@@ -19,7 +20,7 @@ _SIGMA_IN_BINS = 0.75
 _COLDEST = 0.2
 
 Terms = dict[str, Float[Array, " batch"]]  # Already weighted: their sum is each example's loss.
-OwnLoss = Callable[[Scores, Batch, Terms], Terms]
+OwnLoss = Callable[..., Terms]  # Of the scores, the batch, the usual terms and, if it names that, `config`.
 
 
 def hl_gauss_targets(values: Float[Array, "*moves"], bins: int) -> Float[Array, "*moves bins"]:
@@ -74,8 +75,9 @@ def regret_loss(
     return (shares * centred**2 / (2 * temperature)).sum(axis=-1)
 
 
-def own_terms(loss: OwnLoss, scores: Scores, batch: Batch, usual: Terms) -> Terms:
-    terms = loss(scores, batch, usual)
+def own_terms(loss: OwnLoss, scores: Scores, batch: Batch, usual: Terms, *, model: ModelConfig) -> Terms:
+    asked_for = {"config": model} if "config" in inspect.signature(loss).parameters else {}
+    terms = loss(scores, batch, usual, **asked_for)
     shapes = {name: jnp.shape(term) for name, term in terms.items()} if isinstance(terms, dict) else {}
     if set(shapes.values()) != {batch.counts.shape}:
         raise OneplyError(

@@ -2,6 +2,8 @@
 
 import collections
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +11,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from oneply.core.errors import OneplyError
 from oneply.model.network import Weights
 from oneply.train.config import Recipe
 from oneply.train.devices import Devices
@@ -17,12 +20,24 @@ _ADAM_UPDATE_RMS = 0.2  # Muon's updates are scaled to this, so that one learnin
 NEWTON_SCHULZ_STEPS, _NEWTON_SCHULZ = 5, (3.4445, -4.7750, 2.0315)
 
 
+OwnOptimizer: TypeAlias = optax.GradientTransformation | Callable[[float], optax.GradientTransformation]
+
+
+def own_rule(own: OwnOptimizer, learning_rate: float) -> optax.GradientTransformation:
+    rule = own(learning_rate) if callable(own) else own
+    if not isinstance(rule, optax.GradientTransformation):
+        raise OneplyError("`optimizer` must be an Optax optimiser, or a function from the learning rate to one.")
+    return rule
+
+
 def is_hidden_matrix(name: str) -> bool:
     return name.endswith(".kernel") and "head" not in name
 
 
-def make_optimizer(recipe: Recipe, devices: Devices) -> optax.GradientTransformation:
+def make_optimizer(recipe: Recipe, devices: Devices, own: OwnOptimizer | None = None) -> optax.GradientTransformation:
     """Its updates are for a learning rate of 1: a run timed in minutes cannot know the rate from the step."""
+    if own:  # It has its peak rate inside it, so only the schedule's shape is left to apply.
+        return optax.chain(own_rule(own, recipe.learning_rate), optax.scale(1 / recipe.learning_rate))
 
     def decayed(weights: Weights) -> dict[str, bool]:
         return {name: is_hidden_matrix(name) for name in weights}

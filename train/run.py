@@ -24,6 +24,7 @@ from oneply.model.checkpoints import (
     saved_steps,
 )
 from oneply.model.config import ModelConfig
+from oneply.model.own_cost import NetworkCost
 from oneply.storage.claims import Claim
 from oneply.storage.places import Location, exists, locate, remove, writing
 from oneply.train.config import MAY_CHANGE, Hardware, Logging, Recipe, Saving
@@ -77,6 +78,7 @@ class RunFile(msgspec.Struct):
     saving: Saving | None = None  # These three are None where a release did not store them.
     logging: Logging | None = None
     own_code: OwnCode | None = None
+    own_cost: NetworkCost | None = None  # Of a user's network, which `compare` cannot build.
 
 
 def stored_run(out: Location) -> RunFile | None:
@@ -96,7 +98,7 @@ def _require_same_code(stored: OwnCode | None, wanted: OwnCode | None, where: Lo
     for part in OwnCode.__struct_fields__ if stored and wanted else ():
         if not computes_the_same(getattr(stored, part), getattr(wanted, part)):
             raise OneplyError(
-                f"{where} was started with a {part} that computes something else: its code has changed.\n"
+                f"{where} was started with a {part.replace('_', ' ')} that computes something else.\n"
                 "Use the code that began it, or write somewhere else."
             )
 
@@ -112,7 +114,7 @@ class Run:
             RUN_FILE,
             settings,
             has_begun=bool(steps),
-            may_change=[*MAY_CHANGE, "origin", "excluded", "own_code"],
+            may_change=[*MAY_CHANGE, "origin", "excluded", "own_code", "own_cost"],
             before_writing=lambda: wait_for_hosts("checked"),
         )
         if self._stored:

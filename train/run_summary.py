@@ -11,6 +11,7 @@ from oneply.model.arithmetic import training_flops
 from oneply.model.checkpoints import read_record, saved_steps
 from oneply.model.network import count_parameters
 from oneply.storage.places import locate
+from oneply.train.config import flattened
 from oneply.train.held_out import USUAL_MOVES
 from oneply.train.own_code import Outputs, OwnCode, computes_the_same
 from oneply.train.run import RunFile, printable, stored_run
@@ -24,7 +25,7 @@ class RunSummary:
     step: int  # Of the last row of its log.
     finished: bool
     seconds: float | None
-    parameters: int | None  # None for a user's network, as are the FLOPs.
+    parameters: int | None  # None for a user's network whose run did not count them, as are the FLOPs.
     positions: int  # Seen so far, with repeats.
     flops: float | None  # Of training's matrix products, without padding.
     losses: dict[str, float]  # `loss` and its terms, in the last row.
@@ -70,10 +71,19 @@ def _name_own_code(runs: list[RunFile]) -> list[dict[str, str]]:
             terms = tuple(
                 map(bool, (recipe.ranking_weight, recipe.policy_weight, recipe.regret_weight, recipe.from_visits))
             )
-            inputs = (model.bins, model.target, model.has_policy, model.one_move_an_example, terms)  # Of its probe.
+            inputs = (
+                model.bins,
+                model.target,
+                model.has_policy,
+                model.one_move_an_example,
+                terms,
+                repr(sorted(model.extra.items())),
+            )
             named["own_loss"] = versioned(run.own_loss, inputs, code.loss)
         if model.network and code.network:
             named["model.network"] = versioned(model.network, model, code.network)
+        if code.gradient_transformation:
+            named["recipe.optimizer"] = versioned("own", model, code.gradient_transformation)
         names.append(named)
     return names
 
@@ -85,7 +95,7 @@ def _read_run(name: str, stored: RunFile, own_code: dict[str, str]) -> tuple[Run
     record = read_record(folder, steps[-1]) if steps else None
     usual = batch * (1 if model.one_move_an_example else USUAL_MOVES)
     moves = record.action_values / steps[-1] if record else usual
-    a_step = None if model.network else training_flops(model, batch, moves)
+    parameters, a_step = _size_and_flops(stored, batch, moves)
     rows, seconds = [], 0.0
     for row in read_rows(folder):
         seconds = row.get("seconds", seconds)  # A row of held-out figures follows one that has the time.
@@ -99,13 +109,20 @@ def _read_run(name: str, stored: RunFile, own_code: dict[str, str]) -> tuple[Run
         step,
         bool(record and record.finished),
         trained.get("seconds"),
-        None if model.network else count_parameters(model),
+        parameters,
         step * batch,
         a_step and step * a_step,
         {key: value for key, value in trained.items() if key.startswith("loss")},
         {key.removeprefix("held_out/"): scored[key] for key in scored if key.startswith(("step", "held_out/"))},
     )
     return summary, rows
+
+
+def _size_and_flops(stored: RunFile, positions: int, moves: float) -> tuple[int | None, float | None]:
+    if not stored.model.network:
+        return count_parameters(stored.model), training_flops(stored.model, positions, moves)
+    cost = stored.own_cost
+    return (cost.parameters, cost.training_flops(positions, moves)) if cost else (None, None)
 
 
 def _last_row(rows: list[dict], prefix: str) -> dict:
@@ -124,10 +141,6 @@ def _settings(stored: RunFile) -> dict[str, Any]:
         "init_from": origin.init_from,
         "initial_weights": stored.initial_weights and stored.initial_weights[:16],
         "own_loss": stored.own_loss,
-        **{
-            f"{name}.{key}": value
-            for name, part in sections.items()
-            for key, value in msgspec.to_builtins(part).items()
-        },
+        **flattened(msgspec.to_builtins(sections)),
         "version": origin.version,
     }

@@ -33,7 +33,7 @@ def group_by_seed(settings: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for run, each in settings.items():
         fixed = {name: value for name, value in each.items() if name not in _FREE_BETWEEN_SEEDS}
-        groups.setdefault(repr(fixed), []).append(run)
+        groups.setdefault(repr(sorted(fixed.items())), []).append(run)
     return list(groups.values())
 
 

@@ -10,7 +10,7 @@ from oneply.core.progress import progress
 from oneply.datasets.dataset import Data, Part, open_data
 from oneply.datasets.exclusions import Exclusions, missing_from
 from oneply.datasets.positions import Positions
-from oneply.eval.metrics import with_all_moves
+from oneply.eval.labelled_positions import with_all_moves
 from oneply.storage.hub import is_on_hub
 from oneply.storage.places import Location, is_local
 from oneply.train.config import TrainConfig

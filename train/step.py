@@ -23,7 +23,7 @@ from oneply.train.config import Recipe
 from oneply.train.devices import Devices
 from oneply.train.examples import Batch
 from oneply.train.losses import OwnLoss, loss_terms, own_terms
-from oneply.train.optimizer import make_optimizer
+from oneply.train.optimizer import OwnOptimizer, make_optimizer
 from oneply.train.widths import narrowest, step_widths
 
 # XLA would merge a layer's projections into one product, and then copy the parts out of its result.
@@ -56,6 +56,7 @@ class Stepper:
     devices: Devices
     microbatches: int
     own_loss: OwnLoss | None = None
+    own_optimizer: OwnOptimizer | None = None
     given_widths: tuple[int, ...] = ()  # By a feed, whose rows are as wide as the first.
     is_brief: bool = False  # Whether optimising its programs would take a CPU longer than it saves.
 
@@ -63,6 +64,10 @@ class Stepper:
     def widths(self) -> tuple[int, ...]:
         usual = step_widths(self.model, self.recipe.batch_size, self.devices.platform, is_brief=self.is_brief)
         return self.given_widths or usual
+
+    @property
+    def _optimizer(self) -> optax.GradientTransformation:
+        return make_optimizer(self.recipe, self.devices, self.own_optimizer)
 
     def initial_state(self, weights: Weights | None = None) -> State:
         """Fresh, or around given weights. Each device allocates only its own part of the optimiser's state."""
@@ -72,7 +77,7 @@ class Stepper:
         return jax.jit(self._state_around, out_shardings=self._state_shardings, compiler_options=quickly)(dict(weights))
 
     def _state_around(self, weights: Weights) -> State:
-        state = {"weights": weights, "optimizer": make_optimizer(self.recipe, self.devices).init(weights)}
+        state = {"weights": weights, "optimizer": self._optimizer.init(weights)}
         return state | ({"averaged": jax.tree.map(jnp.copy, weights)} if self.recipe.average_decay else {})
 
     @functools.cached_property
@@ -136,7 +141,7 @@ class Stepper:
     ) -> tuple[State, Report]:
         weights, loss = state["weights"], sum(terms.values())
         with jax.named_scope("update"):
-            updates, optimizer = make_optimizer(self.recipe, self.devices).update(gradient, state["optimizer"], weights)
+            updates, optimizer = self._optimizer.update(gradient, state["optimizer"], weights)
             weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
             following = {"weights": weights, "optimizer": optimizer}
             if self.recipe.average_decay:
@@ -174,14 +179,14 @@ class Stepper:
     def summed_loss(self, scores: Scores, batch: Batch) -> tuple[Any, dict[str, Array]]:
         """Over the examples, each by its importance: the loss, and its terms."""
         terms = loss_terms(scores, batch, self.model, self.recipe)
-        terms = own_terms(self.own_loss, scores, batch, terms) if self.own_loss else terms
+        terms = own_terms(self.own_loss, scores, batch, terms, model=self.model) if self.own_loss else terms
         sums = {name: term @ batch.importance for name, term in terms.items()}
         return sum(sums.values()), sums
 
     def _parts(self, batch: Batch) -> tuple[Callable[..., Array], Callable[..., Scores]]:
         """The board's part and the moves', as functions of the weights. Other networks are all in the second."""
         network, wanted = functools.partial(build, self.model, execution=self.execution), FeatureSet.of(self.model)
-        if not wanted:
+        if not wanted or self.model.network:
             return lambda _: jnp.zeros(()), lambda w, _, actions: network(w)(batch.boards, actions, batch.context)
         survey = survey_boards(wanted, batch.boards, batch.context)
         of_board = board_features(survey)

@@ -17,6 +17,7 @@ from oneply.train.comparison import Comparison, compare_runs
 from oneply.train.config import merged, read_overrides, require_checkpoint_path
 from oneply.train.loop import train_model
 from oneply.train.losses import OwnLoss
+from oneply.train.optimizer import OwnOptimizer
 from oneply.train.start import resolve_start
 
 _DIVERGED = "diverged.txt"
@@ -62,6 +63,7 @@ def sweep_runs(
     validation: Location | None = None,
     network: type | None = None,
     loss: OwnLoss | None = None,
+    optimizer: OwnOptimizer | None = None,
     slurm: Slurm | None = None,
     workers: int | None = None,
     gpus: int | None = None,
@@ -80,6 +82,7 @@ def sweep_runs(
         validation: What every run is scored on. By default the first dataset's test split.
         network: Your own class, as in `train_model`.
         loss: Your own function, as in `train_model`.
+        optimizer: Your own, as in `train_model`.
         slurm: Train each run in a Slurm job, and wait for them.
         workers: The cores of each Slurm job. By default four.
         gpus: The GPUs of each Slurm job.
@@ -103,6 +106,7 @@ def sweep_runs(
         "validation": validation or _first_test_split(names),
         "network": network,
         "loss": loss,
+        "optimizer": optimizer,
     }
     with claim_folder(out) as claim:
         runs = [_planned(names, claim.folder / each.name, each, shared) for each in wanted]

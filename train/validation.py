@@ -10,7 +10,7 @@ from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.positions import Positions
-from oneply.eval.metrics import read_test_positions, with_all_moves
+from oneply.eval.labelled_positions import read_test_positions, with_all_moves
 from oneply.storage.files import file_name
 from oneply.storage.places import Location
 from oneply.train.config import TrainConfig
@@ -39,12 +39,13 @@ def read_validation(location: Location, config: TrainConfig, begun: ValidationRe
     """A run that has `begun` keeps its number of positions."""
     if config.model.rated:
         raise OneplyError("--validation holds action values, which a model of people does not predict. Leave it out.")
-    if not (wanted := begun.positions if begun else config.logging.held_out_positions) and wanted is not None:
+    wanted = begun.positions if begun else config.logging.held_out_positions
+    if wanted == 0:
         raise OneplyError("With logging.held_out_positions=0 nothing is scored. Leave out that, or --validation.")
     wanted, pieces, hashes = wanted or MOST_POSITIONS, list[Positions](), []
-    total, blocks, _ = read_test_positions(location)
+    total, read_blocks, _ = read_test_positions(location)
     with progress("Reading the validation set", total) as bar:
-        for block in blocks:
+        for block in read_blocks():
             hashes.append(identity_hashes(block.boards))
             for start in range(0, len(block), MOST_POSITIONS):
                 if sum(map(len, pieces)) < wanted:

@@ -19,8 +19,12 @@ class FeatureSet(NamedTuple):
     @classmethod
     def of(cls, config: ModelConfig) -> "FeatureSet | None":
         """None where the network reads the tokens themselves."""
-        if config.attention == "full" or config.network:
+        if config.attention == "full" or (config.network and not config.extends_our_network):
             return None
+        return cls.chosen_by(config)
+
+    @classmethod
+    def chosen_by(cls, config: ModelConfig) -> "FeatureSet":
         moves = config.target != "state_value"
         return cls(config.features == "none", config.squares, config.threats, config.after_move and moves, moves)
 

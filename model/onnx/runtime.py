@@ -1,4 +1,4 @@
-"""A model that ONNX Runtime computes, from a file that `oneply export` wrote. It needs no JAX."""
+"""A model that ONNX Runtime computes, from a file of ours or any with its inputs and outputs. It needs no JAX."""
 
 import base64
 import hashlib
@@ -18,6 +18,7 @@ from oneply.core.settings import decode_stored
 from oneply.datasets.exclusions import decode_sets
 from oneply.datasets.positions import pad_rows
 from oneply.model.config import Dtype, ModelConfig
+from oneply.model.onnx.foreign import INTEGERS, foreign_config, foreign_outputs, require_fitting
 from oneply.model.scorer import Prediction
 from oneply.storage.places import Location, exists, locate, open_stored
 
@@ -25,6 +26,7 @@ FORMAT_VERSION = 1
 HEADER_KEY, HASH_KEY, EXCLUDED_KEY = "oneply", "sha256", "excluded"
 BLANK_HASH = "?" * 64  # Stands where the hash will, while that is taken.
 _SHARED_POSITIONS = 8  # In one run, as in JAX on a CPU.
+_FIELDS = ("values", "policy_logits", "distributions")  # Of a `Prediction`.
 _WORTH_THREADS = 16_000_000  # Bytes. A smaller network's operators are over before a second thread wakes.
 
 
@@ -76,27 +78,40 @@ class OnnxModel:
             raise self._damaged("its metadata is not text") from None
         if HASH_KEY in metadata and not _matches_hash(content, metadata[HASH_KEY]):  # The first files had none.
             raise self._damaged("it does not match its hash")
-        if HEADER_KEY not in metadata:
-            raise OneplyError(
-                f"{where} is not one of oneply's networks. `oneply export RUN --to FILE.onnx` writes one."
-            )
-        header = decode_stored(metadata[HEADER_KEY], Header, version=FORMAT_VERSION, where=where)
-        self.config, self.provenance = header.config, header.provenance
+        self._is_foreign = HEADER_KEY not in metadata
+        self._input_types = {each.name: INTEGERS.get(each.type) for each in self._session.get_inputs()}
+        outputs = {each.name for each in self._session.get_outputs()}
+        if self._is_foreign:
+            self.config, self.provenance = foreign_config(self._session, where), {}
+            self._outputs = foreign_outputs(outputs)
+        else:
+            header = decode_stored(metadata[HEADER_KEY], Header, version=FORMAT_VERSION, where=where)
+            self.config, self.provenance = header.config, header.provenance
+            self._outputs = {name: name for name in _FIELDS if name in outputs}
         excluded = metadata.get(EXCLUDED_KEY)
         self.excluded_sets = decode_sets(base64.b64decode(excluded), where) if excluded else {}
         self.sha256, self.seconds = hashlib.sha256(content).hexdigest(), 0.0
-        self._outputs = {output.name for output in self._session.get_outputs()}
 
     def _damaged(self, cause: str) -> OneplyError:
         return OneplyError(f"{self._where} is damaged: {cause}. Copy or export it again.")
 
+    def _failed(self, cause: str) -> OneplyError:
+        if self._is_foreign:
+            return OneplyError(
+                f"{self._where} cannot score moves: {cause}. It must take any number of boards and moves."
+            )
+        return self._damaged(cause)
+
     def _run(self, wanted: list[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        typed = {name: array.astype(self._input_types.get(name) or np.int32) for name, array in inputs.items()}
         try:
-            outputs = self._session.run(wanted, {name: array.astype(np.int32) for name, array in inputs.items()})
+            outputs = self._session.run([self._outputs[name] for name in wanted], typed)
         except Exception as error:  # Its errors have no common base.
-            raise self._damaged(_one_line(error)) from None
+            raise self._failed(_one_line(error)) from None
         if not all(np.isfinite(each).all() for each in outputs):
-            raise self._damaged("its outputs are not numbers")
+            raise self._failed("its outputs are not numbers")
+        for name, output in zip(wanted, outputs, strict=True) if self._is_foreign else ():
+            require_fitting(self._outputs[name], output, inputs["actions"].shape, self._where)
         return outputs
 
     def launch(
@@ -111,9 +126,7 @@ class OnnxModel:
         if dtype != "float32":
             raise OneplyError("An ONNX file computes in float32. Leave out `dtype`.")
         started, counts = time.perf_counter(), np.array(list(map(len, actions)))
-        wanted = [
-            name for name in ("values", "policy_logits", "distributions")[: 2 + distributions] if name in self._outputs
-        ]
+        wanted = [name for name in _FIELDS[: 2 + distributions] if name in self._outputs]
         # Positions with about as many moves go together. In the full form padding would cost as much as a move.
         order, found = np.argsort(counts), {}
         size = 1 if self.config.attention == "full" and self.config.target != "state_value" else _SHARED_POSITIONS

@@ -19,7 +19,8 @@ from oneply.datasets.dataset import open_data
 from oneply.datasets.labels import load_test_labels
 from oneply.datasets.positions import Positions
 from oneply.engines.stockfish import Search
-from oneply.eval.metrics import kendall_tau, regrouped_bag, with_all_moves
+from oneply.eval.labelled_positions import regrouped_bag, with_all_moves
+from oneply.eval.metrics import kendall_tau
 from oneply.eval.puzzles import solve_puzzles
 from oneply.play.player import Evaluation, Player
 

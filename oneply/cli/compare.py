@@ -99,7 +99,7 @@ def compare(
 def _print_comparison(result: "Comparison") -> None:
     found = result.runs
     rows = [
-        *_rows([{name: _exact(each.settings[name]) for name in result.differing} for each in found]),
+        *_rows([{name: _exact(each.settings.get(name)) for name in result.differing} for each in found]),
         *_rows([{"step": each.step, "finished": each.finished, "seconds": each.seconds} for each in found]),
         *_rows([{"parameters": e.parameters, "positions": e.positions, "flops": _short(e.flops)} for e in found]),
         *_rows([each.losses for each in found]),

@@ -1,14 +1,15 @@
 """`generate` and `data`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import oneply
 from oneply.board.pgn import Speed
-from oneply.cli.output import Json, plain, report
+from oneply.cli.output import Json, plain, print_table, report, say
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
+from oneply.core.wording import percent
 from oneply.data_gen.job import Filters, LabelPreset
 from oneply.datasets.dataset import Data, Split, describe_data
 
@@ -134,8 +135,24 @@ def generate(
 
 
 def info(data: str, /, *, json: Json = False) -> None:
-    """Show what a dataset or a .bag file holds."""
-    report(describe_data(oneply.open_data(data)), json, hide=DETAILS)
+    """Show what a dataset or a .bag file holds, how it was labelled, and a sample of it."""
+    from oneply.eval.data_sample import describe_sample, how_labelled
+
+    opened = oneply.open_data(data)
+    sample: dict[str, Any] = describe_sample(opened)
+    report(describe_data(opened) | {"labels": how_labelled(opened), "sample": sample}, json, hide=[*DETAILS, "sample"])
+    if json or not sample:
+        return
+    say(f"\nIn a sample of {sample['positions']:,} positions:")
+    shares = {
+        name: {key: percent(each) for key, each in sample[name].items()}
+        for name in ("phases", "values")
+        if name in sample
+    }
+    report(shares | ({"mates": percent(sample["mates"])} if "mates" in sample else {}), as_json=False)
+    print()
+    examples = sample["examples"]
+    print_table([name.replace("_", " ") for name in examples[0]], [list(each.values()) for each in examples])
 
 
 def verify(data: str, /, *, json: Json = False) -> None:

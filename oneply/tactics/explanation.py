@@ -5,10 +5,11 @@ import dataclasses
 import chess
 
 from oneply.eval.position_text import read_position
+from oneply.logic.fits import fit_trusted_rules
+from oneply.logic.rules import load_rules
 from oneply.play.player import legal_moves
 from oneply.storage.places import Location
-from oneply.tactics.matching import fit_rules, fit_trusted_rules
-from oneply.tactics.rules import load_rules
+from oneply.tactics.matching import fit_rules
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ from oneply.core.progress import progress
 from oneply.datasets.bag import is_bag
 from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
 from oneply.eval.resumption import resumable
+from oneply.logic.rules import parse_rules
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, load_player, playing
 from oneply.storage.files import require_new
@@ -22,7 +23,6 @@ from oneply.tactics.conditions import CONDITIONS, Clause, as_english, as_logic, 
 from oneply.tactics.induction import Examples, induce
 from oneply.tactics.matching import fit_rules
 from oneply.tactics.measurement import TacticScore, fit_all, score_tactic
-from oneply.tactics.rules import parse_rules
 from oneply.tactics.samples import Valued, labelled, sample_games, valued_by
 
 MAX_POSITIONS = 50_000  # The search holds every condition of every move in memory.

@@ -1,4 +1,4 @@
-"""Which rules fit which moves."""
+"""Which rules fit which moves, in processes whose limits stop a rule that runs away."""
 
 import concurrent.futures
 import functools
@@ -7,7 +7,6 @@ import json
 import re
 import subprocess
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import chess
@@ -15,13 +14,11 @@ import chess
 from oneply.core.cores import usable_cores
 from oneply.core.errors import OneplyError
 from oneply.eval.resumption import remembered
-from oneply.tactics import grounder
-from oneply.tactics.rules import RuleSet
+from oneply.logic import grounder
+from oneply.logic.fits import Fits, fits_of, request_for
+from oneply.logic.rules import RuleSet
 
 _POSITIONS_A_PROCESS = 100
-
-# For each tactic that fits, each move that it suggests, with the squares that it names.
-Fits = dict[str, dict[chess.Move, list[chess.Square]]]
 
 
 def fit_rules(rules: RuleSet, boards: Sequence[chess.Board], only: Sequence[chess.Move] = ()) -> Iterator[Fits]:
@@ -33,16 +30,7 @@ def fit_rules(rules: RuleSet, boards: Sequence[chess.Board], only: Sequence[ches
         work = functools.partial(_ground_on_every_core, rules, positions[batch])
         answers = remembered([], [rules, positions[batch]], work)
         for board, atoms in zip(boards[batch], answers, strict=True):
-            yield _fits(rules, board, atoms)
-
-
-def fit_trusted_rules(rules: RuleSet, board: chess.Board) -> Fits:
-    """In this process, which saves the start of another but sets no limits. It is for the rules that we ship."""
-    return _fits(rules, board, grounder.ground(_request(rules), board.fen(), None) or [])
-
-
-def _request(rules: RuleSet) -> dict[str, object]:
-    return {"program": rules.program, "shown": rules.tactics, "facts": rules.facts}
+            yield fits_of(rules, board, atoms)
 
 
 def _ground_on_every_core(rules: RuleSet, positions: list[tuple[str, str | None]]) -> list[list[str]]:
@@ -54,7 +42,7 @@ def _ground_on_every_core(rules: RuleSet, positions: list[tuple[str, str | None]
 
 
 def _ground(rules: RuleSet, positions: list[tuple[str, str | None]]) -> list[list[str]]:
-    request_text = json.dumps(_request(rules) | {"positions": positions, "seconds": grounder.SECONDS_A_POSITION})
+    request_text = json.dumps(request_for(rules) | {"positions": positions, "seconds": grounder.SECONDS_A_POSITION})
     done = subprocess.run(
         [sys.executable, "-Pm", grounder.__name__], input=request_text, capture_output=True, text=True
     )
@@ -71,20 +59,3 @@ def _ground(rules: RuleSet, positions: list[tuple[str, str | None]]) -> list[lis
             "Look for a rule that counts without end, or whose conditions share no variable."
         )
     return list(map(json.loads, answers))
-
-
-def _fits(rules: RuleSet, board: chess.Board, atoms: list[str]) -> Fits:
-    legal = {move.uci(): move for move in board.legal_moves}
-    fits: Fits = defaultdict(dict)
-    for atom in sorted(atoms):
-        name, _, arguments = atom[:-1].partition("(")
-        move, *others = arguments.split(",")
-        if move not in legal:
-            raise OneplyError(
-                f"In {rules.where}, the first argument of `{name}` is {move[:40]}, which is not a move.\n"
-                "Put the move first, or keep helpers out by listing the tactics as `#show name/arity.`"
-            )
-        squares = fits[name].setdefault(legal[move], [])
-        for square in (chess.parse_square(each) for each in others if each in chess.SQUARE_NAMES):
-            squares += [square] * (square not in squares)
-    return dict(fits)

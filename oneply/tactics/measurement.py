@@ -10,10 +10,11 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import progress
 from oneply.eval.resumption import resumable
+from oneply.logic.fits import Fits
+from oneply.logic.rules import RuleSet, load_rules
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.places import Location, Locations
-from oneply.tactics.matching import Fits, fit_rules
-from oneply.tactics.rules import RuleSet, load_rules
+from oneply.tactics.matching import fit_rules
 from oneply.tactics.samples import MAX_POSITIONS, Valued, sample_games, valued_by
 
 _DISCOUNTS = 1 / np.log2(1 + np.arange(1, 4))

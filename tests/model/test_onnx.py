@@ -171,13 +171,11 @@ def test_a_graph_that_is_missing_or_wrong_is_not_written(tmp_path, monkeypatch):
 def test_what_an_onnx_file_cannot_do_is_explained(tmp_path):
     graph = onnx.load(file := ROOT / "tests/formats/model-version-1.onnx")
     (tmp_path / "cut.onnx").write_bytes(file.read_bytes()[:5000])
-    for name, header in (("newer.onnx", {"oneply": '{"format_version": 2}'}), ("foreign.onnx", {})):
-        onnx.helper.set_model_props(graph, header)
-        onnx.save(graph, tmp_path / name)
+    onnx.helper.set_model_props(graph, {"oneply": '{"format_version": 2}'})
+    onnx.save(graph, tmp_path / "newer.onnx")
     for attempt, cause in (
         (lambda: load_player(tmp_path / "cut.onnx"), "cut off"),
         (lambda: load_player(tmp_path / "newer.onnx"), "Upgrade oneply"),
-        (lambda: load_player(tmp_path / "foreign.onnx"), "not one of oneply's"),
         (lambda: load_player(f"{file}:step=3"), "one set of weights"),
         (lambda: oneply.analyse("e4", f"{file}:dtype=bfloat16"), "float32"),
         (lambda: oneply.load_model(file), "can only play"),
@@ -192,7 +190,7 @@ def test_a_damaged_file_is_refused(tmp_path):
     content, rng = (tmp_path / "whole.onnx").read_bytes(), np.random.default_rng(0)
     for place in rng.integers(len(content) - 100, size=30):
         (tmp_path / "damaged.onnx").write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
-        with pytest.raises(OneplyError, match=r"damaged|not ONNX|not one of oneply's"):
+        with pytest.raises(OneplyError, match=r"damaged|not ONNX"):
             load_player(tmp_path / "damaged.onnx")
 
 

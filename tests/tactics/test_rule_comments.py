@@ -1,7 +1,7 @@
 import pytest
 
 from oneply import OneplyError
-from oneply.tactics.rules import parse_rules
+from oneply.logic.rules import parse_rules
 
 RULE = "takes(M) :- captures(M, _)."
 

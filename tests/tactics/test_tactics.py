@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, strategies
 
 from oneply import OneplyError, explain_moves, learn_tactics, load_player, measure_tactics
-from oneply.tactics import grounder
+from oneply.logic import grounder
+from oneply.logic.rules import load_rules, parse_rules
 from oneply.tactics.induction import Examples, induce
 from oneply.tactics.matching import fit_rules
 from oneply.tactics.measurement import score_tactic
-from oneply.tactics.rules import load_rules, parse_rules
 from oneply.tactics.samples import Valued
 from tests.support import random_game
 

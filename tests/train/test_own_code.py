@@ -8,9 +8,9 @@ import pytest
 from flax import nnx
 
 import oneply
-from examples.own_network import Mlp, with_z_loss
 from oneply import OneplyError, load_model
 from oneply.model.own_network import with_network
+from tests.train.own_mlp import Mlp, with_z_loss
 from tests.train.support import logged, micro_config, train
 
 OWN = {"network": Mlp, "loss": with_z_loss}
@@ -86,7 +86,7 @@ def test_two_losses_of_one_name_are_not_compared_as_seeds(dataset, tmp_path):
 
 def test_a_name_is_never_imported(dataset, tmp_path, model_file):
     with pytest.raises(OneplyError, match="only records a name"):
-        train(dataset, tmp_path, 1, {"model.network": "examples.own_network.Mlp"})
+        train(dataset, tmp_path, 1, {"model.network": "tests.train.own_mlp.Mlp"})
     with pytest.raises(OneplyError, match="Leave out `network`"):
         load_model(model_file, network=Mlp)
 
@@ -112,7 +112,7 @@ def test_such_a_run_continues_bit_for_bit_with_input_workers_but_not_with_edited
 
     with pytest.raises(ConnectionError):
         train(dataset, tmp_path, 100, SETTINGS, callback=fail, **OWN)
-    with pytest.raises(OneplyError, match="code has changed"):
+    with pytest.raises(OneplyError, match="computes something else"):
         train(dataset, tmp_path, 100, SETTINGS, network=Edited, loss=with_z_loss)
     stop = lambda step, _: step == 80 and signal.raise_signal(signal.SIGTERM)  # noqa: E731
     assert not train(dataset, tmp_path, 100, SETTINGS, callback=stop, **OWN).finished

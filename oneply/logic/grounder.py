@@ -14,7 +14,7 @@ from typing import Any
 import chess
 import clingo
 
-from oneply.tactics.facts import position_facts
+from oneply.logic.facts import position_facts
 
 SECONDS_A_POSITION = 10
 MEMORY_BYTES = 2 << 30

@@ -10,9 +10,9 @@ import clingo
 from clingo import ast
 
 from oneply.core.errors import OneplyError, unknown
+from oneply.logic.facts import FACTS
 from oneply.storage.files import read_lines
 from oneply.storage.places import Location
-from oneply.tactics.facts import FACTS
 
 MAX_CHARACTERS = 200_000
 _PLACE = re.compile(r"<\w+>:(\d+):[\d:-]+: \w+: ")
@@ -33,7 +33,7 @@ class RuleSet:
 
 
 def _packaged(name: str) -> str:
-    return (resources.files("oneply.tactics") / name).read_text()
+    return (resources.files("oneply.logic") / name).read_text()
 
 
 @functools.cache

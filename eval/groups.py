@@ -1,0 +1,76 @@
+"""The kinds of position by which results are broken down. In each grouping a position is in exactly one group."""
+
+import functools
+from collections.abc import Iterable
+from typing import TypeVar
+
+import chess
+import msgspec
+
+from oneply.logic.fits import fit_trusted_rules
+from oneply.logic.rules import load_rules
+
+T = TypeVar("T")
+
+PHASES = ("opening", "middlegame", "endgame")
+STANDINGS = ("won", "level", "lost")
+# A move that fits several is of the first.
+_KINDS = ("promotion", "check", "capture", "quiet")
+_TACTICS = ("can_fork", "skewer", "discovered_check", "pin", "can_check", "discovered_threat", "can_threat", "none")
+_LAST_OPENING_MOVE, _FEWEST_OPENING_PIECES, _MOST_ENDGAME_PIECES = 12, 11, 6
+_WON = 0.75
+_REMEMBERED = 100_000  # So that a second player's positions cost nothing.
+
+
+class Groups(msgspec.Struct, frozen=True):
+    phase: str
+    standing: str
+    piece: str  # These three are of the best move.
+    kind: str
+    tactic: str
+
+
+_IN_ORDER = dict(
+    zip(Groups.__struct_fields__, (PHASES, STANDINGS, chess.PIECE_NAMES[1:], _KINDS, _TACTICS), strict=True)
+)
+
+
+@functools.lru_cache(_REMEMBERED)
+def groups_of(fen: str, best: str, chance: float) -> Groups:
+    """`best` is in UCI notation, and `chance` is its win probability.
+
+    >>> groups_of("r3k3/8/8/3N4/8/8/8/4K3 w - - 0 40", "d5c7", 0.5)
+    Groups(phase='endgame', standing='level', piece='knight', kind='check', tactic='can_fork')
+    """
+    board, move = chess.Board(fen), chess.Move.from_uci(best)
+    piece = chess.piece_name(board.piece_type_at(move.from_square) or chess.PAWN)
+    fits = fit_trusted_rules(load_rules(), board, move)
+    tactic = next((name for name in _TACTICS if name in fits), "none")
+    return Groups(phase_of(board), standing_of(chance), piece, _kind_of(board, move), tactic)
+
+
+def phase_of(board: chess.Board) -> str:
+    pieces = (board.occupied & ~board.pawns & ~board.kings).bit_count()
+    if pieces <= _MOST_ENDGAME_PIECES:
+        return "endgame"
+    is_early = board.fullmove_number <= _LAST_OPENING_MOVE and pieces >= _FEWEST_OPENING_PIECES
+    return "opening" if is_early else "middlegame"
+
+
+def standing_of(chance: float) -> str:
+    return "won" if chance >= _WON else "lost" if chance <= 1 - _WON else "level"
+
+
+def _kind_of(board: chess.Board, move: chess.Move) -> str:
+    if move.promotion:
+        return "promotion"
+    return "check" if board.gives_check(move) else "capture" if board.is_capture(move) else "quiet"
+
+
+def by_group(items: Iterable[tuple[Groups, T]]) -> dict[str, dict[str, list[T]]]:
+    """For each grouping, the items of each group that has any."""
+    found = {grouping: {str(name): list[T]() for name in names} for grouping, names in _IN_ORDER.items()}
+    for groups, item in items:
+        for grouping, name in msgspec.structs.asdict(groups).items():
+            found[grouping][name].append(item)
+    return {grouping: {name: own for name, own in groups.items() if own} for grouping, groups in found.items()}

@@ -1,0 +1,1 @@
+"""Tactics as logic rules: reading them, and finding the moves that they fit."""
