@@ -1,14 +1,18 @@
 """The kinds of position by which results are broken down. In each grouping a position is in exactly one group."""
 
 import functools
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import chess
 import msgspec
 
+from oneply.core.progress import progress
+from oneply.logic import facts
 from oneply.logic.fits import fit_trusted_rules
 from oneply.logic.rules import load_rules
+from oneply.storage.cache import read_entry, write_entry
 
 T = TypeVar("T")
 
@@ -19,7 +23,7 @@ _KINDS = ("promotion", "check", "capture", "quiet")
 _TACTICS = ("can_fork", "skewer", "discovered_check", "pin", "can_check", "discovered_threat", "can_threat", "none")
 _LAST_OPENING_MOVE, _FEWEST_OPENING_PIECES, _MOST_ENDGAME_PIECES = 12, 11, 6
 _WON = 0.75
-_REMEMBERED = 100_000  # So that a second player's positions cost nothing.
+_CACHED_TOGETHER = 1000
 
 
 class Groups(msgspec.Struct, frozen=True):
@@ -35,18 +39,39 @@ _IN_ORDER = dict(
 )
 
 
-@functools.lru_cache(_REMEMBERED)
-def groups_of(fen: str, best: str, chance: float) -> Groups:
-    """`best` is in UCI notation, and `chance` is its win probability.
+class BestMove(NamedTuple):
+    fen: str
+    move: str  # In UCI notation.
+    chance: float  # Its win probability.
 
-    >>> groups_of("r3k3/8/8/3N4/8/8/8/4K3 w - - 0 40", "d5c7", 0.5)
-    Groups(phase='endgame', standing='level', piece='knight', kind='check', tactic='can_fork')
-    """
-    board, move = chess.Board(fen), chess.Move.from_uci(best)
+
+def groups_of(positions: Sequence[BestMove]) -> list[Groups]:
+    """They are cached, since the rules of tactics take longer than a model, and a test set is used many times."""
+    found: list[Groups] = []
+    with progress("Grouping", len(positions)) as bar:
+        for start in range(0, len(positions), _CACHED_TOGETHER):
+            some = positions[start : start + _CACHED_TOGETHER]
+            identity = repr([_definitions(), some])
+            content = read_entry("groups", identity)
+            if content is None:
+                content = msgspec.json.encode(list(map(_groups, some)))
+                write_entry("groups", identity, content)
+            found += msgspec.json.decode(content, type=list[Groups])
+            bar.advance(len(some))
+    return found
+
+
+@functools.cache
+def _definitions() -> list[str]:
+    return [load_rules().program, *(Path(str(file)).read_text() for file in (__file__, facts.__file__))]
+
+
+def _groups(best: BestMove) -> Groups:
+    board, move = chess.Board(best.fen), chess.Move.from_uci(best.move)
     piece = chess.piece_name(board.piece_type_at(move.from_square) or chess.PAWN)
     fits = fit_trusted_rules(load_rules(), board, move)
     tactic = next((name for name in _TACTICS if name in fits), "none")
-    return Groups(phase_of(board), standing_of(chance), piece, _kind_of(board, move), tactic)
+    return Groups(phase_of(board), standing_of(best.chance), piece, _kind_of(board, move), tactic)
 
 
 def phase_of(board: chess.Board) -> str:

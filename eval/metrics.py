@@ -28,7 +28,7 @@ from oneply.eval.contrast import (
     paired_mean,
     widest,
 )
-from oneply.eval.groups import Groups, by_group, groups_of
+from oneply.eval.groups import BestMove, Groups, by_group, groups_of
 from oneply.eval.labelled_positions import each_position, is_complete, read_test_positions
 from oneply.eval.mistakes import BLUNDER
 from oneply.eval.resumption import remembered
@@ -143,6 +143,7 @@ def measure_player(player: AnyPlayer | Players, data: Location, *, limit: int | 
 
 def measure(player: Player, blocks: Iterable[Positions], total: int | None = None, *, grouped: bool = False) -> Metrics:
     outcomes: list[PositionOutcome] = []
+    best_moves: list[BestMove] = []
     labelled, incomplete = itertools.islice(each_position(blocks), total), 0
     with progress("Measuring", total) as bar:
         while batch := list(itertools.islice(labelled, player.batch_size)):
@@ -151,20 +152,23 @@ def measure(player: Player, blocks: Iterable[Positions], total: int | None = Non
             asked = [(board.fen(), labels) for board, labels in complete]
             found = remembered([player], asked, functools.partial(_compare_all, player, complete))
             outcomes += [
-                PositionOutcome(fen, len(labels), **each, groups=_groups(fen, labels) if grouped else None)
-                for (fen, labels), each in zip(asked, found, strict=True)
+                PositionOutcome(fen, len(labels), **each) for (fen, labels), each in zip(asked, found, strict=True)
             ]
+            best_moves += [_best_move(*each) for each in asked if grouped]
             bar.advance(len(batch))
     if not outcomes:
         raise OneplyError("No position has a label for every legal move. Use a test file, not one training shard.")
     if incomplete:
         log.warning("%d positions lack a label for some legal move, and were left out.", incomplete)
+    if grouped:
+        groups = zip(outcomes, groups_of(best_moves), strict=True)
+        outcomes = [dataclasses.replace(outcome, groups=own) for outcome, own in groups]
     return _summed_up(outcomes, {"unlabelled move": incomplete} if incomplete else {}, player)
 
 
-def _groups(fen: str, labels: dict[int, int]) -> Groups:
+def _best_move(fen: str, labels: dict[int, int]) -> BestMove:
     best = max(sorted(labels), key=labels.__getitem__)
-    return groups_of(fen, ACTIONS[best], float(win_probability(np.array(labels[best]))))
+    return BestMove(fen, ACTIONS[best], float(win_probability(np.array(labels[best]))))
 
 
 def _summed_up(outcomes: list[PositionOutcome], skipped: dict[str, int], player: Player) -> Metrics:

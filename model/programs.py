@@ -4,7 +4,6 @@ JAX's own cache finds a program by its HLO, so it must first import Flax and tra
 program is found by a hash of the source code, the libraries and the processor, and is loaded with no tracing.
 """
 
-import contextlib
 import functools
 import hashlib
 import os
@@ -21,11 +20,10 @@ from jax.extend.backend import get_compile_options
 from oneply.board import tokens
 from oneply.core.cores import processor
 from oneply.model.runtime import CompilerOptions
-from oneply.storage.cache import cache_folder
-from oneply.storage.places import writing
+from oneply.storage.cache import read_entry, write_entry
 
 _LIBRARIES = ("jax", "jaxlib", "flax", "numpy")
-_DIGEST_BYTES = hashlib.sha256().digest_size
+_KIND = "programs"
 
 
 class _Stored(msgspec.Struct):
@@ -68,19 +66,12 @@ class Program(NamedTuple):
 
 def read_cached(identity: object) -> bytes | None:
     """None if it is absent, unreadable or damaged."""
-    try:
-        content = _path(identity).read_bytes()
-    except OSError:
-        return None
-    digest, rest = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-    return rest if hashlib.sha256(rest).digest() == digest else None
+    return read_entry(_KIND, _described(identity))
 
 
 def write_cached(identity: object, content: bytes) -> None:
-    if _source_hash() != _SOURCE_AT_IMPORT:  # It was edited meanwhile, so the running code may be either version.
-        return
-    with contextlib.suppress(OSError), writing(_path(identity)) as file:
-        file.write(hashlib.sha256(content).digest() + content)
+    if _source_hash() == _SOURCE_AT_IMPORT:  # Or it was edited meanwhile, and the running code may be either version.
+        write_entry(_KIND, _described(identity), content)
 
 
 def _device() -> Any:
@@ -92,11 +83,10 @@ def _settings(options: CompilerOptions) -> Any:
     return get_compile_options(1, 1, np.array([[_device().id]]), options)
 
 
-def _path(identity: object) -> Path:
+def _described(identity: object) -> str:
     settings: Mapping[str, object] = jax.config.values
     tracing = [settings[name] for name in ("jax_enable_x64", "jax_default_matmul_precision")]
-    described = repr([identity, _SOURCE_AT_IMPORT, _libraries(), processor(), os.environ.get("XLA_FLAGS"), tracing])
-    return cache_folder() / "programs" / hashlib.sha256(described.encode()).hexdigest()[:32]
+    return repr([identity, _SOURCE_AT_IMPORT, _libraries(), processor(), os.environ.get("XLA_FLAGS"), tracing])
 
 
 @functools.cache

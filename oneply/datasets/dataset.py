@@ -260,7 +260,10 @@ def describe_data(data: Data) -> dict[str, object]:
         counts = {"positions": positions, "action_values": action_values, "records": data.count()}
         return counts | {"engine": "unknown", "target": data.target, "shards": len(data.parts())}
     splits = {f"{split}_positions": data.count(split) for split in SPLITS}
-    return msgspec.structs.asdict(data.manifest) | splits | {"shards": len(data.manifest.shards)}
+    fields = msgspec.structs.asdict(data.manifest)
+    if not data.manifest.origins:
+        del fields["origins"], fields["read"]
+    return fields | splits | {"shards": len(data.manifest.shards)}
 
 
 def verify_data(location: Location) -> Data:

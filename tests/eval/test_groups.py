@@ -12,7 +12,7 @@ import oneply
 from oneply.bench.browser import chromium
 from oneply.cli.main import run
 from oneply.engines.stockfish import find_stockfish
-from oneply.eval.groups import groups_of
+from oneply.eval.groups import BestMove, groups_of
 from tests.eval.test_metrics import THREE_MOVES, Fixed, bag
 from tests.eval.test_puzzles import HEADER, ROWS, Scripted
 from tests.support import labels_of
@@ -36,8 +36,15 @@ PLAYERS = ["random", "stockfish:depth=1"]
     ],
 )
 def test_the_groups_of_a_position(fen, best, chance, expected):
-    groups = groups_of(fen, best, chance)
+    (groups,) = groups_of([BestMove(fen, best, chance)])
     assert [groups.phase, groups.standing, groups.piece, groups.kind, groups.tactic] == expected.split()
+
+
+def test_groups_are_worked_out_once(monkeypatch):
+    positions = [BestMove(chess.STARTING_FEN, "h2h4", 0.4)]
+    first = groups_of(positions)
+    monkeypatch.setattr("oneply.eval.groups.fit_trusted_rules", None)
+    assert groups_of(positions) == first
 
 
 @pytest.fixture(scope="module")

@@ -22,6 +22,7 @@ from tests.train.own_mlp import Mlp
 from tests.train.support import SETTINGS, logged, micro_config, train
 
 
+@pytest.mark.slow
 def test_the_example_sweeps_the_weight_of_an_auxiliary_head(dataset, tmp_path, capsys):
     own_network.main(str(dataset), str(tmp_path), SETTINGS | {"recipe.steps": 3})
     assert "Weight 3: regret" in capsys.readouterr().out
