@@ -6,7 +6,7 @@ import io
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import numpy as np
@@ -23,11 +23,11 @@ from oneply.data_gen.labeller import engine_name, timed_labels
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.selection.mix import STRIDE, by_origin, quotas
 from oneply.data_gen.selection.own_games import PLIES_A_POSITION
-from oneply.data_gen.sources import accepted_entries, input_file, open_bag
+from oneply.data_gen.sources import accepted_entries, files_of, open_bag
 from oneply.data_gen.teacher import labeller_for, teacher_name
-from oneply.datasets.label_rows import is_parquet, read_label_rows
+from oneply.datasets.entries import InputFile, files_holding
+from oneply.datasets.label_rows import LABEL_TABLE, label_rows_of
 from oneply.datasets.labels import BadRows, parse_labels
-from oneply.datasets.parquet_rows import count_parquet_rows
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import write_shard
 from oneply.engines.builds import warn_of_slow_build
@@ -117,16 +117,26 @@ def _playing_seconds(job: Job) -> float:
 
 
 class _Gauge:
-    """Opens a file, and later says what share of it has been read."""
+    """Says how many entries a source has, from how far into it a sample reached."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
 
-    def open(self, location: str) -> IO[bytes]:
+    def watching(self, files: Iterable[InputFile]) -> Iterator[InputFile]:
+        for file in files:
+            self._input = file
+            yield file if is_zip(self._source.location) else file._replace(open_file=self._open)
+
+    def _open(self, location: str) -> IO[bytes]:
         self._file = open_binary(location)
         return self._file
 
-    def scaled_up(self, count: int) -> float:
+    def scaled_up(self, count: int, rows: int, rest: Iterator[object]) -> float:
+        """The sample found `count` entries in `rows` rows of a table, and left `rest` unread."""
+        if is_zip(self._source.location) or self._input.form.layout in ("json", "polyglot"):
+            return count + sum(1 for _ in rest)  # They are small, or cannot be gauged.
+        if self._input.parquet:
+            return count * self._input.parquet.row_count / max(rows, 1)
         if self._file.closed:
             return count
         size = self._source.size or getattr(getattr(self._file, "raw", None), "size", None)
@@ -135,8 +145,8 @@ class _Gauge:
 
 def _sample_entries(source: Source, job: Job, sample: _Sample, count: int = _SAMPLE_GAMES) -> None:
     gauge, skipped, read, usable = _Gauge(source), Counter[str](), 0, 0
-    file = input_file(source.location)._replace(open_file=gauge.open)
-    entries = accepted_entries(file, job.filters, skipped)
+    files = gauge.watching(files_of(source))
+    entries = (entry for file in files for entry in accepted_entries(file, job.filters, skipped))
     for entry in itertools.islice(entries, count):
         read += 1
         with contextlib.suppress(UnusableGameError):
@@ -144,12 +154,7 @@ def _sample_entries(source: Source, job: Job, sample: _Sample, count: int = _SAM
             usable += 1
             read += max(int(found.counts.sum()) - 1, 0)  # A table of evaluations has a row for each variation.
     sample.entries += usable
-    if file.form.layout == "parquet":
-        sample.entries_in_all += usable * count_parquet_rows(source.location) / max(read + skipped.total(), 1)
-    elif is_zip(source.location) or file.form.layout in ("json", "polyglot"):
-        sample.entries_in_all += usable + sum(1 for _ in entries)  # They are small, or cannot be gauged.
-    else:
-        sample.entries_in_all += gauge.scaled_up(usable)
+    sample.entries_in_all += gauge.scaled_up(usable, read + skipped.total(), entries)
 
 
 def _sample_labels(source: Source, _: Job, sample: _Sample) -> None:
@@ -158,14 +163,12 @@ def _sample_labels(source: Source, _: Job, sample: _Sample) -> None:
         found, in_all = [bag.read(0, min(len(bag), _SAMPLE_RECORDS))] if len(bag) else [], float(len(bag))
     else:
         gauge = _Gauge(source)
-        every_row = read_label_rows(source.location, gauge.open)
+        files = gauge.watching(files_holding(source.location, LABEL_TABLE))
+        every_row = (row for file in files for row in label_rows_of(file))
         rows = list(itertools.islice(every_row, _SAMPLE_RECORDS))
         found = [each.positions for each in parse_labels(rows, BadRows())]
-        if is_parquet(source.location):
-            in_all = count_parquet_rows(source.location)
-        else:
-            in_all = len(rows) + sum(1 for _ in every_row) if is_zip(source.location) else gauge.scaled_up(len(rows))
-        in_all *= sum(len(each.actions) for each in found) / len(rows)
+        labels_a_row = sum(len(each.actions) for each in found) / len(rows)
+        in_all = labels_a_row * gauge.scaled_up(len(rows), len(rows), every_row)
     sample.positions += found
     sample.entries += sum(len(each.actions) for each in found)
     sample.entries_in_all += in_all

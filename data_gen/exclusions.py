@@ -18,12 +18,11 @@ from oneply.data_gen.extract import entry_positions
 from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import accepted_entries, expand_shorthand
 from oneply.datasets.bag import bag_paths, is_bag
+from oneply.datasets.columns import WrongKindError
 from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
-from oneply.datasets.entries import LICHESS_COLUMNS, InputFile, PuzzleRow
+from oneply.datasets.entries import InputFile, PuzzleRow, input_files
 from oneply.datasets.exclusions import Exclusions
-from oneply.datasets.forms import PUZZLE_TABLE, SUFFIXES, Form, WrongKindError, form_of
-from oneply.datasets.label_rows import read_label_rows
-from oneply.datasets.tables import NoHeaderError, read_table
+from oneply.datasets.forms import PUZZLE_TABLE, SUFFIXES
 from oneply.storage.files import absolute, file_name, keep_kinds
 from oneply.storage.places import Location, Locations, files_matching, names_of
 from oneply.storage.web import is_url
@@ -103,7 +102,7 @@ def _boards(location: str, unreadable: Counter[str]) -> Iterator[Boards]:
     for path in keep_kinds((path for path in files if posixpath.dirname(path) not in datasets), SUFFIXES, location):
         try:
             yield from _file_boards(path, unreadable)
-        except (NoHeaderError, WrongKindError):
+        except WrongKindError:
             log.warning("Passing over %s, which has no column of FENs and no games.", path)
 
 
@@ -111,19 +110,13 @@ def _file_boards(path: str, unreadable: Counter[str]) -> Iterator[Boards]:
     if is_bag(path):
         yield from (block.boards for block in open_data(path).blocks())
         return
-    file = InputFile(path, form_of(path, PUZZLE_TABLE))
-    if file.form == Form("labels", "parquet"):
-        snapshots = _lines((PuzzleRow(row.fen, "") for row in read_label_rows(path)), unreadable)
-    elif file.form.holds in ("puzzles", "labels"):
-        if file.form.layout == "parquet":
-            table = file.puzzle_rows()
-        else:  # Any table with a column of FENs will do.
-            table = read_table(file.lines(), path, ["fen"], implied_header=LICHESS_COLUMNS)
-        snapshots = _lines((PuzzleRow.of(row) for _, row in table), unreadable)
-    else:
-        snapshots = _entries(file, unreadable)
-    while batch := list(itertools.islice(snapshots, _BATCH)):
-        yield encode_snapshots(batch)
+    for file in input_files(path, PUZZLE_TABLE):
+        if file.form.holds in ("puzzles", "labels"):
+            snapshots = _lines((PuzzleRow.of(row) for _, row in file.rows(("fen", "moves"))), unreadable)
+        else:
+            snapshots = _entries(file, unreadable)
+        while batch := list(itertools.islice(snapshots, _BATCH)):
+            yield encode_snapshots(batch)
 
 
 def _entries(file: InputFile, unreadable: Counter[str]) -> Iterator[Snapshot]:

@@ -22,7 +22,7 @@ from oneply.data_gen.sources import open_bag
 from oneply.data_gen.stage import Stage
 from oneply.datasets.dataset import SPLITS
 from oneply.datasets.entries import Entry, PuzzleRow
-from oneply.datasets.evaluations import read_evaluation
+from oneply.datasets.evaluations import Listed, read_evaluation
 from oneply.datasets.label_rows import LabelRow
 from oneply.datasets.labels import BadRows, parse_labels
 from oneply.datasets.positions import Positions
@@ -38,7 +38,7 @@ class Found(NamedTuple):
     held_out: bool
     not_sharp: int = 0
     after_null_move: int = 0
-    known: dict[chess.Move, int] | None = None  # Scores that came with the entry's one position.
+    known: dict[chess.Move, Listed] | None = None  # Scores that came with the entry's one position.
 
 
 def replay_puzzle(row: PuzzleRow, observe: Callable[[chess.Board], T]) -> Replay[T]:
@@ -82,7 +82,8 @@ def entry_positions(entry: Entry, *, sharp: bool = False) -> Found:
 
 
 def unlabelled(boards: np.ndarray) -> Positions:
-    return Positions(boards, np.zeros(len(boards), np.uint8), *np.empty((2, 0), np.int16))
+    nothing = np.empty(0, np.int16)
+    return Positions(boards, np.zeros(len(boards), np.uint8), nothing, nothing, depths=nothing)
 
 
 class Extracted(NamedTuple):
@@ -99,9 +100,8 @@ def positions_to_label(entry: Entry, job: Job) -> Extracted:
     snapshots, held_out, not_sharp, after_null_move, known = entry_positions(entry, sharp=job.sharp)
     positions = unlabelled(boards := encode_snapshots(snapshots))
     if known:
-        positions = Positions(
-            boards, np.array([len(known)], np.uint8), encode_moves(known), np.array([*known.values()], np.int16)
-        )
+        scores, depths = np.array([*known.values()], np.int16).T
+        positions = Positions(boards, np.array([len(known)], np.uint8), encode_moves(known), scores, depths=depths)
     return Extracted(positions, held_out, not_sharp, after_null_move)
 
 

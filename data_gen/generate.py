@@ -27,6 +27,7 @@ from oneply.data_gen.reading import has_begun
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.runners.slurm import Slurm
 from oneply.data_gen.teacher import teacher_name, uses_accelerator
+from oneply.data_gen.teacher_speed import TimeTeacher
 from oneply.datasets.dataset import FORMAT_VERSION, JOB_FILE, MANIFEST, NO_ENGINE, Manifest, ShardEntry, decode_manifest
 from oneply.datasets.exclusions import Exclusions
 from oneply.engines.builds import warn_of_slow_build
@@ -165,8 +166,10 @@ def _run_stages(job: Job, extractor: Extractor, folder: Folder, runner: Runner, 
     engine = IMPORTED_ENGINE if job.brings_labels else NO_ENGINE  # No file of labels says what made them.
     if job.teacher:
         engine = teacher_name(job.teacher)
-        labelling = Label(folder, plan, job.teacher, None, engine, job.syzygy)
-        runner.run(labelling, in_this_process=runner.is_local and uses_accelerator(job.teacher))
+        here = runner.is_local and uses_accelerator(job.teacher)
+        runner.run(timing := TimeTeacher(folder, plan, job.teacher), in_this_process=here)
+        plan = plan.fitted_to(timing.seconds_a_position())
+        runner.run(Label(folder, plan, job.teacher, None, engine, job.syzygy), in_this_process=here)
     elif job.search:
         engine = str(recorded_engine(folder))
         if engine != TEACHER:

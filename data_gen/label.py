@@ -8,10 +8,11 @@ import numpy as np
 from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.data_gen.deduplicate import Deduplicate
 from oneply.data_gen.job import Teacher
-from oneply.data_gen.labeller import Labeller
+from oneply.data_gen.labeller import Known, Labeller
 from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
 from oneply.data_gen.teacher import labeller_for
+from oneply.datasets.evaluations import Listed, capped_scores
 from oneply.datasets.positions import Positions
 from oneply.engines.stockfish import Search
 
@@ -40,17 +41,23 @@ class Label(Stage):
         return labeller_for(self.source, self.stockfish, self.engine, self.syzygy)
 
     def run(self, unit: int) -> None:
-        rows, known = bucket_rows(self, self.plan, unit), {}
-        for index in np.flatnonzero(rows.counts).tolist():
-            moves, scores = (column[rows.moves_of(index)].tolist() for column in (rows.actions, rows.scores))
-            known[decode_fen(rows.boards[index])] = {
-                ACTIONS[move]: score for move, score in zip(moves, scores, strict=True)
-            }
-        labelled, failed = self._labeller.label(rows.boards, self.stop_if_abandoned, known)
+        rows = bucket_rows(self, self.plan, unit)
+        labelled, failed = self._labeller.label(rows.boards, self.stop_if_abandoned, _known_scores(rows))
         self.folder.write_shard(self.unit_name(unit), [labelled], {"failed": failed})
 
     def close(self) -> None:
         self._labeller.close()
+
+
+def _known_scores(rows: Positions) -> Known:
+    """Those that came with the input. Only here have all of a position's searches met."""
+    known = {}
+    for index in np.flatnonzero(rows.counts).tolist():
+        assert rows.depths is not None
+        columns = (column[rows.moves_of(index)].tolist() for column in (rows.actions, rows.scores, rows.depths))
+        listed = {ACTIONS[action]: Listed(score, depth) for action, score, depth in zip(*columns, strict=True)}
+        known[decode_fen(rows.boards[index])] = capped_scores(listed)
+    return known
 
 
 def bucket_rows(stage: Stage, plan: Plan, unit: int) -> Positions:

@@ -8,9 +8,12 @@ import msgspec
 
 from oneply.board.pgn_splitter import find_game_start
 from oneply.data_gen.job import LABELLED, Job, Source
-from oneply.data_gen.sources import accepted_entries, input_file
-from oneply.datasets.forms import Layout
+from oneply.data_gen.sources import accepted_entries, files_of
+from oneply.datasets.entries import InputFile, form_of
+from oneply.datasets.forms import PGN, TABLE_SUFFIXES, Layout
 from oneply.datasets.label_rows import read_label_rows
+from oneply.storage.archives import is_zip
+from oneply.storage.files import content_suffix
 from oneply.storage.slices import FindStart, can_be_sliced, read_slice
 from oneply.storage.web import WebFile, is_url
 
@@ -58,8 +61,10 @@ def divide(sources: Sequence[Source]) -> list[Piece]:
 def _can_be_divided(source: Source) -> bool:
     if source.kind in LABELLED:
         return False
-    layout = input_file(source.location).form.layout
-    return layout == "parquet" or (layout in _FIND_START and can_be_sliced(source.location))
+    suffix = content_suffix(source.location)
+    if suffix in TABLE_SUFFIXES or is_zip(source.location):
+        return suffix == ".parquet"
+    return form_of(source.location, PGN).layout in _FIND_START and can_be_sliced(source.location)
 
 
 def _size_of(source: Source) -> int | None:
@@ -84,10 +89,14 @@ def read_piece(job: Job, piece: Piece, skipped: Counter[str]) -> Iterator[Any]:
         if source.kind == "labels":
             yield from read_label_rows(source.location)
             continue
-        file = input_file(source.location)
-        if part.step and file.form.layout == "parquet":
-            file = file._replace(span=range(part.start, part.start + part.step))
-        elif part.step and part.size:
-            lines = read_slice(source.location, part.start, part.step, part.size, _FIND_START[file.form.layout])
-            file = file._replace(given_lines=lines)
-        yield from accepted_entries(file, job.filters, skipped)
+        for file in files_of(source):
+            yield from accepted_entries(_part_of(file, part), job.filters, skipped)
+
+
+def _part_of(file: InputFile, part: Part) -> InputFile:
+    if not (part.step and part.size):
+        return file
+    if file.parquet:
+        return file._replace(span=range(part.start, part.start + part.step))
+    lines = read_slice(file.location, part.start, part.step, part.size, _FIND_START[file.form.layout])
+    return file._replace(given_lines=lines)

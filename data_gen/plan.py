@@ -16,6 +16,7 @@ SHARD_POSITIONS = 1_000_000
 MAX_TRAIN_SHARDS = 2048
 _UNITS_IN_A_SMALL_JOB = 64
 _SMALLEST_UNIT_SECONDS = 1
+_TOLERATED_EXCESS = 3
 
 
 def unit_size(positions: int, search: Search | Teacher | None) -> int:
@@ -50,6 +51,12 @@ class Plan:
         train = [Span("train", index, 0, counts["train"]) for index, counts in enumerate(buckets)]
         test = [Span("test", span.bucket, span.stop, span.stop + buckets[span.bucket]["test"]) for span in train]
         return cls((*train, *test), unit_size(sum(span.stop for span in test), search))
+
+    def fitted_to(self, seconds_a_position: float) -> Self:
+        """With smaller units, if these would take far too long. Otherwise no timing bears on a dataset's files."""
+        if self.size * seconds_a_position <= _TOLERATED_EXCESS * UNIT_SECONDS:
+            return self
+        return dataclasses.replace(self, size=max(int(UNIT_SECONDS / seconds_a_position), 1))
 
     @functools.cached_property
     def _first_units(self) -> list[int]:

@@ -1,22 +1,22 @@
 """From the inputs that a user names to a list of files, and from those to games and positions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from oneply.board.pgn import RawGame
 from oneply.core.errors import OneplyError, log
 from oneply.data_gen.job import LABELLED, Filters, Source, SourceKind
 from oneply.datasets.bag import BagFile, bag_paths
-from oneply.datasets.entries import Entry, InputFile
-from oneply.datasets.forms import PGN, PUZZLE_TABLE, SUFFIXES, Form, form_of, usable_files
+from oneply.datasets.entries import Entry, InputFile, files_holding, form_of
+from oneply.datasets.forms import PGN, SUFFIXES, usable_files
 from oneply.datasets.puzzle_file import puzzle_location
 from oneply.storage.files import absolute, content_suffix, expand_month, lichess_url
-from oneply.storage.places import Locations, files_matching, names_of
+from oneply.storage.places import Locations, files_matching, is_local, names_of
 from oneply.storage.web import is_url
 
 _ACCEPTED = (
     "Give games, positions, puzzles, evaluations or labels, as .pgn, .fen, .epd, .csv, .parquet, .json, .ndjson, "
-    ".jsonl or .bag. Text may be in .zst, .gz, .bz2 or .zip"
+    ".jsonl or .bag. They may be in a .zip, and text in .zst, .gz or .bz2"
 )
 
 
@@ -51,23 +51,29 @@ def _expand(name: str) -> list[Source]:
     if not sizes:
         raise OneplyError(f"Found no file at {name}. Check the path.")
     is_named = list(sizes) == [location] and content_suffix(location) in SUFFIXES
-    if not (usable := [location] if is_named else usable_files(sizes, name)):
+    if not (usable := [location] if is_named else usable_files(sizes, name, unwanted=[".bin"])):
         raise OneplyError(f"{name} is not a kind of input that oneply reads. {_ACCEPTED}.")
-    return [Source(path, _kind_of(path), sizes[path]) for path in usable]
+    return [Source(path, kind, sizes[path]) for path, kind in zip(usable, _kinds_of(usable), strict=True)]
 
 
-def _form_of(location: str) -> Form:
-    """Lichess's older puzzle files have no header."""
-    return form_of(location, PUZZLE_TABLE if content_suffix(location) in (".csv", ".tsv") else PGN)
+def _kinds_of(paths: Iterable[str]) -> Iterator[SourceKind]:
+    """In a store, the first file with a suffix speaks for the others, since a job may need only a few of thousands."""
+    known: dict[str, SourceKind] = {}
+    for path in paths:
+        alike = path if is_local(path) else content_suffix(path)
+        if alike not in known:
+            known[alike] = _kind_of(path)
+        yield known[alike]
 
 
 def _kind_of(location: str) -> SourceKind:
-    form = _form_of(location)
+    form = form_of(location, PGN)
     return "bag" if form.layout == "bag" else "pgn" if form.holds == "games" else form.holds
 
 
-def input_file(location: str) -> InputFile:
-    return InputFile(location, _form_of(location))
+def files_of(source: Source) -> Iterator[InputFile]:
+    """Of a source that is not labelled."""
+    return files_holding(source.location, PGN, "positions", "puzzles", "evaluations")
 
 
 def open_bag(source: Source) -> BagFile:
@@ -78,7 +84,8 @@ def open_bag(source: Source) -> BagFile:
 
 
 def read_entries(source: Source, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:
-    return accepted_entries(input_file(source.location), filters, skipped)
+    for file in files_of(source):
+        yield from accepted_entries(file, filters, skipped)
 
 
 def accepted_entries(file: InputFile, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:

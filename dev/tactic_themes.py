@@ -19,7 +19,7 @@ def main(file: str) -> None:
     for number, puzzle in enumerate(puzzles):
         board = puzzle.start.copy()
         for ply, move in enumerate(puzzle.moves):
-            if ply % 2:
+            if ply % 2 == 0:
                 turns.append((number, board.copy(stack=False), move))
             board.push(move)
     fitted = defaultdict[int, set[str]](set)

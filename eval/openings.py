@@ -9,8 +9,8 @@ import chess
 from oneply.board.fen import parse_position
 from oneply.board.pgn import RawGame, UnusableGameError, played_board, replay
 from oneply.core.errors import OneplyError, log
-from oneply.datasets.entries import InputFile
-from oneply.datasets.forms import Form, form_holding
+from oneply.datasets.entries import files_holding
+from oneply.datasets.forms import Form
 from oneply.storage.places import Location
 
 MAX_OPENINGS = 100_000
@@ -59,9 +59,9 @@ def _position(entry: RawGame | str) -> tuple[chess.Board, bool]:
     return played.final, played.plies_left_out > 0
 
 
-def _entries(file: str) -> Iterator[tuple[str, RawGame | str]]:
-    opened = InputFile(file, form_holding(file, Form("games", "csv"), "positions"))
-    if opened.form.holds == "games":
-        return ((f"game {number}", game) for number, game in enumerate(opened.games(), 1))
-    lines = enumerate(opened.lines(), 1)
-    return ((f"line {number}", line) for number, line in lines if line.strip()[:1] not in ("", "#"))
+def _entries(location: str) -> Iterator[tuple[str, RawGame | str]]:
+    for file in files_holding(location, Form("games", "csv"), "positions"):
+        if file.form.holds == "games":
+            yield from ((f"game {number}", game) for number, game in enumerate(file.games(), 1))
+        else:
+            yield from ((f"line {number}", text) for number, text in file.numbered_positions())

@@ -70,7 +70,7 @@ def solve_puzzles(
 
     Args:
         player: A player, a model, or a spec such as "default" or "stockfish:depth=4". A list gives a list of reports.
-        file: A puzzle CSV, `lichess:puzzles` or `chessbench:puzzles`.
+        file: Puzzles as a table or as PGN, `lichess:puzzles` or `chessbench:puzzles`.
         limit: Only the first so many usable puzzles.
 
     Returns:
@@ -91,12 +91,12 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
     hashes: list[np.ndarray] = []
     with progress("Puzzles", limit) as bar:
         while batch := list(itertools.islice(puzzles, player.batch_size)):
-            asked = [(puzzle.start.fen(), *map(str, puzzle.moves)) for puzzle in batch]
+            asked = [(puzzle.start.root().fen(), *map(str, puzzle.start.move_stack + puzzle.moves)) for puzzle in batch]
             answers = remembered([player], asked, functools.partial(solve, player, batch))
             outcomes += [_outcome(puzzle, *answer) for puzzle, answer in zip(batch, answers, strict=True)]
             hashes.append(identity_hashes(encode_snapshots([each for p in batch for each in _to_solve(p)])))
             bar.advance(len(batch))
-    report_bad_rows(file, bad_rows, len(outcomes), "puzzle", "Give a Lichess puzzle CSV.")
+    report_bad_rows(file, bad_rows, len(outcomes), "puzzle", "Give Lichess's columns, or PGN with FEN tags.")
     rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
     return PuzzleReport(
         overall=Tally.of([outcome.solved for outcome in outcomes]),
@@ -113,7 +113,7 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
 def _outcome(puzzle: Puzzle, solved: bool, played: str) -> Outcome:
     if solved:
         return Outcome(puzzle.id, puzzle.rating, puzzle.themes, solved, played, None, None)
-    board, missed = puzzle.start.copy(stack=False), 2 * len(played.split()) - 1
+    board, missed = puzzle.start.copy(stack=False), 2 * len(played.split()) - 2
     for move in puzzle.moves[:missed]:
         board.push(move)
     return Outcome(puzzle.id, puzzle.rating, puzzle.themes, solved, played, board.fen(), puzzle.moves[missed].uci())
@@ -154,10 +154,10 @@ def _disagreement(one: Outcome, first: Outcome) -> Disagreement:
 def _to_solve(puzzle: Puzzle) -> Iterator[Snapshot]:
     """The positions in which the solver is to move."""
     board = puzzle.start.copy(stack=False)
-    for ply, move in enumerate(puzzle.moves[:-1]):
-        board.push(move)
+    for ply, move in enumerate(puzzle.moves):
         if ply % 2 == 0:
             yield snapshot(board)
+        board.push(move)
 
 
 def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:
@@ -166,16 +166,15 @@ def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:
     played: list[list[str]] = [[] for _ in puzzles]
     solved, unfinished, ply = set(), list(range(len(puzzles))), 0
     while unfinished:
-        for index in unfinished:
-            boards[index].push(puzzles[index].moves[ply])
         answers, unfinished = zip(unfinished, player.play([boards[index] for index in unfinished]), strict=True), []
         for index, move in answers:
             solution = puzzles[index].moves
             boards[index].push(move)
             played[index].append(move.uci())
-            if boards[index].is_checkmate() or (move == solution[ply + 1] and ply + 2 == len(solution)):
+            if boards[index].is_checkmate() or (move == solution[ply] and ply + 1 == len(solution)):
                 solved.add(index)
-            elif move == solution[ply + 1]:
+            elif move == solution[ply]:
+                boards[index].push(solution[ply + 1])
                 unfinished.append(index)
         ply += 2
     return [(index in solved, " ".join(moves)) for index, moves in enumerate(played)]

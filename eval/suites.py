@@ -14,8 +14,8 @@ import chess
 from oneply.board.tokens import encode_fens, identity_hashes
 from oneply.core.errors import require_positive
 from oneply.core.progress import progress
-from oneply.datasets.entries import InputFile
-from oneply.datasets.forms import EPD, form_holding
+from oneply.datasets.entries import files_holding
+from oneply.datasets.forms import EPD
 from oneply.datasets.puzzle_file import BadRow, good_rows, report_bad_rows
 from oneply.datasets.suite_file import Problem, read_suite
 from oneply.datasets.tables import write_table
@@ -96,8 +96,8 @@ def solve_suite(
 
 def _solve_file(solver: Player, file: Location, limit: int | None) -> SuiteReport:
     bad_rows: list[BadRow] = []
-    lines = InputFile(str(file), form_holding(str(file), EPD)).lines()
-    problems = itertools.islice(good_rows(read_suite(lines), bad_rows), limit)
+    rows = (row for each in files_holding(str(file), EPD) for row in read_suite(each.lines()))
+    problems = itertools.islice(good_rows(rows, bad_rows), limit)
     outcomes = list(_outcomes(solver, problems, limit))
     report_bad_rows(file, bad_rows, len(outcomes), "position", "Give EPD with bm or am moves.")
     test_set = describe_test_set(solver, file, identity_hashes(encode_fens([each.fen for each in outcomes])))

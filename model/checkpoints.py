@@ -9,6 +9,7 @@ import orbax.checkpoint as ocp
 from etils import epath
 from etils.epath import backend
 
+from oneply.core.allocator import share_one_arena
 from oneply.core.errors import OneplyError, unknown
 from oneply.core.settings import decode_stored
 from oneply.datasets.exclusions import read_sets
@@ -47,16 +48,20 @@ class CheckpointRecord(msgspec.Struct):
 
 
 def restore_arrays(folder: Place) -> Any:
-    """As NumPy arrays, whatever devices they were saved from."""
-    checkpointer = ocp.PyTreeCheckpointer()
+    """On this machine's first device, whatever devices they were saved from. Memory never holds them all twice."""
+    share_one_arena()  # Before JAX starts its threads, in case this process goes on to train.
+    checkpointer = ocp.Checkpointer(ocp.PyTreeCheckpointHandler(restore_concurrent_gb=1))
     try:
         tree = checkpointer.handler.metadata(
             epath.Path(str(folder))
         ).tree  # The checkpointer's own would warn of a missing file.
         as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
-        return checkpointer.restore(str(folder), restore_args=as_numpy)
+        arrays, structure = jax.tree.flatten(checkpointer.restore(str(folder), restore_args=as_numpy))
     except Exception as error:  # Orbax and TensorStore raise plain Exception among others.
         raise damaged_checkpoint(folder, error) from None
+    for index in range(len(arrays)):
+        arrays[index] = jax.device_put(arrays[index]).block_until_ready()
+    return structure.unflatten(arrays)
 
 
 def damaged_checkpoint(folder: Place, error: Exception) -> OneplyError:

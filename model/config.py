@@ -99,6 +99,11 @@ def _with_all_features(network: ModelConfig) -> ModelConfig:
     return msgspec.structs.replace(network, threats=True, after_move=True)
 
 
+def _large(layers: int, width: int) -> ModelConfig:
+    """Without `threats`, which adds nothing measurable to the features of the position after each move."""
+    return msgspec.structs.replace(_ours(layers, width, 8, 4, move_layers=2), after_move=True)
+
+
 _SMALL = _ours(5, 96, 3, 2, squares=32, move_layers=2)
 
 PRESETS = {
@@ -110,7 +115,7 @@ PRESETS = {
     "9M": _paper(8, 256),
     "136M": _paper(8, 1024),
     "270M": _paper(16, 1024),
-    "9M-shared": _with_all_features(_ours(8, 256, 8, 4, move_layers=2)),
-    "136M-shared": _with_all_features(_ours(8, 1024, 8, 4, move_layers=2)),
-    "270M-shared": _with_all_features(_ours(16, 1024, 8, 4, move_layers=2)),
+    "9M-shared": _large(8, 256),
+    "136M-shared": _large(8, 1024),
+    "270M-shared": _large(16, 1024),
 }

@@ -1,13 +1,18 @@
 """A model file: safetensors weights, with the configuration as JSON in the header."""
 
-import json
+import contextlib
 import os
+import shutil
+import tempfile
+from collections.abc import Iterator
 
+import jax
 import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
 
+from oneply.core.allocator import share_one_arena
 from oneply.core.errors import OneplyError, log
 from oneply.core.settings import decode_stored
 from oneply.datasets.exclusions import checked_sets
@@ -16,12 +21,11 @@ from oneply.model.kept_out import sets_to_carry
 from oneply.model.model import Model, probe
 from oneply.model.onnx.runtime import is_onnx_file, names_onnx, require_extra
 from oneply.storage.files import require_new
-from oneply.storage.places import Location, Place, writing
+from oneply.storage.places import Location, Place, is_local, open_stored, writing
 
 FORMAT_VERSION = 3  # 2 added float16 weights, and 3 excluded positions. A file gets the lowest version that it needs.
 _KEY = "oneply"
 _EXCLUDED = "excluded/"  # What the names of the arrays of excluded positions start with.
-_LARGEST_HEADER = 10_000_000
 _OTHER_FORMATS = {
     "a PyTorch file": ".pt .pth .pt2 .ckpt .bin",
     "a TensorFlow or Keras file": ".pb .h5 .hdf5 .keras .tflite",
@@ -101,18 +105,14 @@ def read_model_file(path: Place, network: type | None = None) -> Model:
         raise OneplyError(
             f"{path} is an ONNX file, which can only play. Name the run or .oneply file that it came from."
         )
+    share_one_arena()  # Before JAX starts its threads, in case this process goes on to train.
     try:
-        with path.open("rb") as file:
-            # safetensors gives metadata only for local paths, so the length-prefixed JSON is read here.
-            metadata = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), _LARGEST_HEADER)))
-        header = decode_stored(metadata["__metadata__"][_KEY], _Header, version=FORMAT_VERSION, where=path)
-        arrays = safetensors.numpy.load(path.read_bytes())
+        with _local_copy(path) as local:
+            header, weights, sets = _read_arrays(local, path)
     except (ValueError, KeyError, TypeError, RecursionError, safetensors.SafetensorError):
         raise OneplyError(
             f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one."
         ) from None
-    sets = {name.removeprefix(_EXCLUDED): arrays.pop(name) for name in list(arrays) if name.startswith(_EXCLUDED)}
-    weights = {name: each.astype(np.float32, copy=False) for name, each in arrays.items()}
     for bookmark in header.provenance.get("distil", {}).get("read", {}).values():
         bookmark["name"] = bookmark["name"].partition("?")[0]  # Release 5569124 stored a URL's query there.
     config = header.config
@@ -125,3 +125,27 @@ def read_model_file(path: Place, network: type | None = None) -> Model:
         raise OneplyError(f"{path} is damaged: its weights do not match their hash. Copy or export it again.")
     model.check_probe(header.probe, path)
     return model
+
+
+@contextlib.contextmanager
+def _local_copy(path: Place) -> Iterator[str]:
+    if is_local(path):
+        yield str(path)
+        return
+    with open_stored(path, stream=True) as stored, tempfile.NamedTemporaryFile() as copy:
+        shutil.copyfileobj(stored, copy)
+        copy.flush()
+        yield copy.name
+
+
+def _read_arrays(local: str, where: Place) -> tuple[_Header, dict[str, jax.Array], dict[str, np.ndarray]]:
+    """One at a time, and with no mapping of the file, so that memory never holds the weights twice."""
+    weights, sets = {}, {}
+    with safetensors.safe_open(local, "numpy", backend="pread") as file:
+        header = decode_stored(file.metadata()[_KEY], _Header, version=FORMAT_VERSION, where=where)
+        for name in file.offset_keys():
+            if name.startswith(_EXCLUDED):
+                sets[name.removeprefix(_EXCLUDED)] = file.get_tensor(name)
+            else:
+                weights[name] = jax.device_put(file.get_tensor(name).astype(np.float32, copy=False)).block_until_ready()
+    return header, weights, sets

@@ -23,6 +23,8 @@ Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 
 _DEFAULT_SECONDS = 0.05
+# So that a limit means what it says. Leela would take 200 ms off each `movetime`, and give a forced move one node.
+_WHOLE_SEARCH = {"MoveOverheadMs": 0, "SmartPruningFactor": 0}
 
 
 class _Limits(Settings, frozen=True, kw_only=True):
@@ -69,6 +71,8 @@ class EnginePlayer(Player):
         try:
             if self._engine is None:
                 self._engine = Engine(self._command)
+                offered = self._engine.option_ranges
+                self._engine.configure({name: each for name, each in _WHOLE_SEARCH.items() if name.lower() in offered})
                 self._engine.configure(_checked(self._engine, self._engine_options))
             self._engine.new_game()
             yield self._engine

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from oneply.core.cores import share_accelerators
 from oneply.core.errors import OneplyError
 from oneply.data_gen.folder import WORK
 from oneply.data_gen.stage import AbandonedError, Stage
@@ -39,6 +40,7 @@ class Task:
     def run(self, unit: int) -> bool:
         """False once the work is called off. Runners wrap exceptions, so errors go to the driver as files."""
         configure_store("s3", self.s3_options)
+        share_accelerators()
         try:
             self.stage.stop_if_abandoned()
             if not self.stage.is_done(unit):  # After losing a worker, Flink and Spark repeat all of its share.

@@ -20,7 +20,7 @@ from oneply.data_gen.selection.mix import STRIDE, Origin, Thinning, by_origin, q
 from oneply.data_gen.sources import read_entries
 from oneply.datasets.dataset import Bookmark, Bookmarks
 from oneply.datasets.entries import Entry
-from oneply.storage.files import file_name, open_binary
+from oneply.storage.files import file_name, first_bytes
 
 FILES_AT_ONCE = 16
 _STATE = f"{WORK}/taken.json"
@@ -59,8 +59,7 @@ def take_entries(job: Job, folder: Folder) -> Taken:
 def _by_key(sources: Sequence[Source]) -> dict[str, Source]:
     files: dict[str, Source] = {}
     for source in sources:
-        with open_binary(source.location) as file:
-            key = hashlib.sha256(file.read(_HASHED_BYTES)).hexdigest()[:16]
+        key = hashlib.sha256(first_bytes(source.location, _HASHED_BYTES)).hexdigest()[:16]
         if key in files:
             shorter, source = sorted((files[key], source), key=lambda each: each.size or 0)
             log.warning("Passing over %s, which starts exactly as %s does.", shorter.location, source.location)

@@ -12,6 +12,8 @@ PLAIN_DASHES = str.maketrans("\u2013\u2014\u2212", "---")  # Word processors cha
 _PLAIN_FEN = PLAIN_DASHES | str.maketrans("_", " ")  # Lichess's URLs have underscores for spaces.
 _EPD_STRING = re.compile(r'"[^"]*"')
 _EPD_COUNTER = re.compile(r"\b(hmvc|fmvn)\s+([^\s;]+)")
+# A line of a table, such as `FEN,score,result`. EPD's own semicolons are followed by words.
+_FIRST_CELL = re.compile(r'(\S+(?:\s+[^\s,;|"]+){3}(?:\s+\d+){0,2})"?\s*(?:[,|]|;(?=[-+#\d]))(.*)')
 _PROBLEMS = {
     chess.Status.OPPOSITE_CHECK: "the side that is not to move is in check",
     chess.Status.PAWNS_ON_BACKRANK: "a pawn is on the first or last rank",
@@ -65,6 +67,8 @@ def split_position(line: str) -> tuple[chess.Board, str]:
     '4k3/8/8/8/8/8/8/R3K3 w - - 90 77'
     """
     text = line.strip().lstrip('"')
+    if cells := _FIRST_CELL.fullmatch(text):
+        return parse_fen(cells[1]), cells[2] if re.search("[a-h][1-8]", cells[2]) else ""
     fields = re.sub("[;_]", " ", text).strip().strip('"').split()
     counters = list(itertools.takewhile(str.isdecimal, fields[4:6]))
     rest = " ".join(fields[4 + len(counters) :])

@@ -4,14 +4,14 @@ import dataclasses
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 import chess
 import chess.pgn
 
 from oneply.board.fen import PLAIN_DASHES, Chess960Error, parse_fen
-from oneply.board.pgn_splitter import parse_game, split_games, whole_games
+from oneply.board.pgn_splitter import games_of_text, parse_game, split_games, whole_games
 from oneply.board.pgn_tokens import COMMENT, MAX_GAME_CHARACTERS, RESULT
 from oneply.board.raw_game import BAD_RECORD, RESULTS, RawGame, Speed, UnusableGameError
 from oneply.core.errors import OneplyError
@@ -29,8 +29,10 @@ __all__ = [
     "UnusableGameError",
     "count_unplayed",
     "format_game",
+    "games_of_text",
     "is_test_game",
     "main_line_words",
+    "move_clocks",
     "parse_game",
     "plain_san",
     "played_board",
@@ -52,15 +54,18 @@ GLYPHS |= {"⩲": 14, "+=": 14, "+/=": 14, "⩱": 15, "=+": 15, "=/+": 15, "±":
 GLYPHS |= {"+-": 18, "-+": 19, "⨀": 22, "⊙": 22, "○": 26, "⟳": 32, "↻": 32, "↑": 36, "→": 40}
 GLYPHS |= {"=∞": 44, "=/∞": 44, "⯹": 44, "⇆": 132, "⇄": 132, "⊕": 138, "⨁": 138, "∆": 140, "Δ": 140, "∇": 141}
 GLYPHS |= {"⌓": 142, "≥": 142, "≤": 143, "RR": 145, "N": 146, "TN": 146}
+GLYPHS |= {"~": 13, "+--": 20, "--+": 21, "D": 201}  # Scid's. The last asks for a diagram.
 _SYMBOLS = "".join(each for each in GLYPHS if len(each) == 1 and not each.isascii()) + "⇔⇗⊞⟫⟪≫≪✕⊥◨◧⊶⚯"
 NOT_A_MOVE = re.compile(
     rf"""\$\d+ | [!?]+ | \.{{2,}} | … | e\.p\. | {RESULT}
     | (?<![a-h])\d{{1,5}}\s*[.…]+ | (?<!\S)[1-9]\d{{0,3}}(?!\S)  # A move number, whose dots may be left out.
     | (?:=/?)?∞ | (?<!\S)[-+=/±∓]{{1,3}}(?<!--)(?!\S) | (?:\+/?[-=]|[-=]/?\+)(?!\S)  # An assessment, such as +/-.
+    | (?<!\S)(?:\+--|~|D)(?!\S)
     | [{_SYMBOLS}] | (?<![^\s2-7+!?])(?:RR|TN|N(?!\s+x?[a-h]))(?!\S)  # A novelty, unless it may be a knight.
     """,
     re.VERBOSE,
 )
+_CLOCK = re.compile(r"\[%clk\s+(\d{1,4}):(\d\d?):(\d\d?)")
 _FIRST_MOVE_NUMBER = re.compile(r"(?<!\S)1\.\ ?(?=[a-hN])")
 
 
@@ -106,6 +111,36 @@ def main_line_words(game: RawGame) -> list[str]:
     return NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split()
 
 
+def move_clocks(game: RawGame, plies: int) -> list[int | None]:
+    """The seconds left after each move of a game that replays, where a comment says.
+
+    chess.com's daily games put something else in those comments, so they have none.
+
+    >>> move_clocks(RawGame({}, "1. e4 {[%clk 0:05:00]} e5 (1... c5 {[%clk 0:00:01]}) 2. d4 {[%clk 0:04:41]}"), 3)
+    [300, None, 281]
+    """
+    found = [] if game.speed == "correspondence" else _CLOCK.findall(game.movetext)
+    if len(found) == plies and "(" not in game.movetext:  # As in nearly all of Lichess's games.
+        return list(map(_seconds, found))
+
+    def marked(comment: re.Match[str]) -> str:
+        clock = _CLOCK.search(comment[0])
+        return f" \0{_seconds(clock.groups())}\0 " if clock else " "
+
+    clocks: dict[int, int] = {}
+    parts = _without_variations(COMMENT.sub(marked, game.movetext)).split("\0") if found else []
+    played = 0
+    for moves, seconds in zip(parts[::2], parts[1::2], strict=False):
+        played += len(NOT_A_MOVE.sub(" ", plain_san(moves)).split())
+        clocks[played - 1] = int(seconds)
+    return list(map(clocks.get, range(plies)))
+
+
+def _seconds(clock: Sequence[str]) -> int:
+    hours, minutes, seconds = map(int, clock)
+    return 3600 * hours + 60 * minutes + seconds
+
+
 def count_unplayed(plies_left_out: int) -> Counter[str]:
     """For a tally of what was skipped, whose other entries are games."""
     return +Counter({f"plies {AFTER_NULL_MOVE}": plies_left_out})
@@ -125,8 +160,16 @@ def _main_line(movetext: str) -> str:
     text = COMMENT.sub(" ", f"{movetext}\n}}")
     if not text.endswith("}"):
         raise UnusableGameError("unclosed comment")
+    line = plain_san(_without_variations(text[:-1]))
+    _, *after_each_first = _FIRST_MOVE_NUMBER.split(line)
+    if any(len(moves.split()) > 1 for moves in after_each_first[:-1]):  # Some write "1. e4 1. e5".
+        raise UnusableGameError("two games without a result between them")
+    return line
+
+
+def _without_variations(text: str) -> str:
     kept, depth = [], 0
-    for part in re.split(r"([()])", text[:-1]):
+    for part in re.split(r"([()])", text):
         if part == "(":
             depth += 1
         elif part == ")" and depth:
@@ -135,11 +178,7 @@ def _main_line(movetext: str) -> str:
             kept.append(part)
     if depth:
         raise UnusableGameError("unclosed variation")
-    line = plain_san(" ".join(kept))
-    _, *after_each_first = _FIRST_MOVE_NUMBER.split(line)
-    if any(len(moves.split()) > 1 for moves in after_each_first[:-1]):  # Some write "1. e4 1. e5".
-        raise UnusableGameError("two games without a result between them")
-    return line
+    return " ".join(kept)
 
 
 def _start(game: RawGame) -> chess.Board:

@@ -1,5 +1,6 @@
 """From PGN's tokens to games. This is cheap, as no move is parsed."""
 
+import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
@@ -36,6 +37,12 @@ class _Draft:
     @property
     def has_begun(self) -> bool:
         return bool(self.tags) or self.has_moves
+
+    @property
+    def lacks_result(self) -> bool:
+        """Whether it has yet to reach the result that it announced. `0-0` is no token of its own, as it may castle."""
+        ends_in_zeros = self.tags.get("result") == "0-0" and "".join(self._parts).rstrip().endswith("0-0")
+        return ("result" in self.tags and not ends_in_zeros) or (bool(self.tags) and not self.has_moves)
 
     def is_followed_by(self, kind: Kind, text: str) -> bool:
         """Whether this movetext starts the next game: with neither tags nor results, a game is a line from move 1."""
@@ -101,10 +108,14 @@ def split_games(lines: Iterable[str], spellings: dict[str, str] | None = None) -
             raise too_long()
     if game.has_begun or not source.cut_off:
         # A plain file gives no sign of being cut, except by stopping mid-line before the result that it announced.
-        mid_line = source.ended_mid_line and ("result" in game.tags or (bool(game.tags) and not game.has_moves))
-        yield from game.finish(cut_off=source.cut_off or mid_line)
+        yield from game.finish(cut_off=source.cut_off or (source.ended_mid_line and game.lacks_result))
     else:
         yield RawGame({}, "", cut_off=True)
+
+
+def games_of_text(pgn: str, spellings: dict[str, str]) -> list[RawGame]:
+    """From a table's cell or a JSON string. If that has no game, an empty one stands for it, to be counted."""
+    return list(split_games(io.StringIO(f"{pgn}\n", newline=None), spellings)) or [RawGame({}, "")]
 
 
 def whole_games(content: bytes) -> tuple[list[bytes], bytes]:

@@ -15,8 +15,9 @@ Token = tuple[Kind, str, str]  # The kind, the text or a tag's value, and a tag'
 
 MAX_GAME_CHARACTERS = 10_000_000
 COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
-# No digit may come before a result, unless it is a square's.
-RESULT = r"\*|(?:(?<!\d)|(?<=[a-h]\d))(?:1{0}0|0{0}1|1/2{0}1/2|½{0}½)".format(r"(?:[-\u2013\u2014]|\ -\ )")
+_DASH, _HALF = r"(?:[-\u2013\u2014]|\ -\ )", "(?:1/2|½)"
+# No digit may come before a result, unless it is a square's. A penalty can leave half a point for one side alone.
+RESULT = rf"\*|(?:(?<!\d)|(?<=[a-h]\d))(?:(?:0|{_HALF}){_DASH}{_HALF}|(?:1|{_HALF}){_DASH}0|0{_DASH}1)"
 
 _TOKEN = re.compile(
     rf"""\s*(?:

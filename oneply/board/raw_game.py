@@ -14,7 +14,8 @@ Speed = Literal["ultrabullet", "bullet", "blitz", "rapid", "classical", "corresp
 RESULTS = ("1-0", "0-1", "1/2-1/2", "*")
 BAD_RECORD = {"unreadable": "yes"}  # The tags of a record that should have held a game.
 
-_CLOCK = re.compile(r"\[%clk\s+(\d{1,4}):(\d\d?):(\d\d?)")
+_PROGRAM_TAGS = {"type": "program", "title": "bot", "iscomp": "yes"}
+_LAST_ZEROS = re.compile(r"(?<![\w-])0-0(?=\s*(?:\{[^{}]*\}\s*)?\Z)")
 _SPEEDS: tuple[Speed, ...] = get_args(Speed)
 _SPEED_LIMITS = (30, 180, 480, 1500, 21_600)
 _STANDARD_VARIANTS = {"", "standard", "chess", "normal", "from position"}
@@ -35,6 +36,10 @@ class RawGame:
     tags: dict[str, str]  # Names in lower case.
     movetext: str
     cut_off: bool = False
+
+    def __post_init__(self) -> None:
+        if self.tags.get("result") == "0-0":  # Both sides lost, and the token that says so looks like castling.
+            object.__setattr__(self, "movetext", _LAST_ZEROS.sub("*", self.movetext))
 
     def rating(self, side: str) -> int | None:
         """The rating of `white` or `black`, if its tag holds one."""
@@ -58,17 +63,12 @@ class RawGame:
             return "correspondence"
         return None if (pace := self.pace) is None else _SPEEDS[bisect.bisect(_SPEED_LIMITS, pace)]
 
-    def clocks(self) -> list[int]:
-        """The seconds in each clock comment. chess.com's daily games put something else there, so they have none."""
-        if self.speed == "correspondence":
-            return []
-        return [3600 * int(h) + 60 * int(m) + int(s) for h, m, s in _CLOCK.findall(self.movetext)]
-
     @property
     def has_bot(self) -> bool:
-        """Whether either side is a Lichess bot or Lichess's own computer."""
+        """Whether either side is a program, as the PGN standard, Lichess or FICS marks one."""
         return any(
-            self.tags.get(f"{side}title", "").upper() == "BOT" or self.tags.get(side, "").startswith("lichess AI level")
+            self.tags.get(side, "").startswith("lichess AI level")
+            or any(self.tags.get(side + tag, "").lower() == value for tag, value in _PROGRAM_TAGS.items())
             for side in ("white", "black")
         )
 

@@ -14,14 +14,13 @@ from oneply.board.pgn import RawGame
 from oneply.board_app.games import opened
 from oneply.board_app.positions import Visit
 from oneply.core.errors import OneplyError
-from oneply.datasets.entries import InputFile
-from oneply.datasets.forms import PGN, form_holding
+from oneply.datasets.entries import InputFile, files_holding
+from oneply.datasets.forms import PGN
 from oneply.datasets.game_files import games_in
 from oneply.eval.position_text import typed_games
 from oneply.human.fetch import fetch_games
 
 MOST_GAMES, MOST_CHARACTERS, LICHESS_GAMES = 500, 2_000_000, 50
-_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}  # PGN's own encoding, for bytes that are not UTF-8.
 _SUFFIXES = re.compile(r"(\.\w{1,8}){0,2}$", re.ASCII)
 
 
@@ -51,12 +50,8 @@ def read_file(upload: Upload, _: Visit) -> dict[str, object]:
         path = Path(folder, f"file{suffixes[0] if suffixes else ''}")
         path.write_bytes(upload.content)
         try:
-            file = InputFile(str(path), form_holding(str(path), PGN, "positions"), "surrogateescape")
-            if file.form == PGN:
-                return _from_text(file.lines(), spellings)
-            if file.form.holds == "games":
-                return _collection(file.games(spellings), spellings)
-            return _collection((next(typed_games(str(line))) for line in file.entries()), spellings)
+            files = files_holding(str(path), PGN, "positions")
+            return _collection((game for file in files for game in _games_of(file, spellings)), spellings)
         except OneplyError as error:
             raise OneplyError(str(error).replace(str(path), upload.name)) from None
         except EOFError:
@@ -70,21 +65,23 @@ def lichess(account: Account, _: Visit) -> dict[str, object]:
         return _collection(games_in(path, spellings), spellings)
 
 
-def _from_text(lines: Iterable[str], spellings: dict[str, str]) -> dict[str, object]:
-    """A text file may hold whatever can be pasted."""
+def _games_of(file: InputFile, spellings: dict[str, str]) -> Iterable[RawGame]:
+    if file.form.holds == "positions":
+        return (next(typed_games(text)) for _, text in file.numbered_positions())
+    if file.form != PGN:
+        return file.games(spellings)
     kept, size = [], 0
-    for line in lines:
+    for line in file.lines():
         kept.append(line)
         size += len(line)
         _require_room(0, size)
-    text = "".join(kept)
-    return _collection(typed_games(text, spellings), spellings, text)
+    return typed_games("".join(kept), spellings)  # A text file may hold whatever can be pasted.
 
 
 def _collection(raws: Iterable[RawGame], spellings: dict[str, str], typed: str = "") -> dict[str, object]:
     """Every game as PGN, to be read when it is opened; and the first one, read."""
     games, size, first = [], 0, None
-    for raw in map(_in_unicode, itertools.islice(raws, MOST_GAMES + 1)):
+    for raw in itertools.islice(raws, MOST_GAMES + 1):
         first = first or raw
         tags = {name.title(): raw.tags.get(name, "?") for name in ("white", "black", "date")} | {"Result": raw.result}
         games.append({"tags": tags, "pgn": (pgn := _as_pgn(raw, spellings))})
@@ -104,18 +101,11 @@ def _require_room(games: int, characters: int) -> None:
         raise OneplyError(f"The page takes up to {limit} at once. For more, use oneply review.")
 
 
-def _in_unicode(raw: RawGame) -> RawGame:
-    tags = {name.translate(_LATIN_1): value.translate(_LATIN_1) for name, value in raw.tags.items()}
-    return RawGame(tags, raw.movetext.translate(_LATIN_1), raw.cut_off)
-
-
 def _as_pgn(raw: RawGame, spellings: dict[str, str]) -> str:
     def quoted(value: str) -> str:
         return " ".join(value.splitlines()).replace("\\", "\\\\").replace('"', '\\"')
 
     tags = raw.tags | {"result": raw.result}
-    lines = [
-        f'[{spellings.get(name, name.title()).translate(_LATIN_1)} "{quoted(value)}"]\n' for name, value in tags.items()
-    ]
+    lines = [f'[{spellings.get(name, name.title())} "{quoted(value)}"]\n' for name, value in tags.items()]
     ending = "" if raw.movetext.rstrip().endswith(raw.result) else f"\n{raw.result}"
     return f"{''.join(lines)}\n{raw.movetext}{ending}\n\n"

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+from oneply.core.cores import share_accelerators
+
 
 def uci(*, player: str = "default") -> None:
     """Be a UCI engine on stdin and stdout.
@@ -13,7 +15,7 @@ def uci(*, player: str = "default") -> None:
     """
     from oneply.play.uci.protocol import serve
 
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several engines can share a GPU.
+    share_accelerators()
     # The host gets a stdout of its own, and whatever a library prints goes to stderr.
     with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, errors="replace") as host:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -40,3 +40,8 @@ def leave_accelerators_alone() -> None:
     """For a command that needs none. JAX would take most of a GPU's memory, or wait for a TPU pod's other hosts."""
     if "jax" not in sys.modules:
         os.environ["JAX_PLATFORMS"] = "cpu"
+
+
+def share_accelerators() -> None:
+    """For one of several processes on a machine. JAX would give the first of them 75% of a GPU's memory."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -1,6 +1,9 @@
 """Lines of Lichess's evaluation database: a position, and some deep searches of its best few moves."""
 
-from typing import Annotated
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, NamedTuple, TypeVar
 
 import chess
 import msgspec
@@ -10,6 +13,20 @@ from oneply.board.fen import Chess960Error, parse_fen
 from oneply.board.pgn import UnusableGameError
 from oneply.board.values import UNKNOWN_MATE_DISTANCE, centipawn_score, mate_score
 from oneply.core.errors import OneplyError
+from oneply.datasets.cells import read_whole_number
+from oneply.datasets.columns import Row
+from oneply.datasets.tables import SURPLUS
+
+EVALUATION_COLUMNS = ("fen", "line", "depth", "cp", "mate")
+
+T = TypeVar("T")
+
+
+class Listed(NamedTuple):
+    """A move's score for the side that plays it, and the depth of the search that gave it."""
+
+    score: int
+    depth: int
 
 
 class _Variation(msgspec.Struct):
@@ -19,7 +36,7 @@ class _Variation(msgspec.Struct):
 
 
 class _Search(msgspec.Struct):
-    depth: int
+    depth: Annotated[int, Meta(ge=0, le=1000)]
     pvs: Annotated[list[_Variation], Meta(min_length=1)]
 
 
@@ -28,13 +45,27 @@ class _Line(msgspec.Struct):
     evals: Annotated[list[_Search], Meta(min_length=1)]
 
 
-def read_evaluation(text: str) -> tuple[chess.Board, dict[chess.Move, int]]:
-    """The position, and the listed moves' scores for the side to move. Raises UnusableGameError.
+def evaluations_of_rows(rows: Iterable[Row]) -> Iterator[str]:
+    """A table has a row for each variation. Adjacent ones of a position become a line, as Lichess's own dump has it."""
+    for fen, of_position in itertools.groupby(rows, lambda row: row.get("fen")):
+        try:
+            searches = list(map(_search_of, of_position))
+        except ValueError:
+            searches = []  # It is then counted as a bad line.
+        yield json.dumps({"fen": fen, "evals": searches})
 
-    A move that only a shallower search lists cannot score above those of a deeper one.
-    """
+
+def _search_of(row: Row) -> dict[str, object]:
+    if SURPLUS in row:  # As when a decimal comma has split a number in two.
+        raise ValueError("too many cells")
+    depth, centipawns, mate = (read_whole_number(row.get(key, "")) for key in ("depth", "cp", "mate"))
+    return {"depth": depth, "pvs": [{"line": row.get("line"), "cp": centipawns, "mate": mate or None}]}
+
+
+def read_evaluation(text: str) -> tuple[chess.Board, dict[chess.Move, Listed]]:
+    """The position, and each move as its deepest search lists it. Raises UnusableGameError."""
     try:
-        line = msgspec.json.decode(text, type=_Line, strict=False)  # pandas writes 1250.0, and a table has text.
+        line = msgspec.json.decode(text, type=_Line, strict=False)  # pandas writes 1250.0.
         board = parse_fen(line.fen)
     except (msgspec.DecodeError, RecursionError):
         raise UnusableGameError("bad line") from None
@@ -42,11 +73,20 @@ def read_evaluation(text: str) -> tuple[chess.Board, dict[chess.Move, int]]:
         raise UnusableGameError("variant") from None
     except OneplyError:
         raise UnusableGameError("illegal position") from None
-    scores: dict[chess.Move, int] = {}
+    listed: dict[chess.Move, Listed] = {}
     for search in sorted(line.evals, key=lambda each: -each.depth):
-        found, deeper = [_first_move(board, each) for each in search.pvs], list(scores.values())
-        scores = {move: min([score, *deeper]) for move, score in found} | scores
-    return board, scores
+        for variation in search.pvs:
+            move, score = _first_move(board, variation)
+            listed.setdefault(move, Listed(score, search.depth))
+    return board, listed
+
+
+def capped_scores(listed: Mapping[T, Listed]) -> dict[T, int]:
+    """A move that only a shallower search lists cannot score above those of a deeper one."""
+    return {
+        move: min(each.score for each in listed.values() if each.depth > own.depth or each is own)
+        for move, own in listed.items()
+    }
 
 
 def _first_move(board: chess.Board, variation: _Variation) -> tuple[chess.Move, int]:

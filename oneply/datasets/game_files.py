@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from oneply.board.pgn import RawGame
 from oneply.core.errors import OneplyError
 from oneply.core.wording import list_reasons
-from oneply.datasets.entries import InputFile
-from oneply.datasets.forms import PGN, form_holding, usable_files
+from oneply.datasets.entries import files_holding
+from oneply.datasets.forms import PGN, usable_files
 from oneply.storage.files import absolute, expand_month
 from oneply.storage.places import Location, Locations, files_matching, names_of
 from oneply.storage.web import is_url
@@ -21,8 +21,8 @@ def read_games(inputs: Locations, spellings: dict[str, str] | None = None) -> It
 
 
 def games_in(file: Location, spellings: dict[str, str] | None = None) -> Iterator[RawGame]:
-    """Keeps bytes that are not UTF-8, so that names in Latin-1 stay apart, and can be written back as they came."""
-    return InputFile(str(file), form_holding(str(file), PGN), "surrogateescape").games(spellings)
+    for each in files_holding(str(file), PGN):
+        yield from each.games(spellings)
 
 
 def _files(name: str) -> list[str]:
@@ -30,7 +30,7 @@ def _files(name: str) -> list[str]:
         return [name]
     files = list(files_matching(name))
     if files != [absolute(name)]:  # A file that is named itself may have any suffix.
-        files = usable_files(files, name, unwanted=(".fen", ".epd", ".bag"))
+        files = usable_files(files, name, unwanted=(".fen", ".epd", ".bag", ".bin"))
     if not files:
         raise OneplyError(f"Found no PGN file at {name}. Check the path.")
     return files

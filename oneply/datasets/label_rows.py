@@ -1,16 +1,17 @@
 """The rows of a CSV or Parquet file of labels, with no chess parsed yet, so that workers can share that work."""
 
-from collections.abc import Callable, Iterator
-from typing import IO, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from oneply.datasets.forms import Form, form_holding
-from oneply.datasets.parquet_rows import read_parquet
-from oneply.datasets.tables import SURPLUS, Row, read_table
-from oneply.storage.files import content_suffix, open_binary, read_lines
+from oneply.datasets.entries import InputFile, files_holding
+from oneply.datasets.forms import TABLE_SUFFIXES, Form
+from oneply.datasets.tables import SURPLUS
+from oneply.storage.archives import is_zip
+from oneply.storage.files import content_suffix
 from oneply.storage.places import Location
 
-_REQUIRED = ("fen", "move")
-_OPTIONAL = ("winprobability", "centipawns", "mate", "split")
+LABEL_TABLE = Form("labels", "csv")
+_COLUMNS = ("fen", "move", "winprobability", "centipawns", "mate", "split")
 
 
 class LabelRow(NamedTuple):
@@ -23,7 +24,7 @@ class LabelRow(NamedTuple):
     centipawns: str
     mate: str
     split: str
-    surplus: str = ""  # Cells beyond the header's last column.
+    surplus: str = ""  # Whether it has cells beyond the header's last column.
 
 
 def is_parquet(location: Location) -> bool:
@@ -31,19 +32,14 @@ def is_parquet(location: Location) -> bool:
 
 
 def is_table(location: Location) -> bool:
-    return content_suffix(str(location)) in (".csv", ".tsv", ".parquet")
+    return content_suffix(str(location)) in TABLE_SUFFIXES or is_zip(str(location))
 
 
-def read_label_rows(location: Location, open_file: Callable[[str], IO[bytes]] = open_binary) -> Iterator[LabelRow]:
-    """Streams a file. `open_file` is for text only, as Parquet is read from its end."""
-    if is_parquet(location):
-        rows = _parquet_rows(str(location))
-    else:
-        rows = read_table(read_lines(location, open_file), str(location), _REQUIRED, optional=_OPTIONAL)
-    for number, row in rows:
-        yield LabelRow(number, *[row.get(key, "") for key in (*_REQUIRED, *_OPTIONAL, SURPLUS)])
+def read_label_rows(location: Location) -> Iterator[LabelRow]:
+    for file in files_holding(str(location), LABEL_TABLE):
+        yield from label_rows_of(file)
 
 
-def _parquet_rows(location: str) -> Iterator[tuple[int, Row]]:
-    form_holding(location, Form("labels", "parquet"))
-    return read_parquet(location, (*_REQUIRED, *_OPTIONAL))
+def label_rows_of(file: InputFile) -> Iterator[LabelRow]:
+    for number, row in file.rows(_COLUMNS):
+        yield LabelRow(number, *[row.get(key, "") for key in (*_COLUMNS, SURPLUS)])

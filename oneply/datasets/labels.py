@@ -17,6 +17,7 @@ from oneply.board.values import UNKNOWN_MATE_DISTANCE, centipawn_score, mate_sco
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.core.wording import list_reasons
+from oneply.datasets.cells import is_missing, read_whole_number
 from oneply.datasets.dataset import SPLITS, Split
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.label_rows import LabelRow, is_parquet, read_label_rows
@@ -25,9 +26,7 @@ from oneply.storage.places import Location
 
 MAX_ACTION_VALUES = 20_000_000  # That are regrouped in memory. ChessBench's test file has under two million.
 _ROWS_AT_ONCE = 4096
-_EMPTY = frozenset(("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"))
 _LIST_ENTRY = re.compile(r"""[^\s,;'"\[\]]+""")
-_THOUSANDS = re.compile(r"(?<=\d)[.,'\u2019\s](?=\d{3}([.,]0{1,2})?$)")  # Centipawns are whole, so 1.250 is 1250.
 _ROUNDING = 0.0051  # A spreadsheet may have rounded a probability to two places.
 
 
@@ -134,7 +133,7 @@ def _packed(positions: list[tuple[Snapshot, dict[int, int]]]) -> Positions:
 class _Position:
     def __init__(self, fen: str, split: str) -> None:
         self.split = next((each for each in SPLITS if each == split), None)
-        if not self.split and split not in _EMPTY:
+        if not self.split and not is_missing(split):
             raise UnusableGameError("unknown split", f"{split[:20]!r}, which is neither train nor test")
         try:
             self.board = parse_fen(fen)
@@ -173,7 +172,7 @@ class _Position:
 @functools.lru_cache(2**16)
 def _score(*cells: str) -> int:
     """From a win probability, centipawns and a mate's distance. The last that is given is the most exact."""
-    chance, centipawns, mate = ("" if cell.lower() in _EMPTY else cell.translate(PLAIN_DASHES) for cell in cells)
+    chance, centipawns, mate = ("" if is_missing(cell) else cell.translate(PLAIN_DASHES) for cell in cells)
     try:
         probability = _probability(chance) if chance else None
         score = _exact_score(centipawns, mate)
@@ -197,15 +196,9 @@ def _probability(text: str) -> float:
 
 
 def _exact_score(centipawns: str, mate: str) -> int | None:
-    if mate and (moves := _whole(mate)):  # Some write 0 for no mate.
+    if moves := read_whole_number(mate):  # Some write 0 for no mate.
         if abs(moves) > UNKNOWN_MATE_DISTANCE:
             raise ValueError(mate)
         return mate_score(moves)
-    return centipawn_score(_whole(centipawns)) if centipawns else None
-
-
-def _whole(text: str) -> int:
-    number = float(_THOUSANDS.sub("", text).replace(",", "."))
-    if not number.is_integer() or text.endswith((".000", ",000")):  # That could be 1 or 1000.
-        raise ValueError(text)
-    return int(number)
+    whole = read_whole_number(centipawns)
+    return None if whole is None else centipawn_score(whole)

@@ -1,99 +1,102 @@
 """The rows of a Parquet file as text, like those of a CSV file."""
 
 import contextlib
-import datetime
 import itertools
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from oneply.board.pgn import MAX_GAME_CHARACTERS
 from oneply.core.errors import OneplyError
-from oneply.datasets.tables import Row, column_key, require_distinct
-from oneply.storage.archives import is_zip
-from oneply.storage.files import compression_of
-from oneply.storage.places import open_stored
+from oneply.datasets.columns import Row, places_of
+from oneply.storage.files import MAX_LINE, compression_of, decode_text
+from oneply.storage.places import open_by_columns, open_stored
 from oneply.storage.web import is_url
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 128  # Few, since a tiny file can repeat one enormous cell in every row.
 _BUFFER_BYTES = 1 << 18  # For each column. Without a buffer, a whole row group is read at once.
 
 
-def parquet_columns(location: str) -> dict[str, str]:
-    """The file's own name for each `column_key`."""
-    with _opened(location) as file:
-        return {column_key(name): name for name in file.schema_arrow.names}
+class ParquetTable:
+    """Reads the file's footer, once. `copy` is a local path that stands in for `location`."""
 
+    def __init__(self, location: str, copy: str | None = None) -> None:
+        import pyarrow.parquet  # A third of a second that most commands need not spend.
 
-def count_parquet_rows(location: str) -> int:
-    with _opened(location) as file:
-        return file.metadata.num_rows
+        if is_url(location):
+            raise OneplyError(
+                f"A .parquet file cannot be streamed, as its index comes last. Download {location} first."
+            )
+        if compression_of(location):
+            raise OneplyError(f"{location} is compressed Parquet, which must be read from its end. Unpack it first.")
+        self._location, self._path = location, copy or location
+        with open_stored(self._path) as file, self._naming_faults():
+            footer = pyarrow.parquet.ParquetFile(file)
+            self._metadata = footer.metadata
+            self.names: list[str] = footer.schema_arrow.names
+        self.row_count: int = self._metadata.num_rows
 
+    def rows(self, wanted: Collection[str], span: range | None = None) -> Iterator[tuple[int, Row]]:
+        """The wanted columns of each row, with its number.
 
-def read_parquet(
-    location: str, keys: Collection[str] | None = None, span: range | None = None, together: str | None = None
-) -> Iterator[tuple[int, Row]]:
-    """Each row with its number, and with the columns that `keys` names, or all.
+        `span` keeps to the row groups that start in that range of bytes, so that workers can share a file.
+        """
+        import pyarrow.parquet
 
-    `span` keeps to the row groups that start in that range of bytes, so that workers can share a file. Adjacent rows
-    that agree in the column `together` then stay with the first of them.
-    """
-    with _opened(location) as file:
-        every = file.schema_arrow.names
-        require_distinct(list(map(column_key, every)), list(keys or ()), location)
-        names = [name for name in every if keys is None or column_key(name) in keys]
-        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-        starts = list(itertools.accumulate((each.num_rows for each in groups), initial=0))
-        filled = [number for number, each in enumerate(groups) if each.num_rows]  # An empty one starts at byte 0.
-        chosen = [number for number in filled if span is None or _first_byte(groups[number]) in span]
-        if not chosen:
-            return
-        first, end = starts[chosen[0]], starts[chosen[-1] + 1]
-        if not together:
-            yield from enumerate(_rows(file, names, chosen), first + 1)
-            return
-        # Reading starts a group early, to know which rows belong to the range before.
-        earlier = max((number for number in filled if number < chosen[0]), default=chosen[0])
-        rows = enumerate(_rows(file, names, range(earlier, len(groups))), starts[earlier] + 1)
-        for _, run in itertools.groupby(rows, lambda row: row[1][together]):
-            same = list(run)
-            if same[0][0] > end:
-                return
-            if same[0][0] > first:
-                yield from same
+        places = places_of(wanted, self.names, self._location)
+        names = [self.names[place] for place in places.values()]
+        groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
+        first_rows = itertools.accumulate((group.num_rows for group in groups), initial=1)
+        with open_by_columns(self._path) as stored, self._naming_faults():
+            file = pyarrow.parquet.ParquetFile(
+                stored, metadata=self._metadata, pre_buffer=False, buffer_size=_BUFFER_BYTES
+            )
+            for index, (group, first_row) in enumerate(zip(groups, first_rows, strict=False)):
+                if group.num_rows and (span is None or group.column(0).data_page_offset in span):
+                    # Given several groups, Arrow keeps each one's buffers to the end.
+                    batches = file.iter_batches(_ROWS_AT_ONCE, [index], names, use_threads=False)
+                    cells = (zip(*(self._texts(batch[name]) for name in names), strict=True) for batch in batches)
+                    rows = (dict(zip(places, each, strict=True)) for each in itertools.chain.from_iterable(cells))
+                    yield from enumerate(rows, first_row)
 
+    def _texts(self, column: Any) -> list[str]:
+        import pyarrow
 
-@contextlib.contextmanager
-def _opened(location: str) -> Iterator[Any]:
-    import pyarrow.parquet  # A third of a second that most commands need not spend.
+        if column.nbytes > MAX_LINE:  # One at a time, so that the first that is too long ends the work.
+            return [self._within_limits(_text(cell.as_py())) for cell in column]
+        if pyarrow.types.is_date(column.type) or pyarrow.types.is_timestamp(column.type):
+            # Arrow's years go beyond Python's.
+            return [(cell or "")[:10].replace("-", ".") for cell in column.cast(pyarrow.string()).to_pylist()]
+        return [cell.strip() if type(cell) is str else _text(cell) for cell in column.to_pylist()]
 
-    if is_url(location):
-        raise OneplyError(f"A .parquet file cannot be streamed, as its index comes last. Download {location} first.")
-    if compression_of(location) or is_zip(location):
-        raise OneplyError(f"{location} is Parquet inside an archive, and must be read from its end. Unpack it first.")
-    with open_stored(location, stream=True) as file:
+    def _within_limits(self, cell: str) -> str:
+        if len(cell) > MAX_GAME_CHARACTERS or max(map(len, cell.split("\n"))) >= MAX_LINE:
+            raise self._too_long()
+        return cell
+
+    def _too_long(self) -> OneplyError:
+        return OneplyError(
+            f"{self._location} has a cell of over {MAX_GAME_CHARACTERS:,} characters, or with a line of over "
+            f"{MAX_LINE:,}. Is it the right file?"
+        )
+
+    @contextlib.contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        import pyarrow
+
         try:
-            yield pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=_BUFFER_BYTES)
-        except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+            yield
+        except MemoryError:
+            raise self._too_long() from None
+        except (pyarrow.ArrowException, OSError, UnicodeDecodeError, OverflowError) as error:
             cause = " ".join(str(error).split()).rstrip(".")
-            raise OneplyError(f"{location} is cut off or is not Parquet ({cause}). Copy or export it again.") from None
-
-
-def _first_byte(group: Any) -> int:
-    return group.column(0).data_page_offset
-
-
-def _rows(file: Any, names: list[str], groups: Collection[int]) -> Iterator[Row]:
-    keys = list(map(column_key, names))
-    for group in groups:  # Given several, Arrow keeps each one's buffers to the end.
-        for batch in file.iter_batches(_ROWS_AT_ONCE, [group], names, use_threads=False):
-            columns = [map(_text, batch[name].to_pylist()) for name in names]
-            yield from (dict(zip(keys, cells, strict=True)) for cells in zip(*columns, strict=True))
+            raise OneplyError(
+                f"{self._location} is cut off or is not Parquet ({cause}). Copy or export it again."
+            ) from None
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, str):
-        return cell.strip()
-    if isinstance(cell, datetime.date):
-        return f"{cell:%Y.%m.%d}"
+    if cell is None:
+        return ""
     if isinstance(cell, float) and cell.is_integer():  # As pandas saves whole numbers with a gap among them.
         return str(int(cell))
-    return "" if cell is None else cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return (decode_text(cell) if isinstance(cell, bytes) else str(cell)).strip()

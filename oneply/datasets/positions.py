@@ -10,12 +10,12 @@ from jaxtyping import Int16, UInt8
 
 from oneply.board.tokens import BOARD_TOKENS, Boards, identities, identity_hashes, scramble
 
-_BY_MOVE = ("actions", "scores", "visits")
+_BY_MOVE = ("actions", "scores", "visits", "depths")
 
 
 @dataclasses.dataclass(frozen=True)
 class Positions:
-    """Position i owns the next `counts[i]` entries of `actions`, `scores` and `visits`."""
+    """Position i owns the next `counts[i]` entries of `actions`, `scores`, `visits` and `depths`."""
 
     boards: Boards
     counts: UInt8[np.ndarray, " positions"]
@@ -24,6 +24,7 @@ class Positions:
     context: Int16[np.ndarray, "positions fields"] | None = None  # Of people's moves: see `oneply.board.context`.
     visits: Int16[np.ndarray, " action_values"] | None = None  # Of the search that chose a move in self-play.
     origins: UInt8[np.ndarray, " positions"] | None = None  # Until they are labelled: see `oneply.data_gen.selection`.
+    depths: Int16[np.ndarray, " action_values"] | None = None  # Until then too, of the scores that the input had.
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, np.ndarray]) -> Self:
@@ -72,7 +73,7 @@ class Positions:
         return hashes
 
     def regrouped(self) -> Self:
-        """In hash order: each position once, with the first clocks and each move's first score that it came with.
+        """In hash order: each position once, with the first clocks and each move's deepest or else first score.
 
         People's moves all stay, as how often a move is played is what they teach.
         """
@@ -89,10 +90,14 @@ class Positions:
 
     def _merged(self, first: np.ndarray, group: np.ndarray) -> Self:
         owners = np.repeat(group, self.counts)
-        _, kept = np.unique(owners << 16 | self.actions, return_index=True)
+        keys = owners << 16 | self.actions
+        if self.depths is None:
+            _, kept = np.unique(keys, return_index=True)
+        else:
+            deepest_first = np.argsort(-self.depths, kind="stable")
+            kept = deepest_first[np.unique(keys[deepest_first], return_index=True)[1]]
         counts = np.bincount(owners[kept], minlength=len(first)).astype(np.uint8)
-        origins = None if self.origins is None else self.origins[first]
-        return type(self)(self.boards[first], counts, self.actions[kept], self.scores[kept], origins=origins)
+        return dataclasses.replace(self._select(first, kept), counts=counts, context=None, visits=None)
 
 
 def in_blocks(parts: Iterable[Positions], size: int) -> Iterator[Positions]:

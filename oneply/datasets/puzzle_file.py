@@ -1,4 +1,4 @@
-"""Puzzles in Lichess's columns, or DeepMind's."""
+"""Puzzles in Lichess's columns or DeepMind's, or as PGN."""
 
 import dataclasses
 import re
@@ -10,11 +10,13 @@ import chess
 from oneply.board.fen import parse_fen
 from oneply.board.pgn import RawGame, UnusableGameError, played_board
 from oneply.core.errors import OneplyError, log
-from oneply.datasets.entries import InputFile, PuzzleRow
-from oneply.datasets.forms import PUZZLE_TABLE, form_holding
-from oneply.datasets.tables import Row, read_rating
-from oneply.storage.files import chessbench_url, lichess_url
+from oneply.datasets.cells import read_rating
+from oneply.datasets.columns import Row
+from oneply.datasets.entries import PuzzleRow, input_files
+from oneply.datasets.forms import PUZZLE_TABLE, require_content
+from oneply.storage.files import chessbench_url, content_suffix, lichess_url
 
+_COLUMNS = ("puzzleid", "fen", "moves", "rating", "themes", "pgn")
 _THEME = re.compile(r"""[^\s,\[\]'"]+""")  # They may be written as a Python list.
 _BAD_ROWS_SHOWN = 5
 
@@ -23,7 +25,7 @@ T = TypeVar("T")
 
 @dataclasses.dataclass(frozen=True)
 class Puzzle:
-    """`moves[0]` is the opponent's, played from `start`. The solver has to find `moves[1]`, `moves[3]` and so on."""
+    """The solver is to move in `start`, and has to find `moves[0]`, `moves[2]` and so on."""
 
     id: str
     start: chess.Board
@@ -34,7 +36,7 @@ class Puzzle:
 
 @dataclasses.dataclass(frozen=True)
 class BadRow:
-    line: int
+    line: int  # Or in PGN, the game's number.
     id: str
     reason: str
 
@@ -49,7 +51,8 @@ def good_rows(rows: Iterable[T | BadRow], bad_rows: list[BadRow]) -> Iterator[T]
 
 
 def report_bad_rows(file: object, bad_rows: Sequence[BadRow], usable: int, what: str, remedy: str) -> None:
-    shown = "; ".join(f"line {row.line} ({row.reason})" for row in bad_rows[:_BAD_ROWS_SHOWN])
+    unit = "game" if content_suffix(str(file)) == ".pgn" else "line"
+    shown = "; ".join(f"{unit} {row.line} ({row.reason})" for row in bad_rows[:_BAD_ROWS_SHOWN])
     if not usable:
         raise OneplyError(f"{file} holds no usable {what}{': ' if shown else ''}{shown}. {remedy}")
     if bad_rows:
@@ -64,28 +67,55 @@ def puzzle_location(name: str) -> str:
     return named.get(name, name)
 
 
-def read_puzzles(file: str) -> Iterator[Puzzle | BadRow]:
-    location = puzzle_location(file)
-    for number, row in InputFile(location, form_holding(location, PUZZLE_TABLE)).puzzle_rows():
-        name = row.get("puzzleid") or f"line {number}"
-        try:
-            yield _puzzle(name, row)
-        except (OneplyError, ValueError) as error:
-            yield BadRow(number, name, str(error))
+def read_puzzles(location: str) -> Iterator[Puzzle | BadRow]:
+    for file in input_files(puzzle_location(location), PUZZLE_TABLE):
+        if file.form.layout == "pgn":
+            for number, game in enumerate(file.games(), 1):
+                if number == 1 and "fen" not in game.tags:
+                    require_content(file.location, file.form, ["puzzles"])
+                yield _puzzle(number, f"game {number}", game.tags, game)
+        else:
+            require_content(file.location, file.form, ["puzzles"])
+            for number, row in file.rows(_COLUMNS):
+                yield _puzzle(number, f"line {number}", row)
 
 
-def _puzzle(name: str, row: Row) -> Puzzle:
+def _puzzle(number: int, place: str, fields: Row, game: RawGame | None = None) -> Puzzle | BadRow:
+    """`fields` are a table's row, or the tags of `game`."""
+    name = fields.get("puzzleid") or place
+    try:
+        start, moves = _line_of_game(game) if game else _line_of_row(fields)
+        return Puzzle(
+            name, start, moves, read_rating(fields.get("rating", "")), _THEME.findall(fields.get("themes", ""))
+        )
+    except UnusableGameError as error:
+        return BadRow(number, name, error.detail)
+    except (OneplyError, ValueError) as error:
+        return BadRow(number, name, str(error))
+
+
+def _line_of_game(game: RawGame) -> tuple[chess.Board, list[chess.Move]]:
+    if "fen" not in game.tags:
+        raise ValueError("it has no FEN tag")
+    final = played_board(game)
+    if len(final.move_stack) % 2 == 0:  # It may be Lichess's order, which would be scored for the wrong side.
+        raise ValueError("the solver must make the first move and the last")
+    return final.root(), final.move_stack
+
+
+def _line_of_row(row: Row) -> tuple[chess.Board, list[chess.Move]]:
     try:
         final = PuzzleRow.of(row).replay(lambda _: None).final
-    except UnusableGameError as error:
+    except UnusableGameError:
         parse_fen(row.get("fen", ""))  # If that is at fault, it says how.
-        raise ValueError(error.detail) from None
+        raise
     start, moves = final.root(), final.move_stack
     if not moves or len(moves) % 2:
         raise ValueError("the moves must be pairs: the opponent's, then the solver's")
     if row.get("pgn"):
         start = _with_history(start, row["pgn"])
-    return Puzzle(name, start, moves, read_rating(row.get("rating", "")), _THEME.findall(row.get("themes", "")))
+    start.push(moves[0])
+    return start, moves[1:]
 
 
 def _with_history(start: chess.Board, movetext: str) -> chess.Board:

@@ -1,7 +1,7 @@
 """Games as chess.com's monthly archives and Lichess's exports have them in JSON."""
 
 import datetime
-import io
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -10,11 +10,13 @@ from typing import IO, Annotated
 import msgspec
 from msgspec import Meta
 
-from oneply.board.pgn import RawGame, split_games
+from oneply.board.pgn import RawGame, games_of_text
+from oneply.board.pgn_tokens import MAX_GAME_CHARACTERS, too_long
 from oneply.board.raw_game import BAD_RECORD
 from oneply.core.errors import OneplyError
 
 _LARGEST_DOCUMENT = 256 << 20
+_MOST_VALUES = 5_000_000  # Each takes up to a hundred bytes of memory, from as few as two of the file.
 _SPACE = re.compile(r"\s*")
 _DRAWS = ("draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim")  # If there is no winner.
 _VARIANTS = {"standard": None, "fromposition": "From Position"}
@@ -58,8 +60,11 @@ class _Game(msgspec.Struct, rename="camel"):
 def games_of_document(file: IO[bytes], where: str, spellings: dict[str, str]) -> Iterator[RawGame]:
     """From an archive, a list of games, or several of those in a row."""
     content = file.read(_LARGEST_DOCUMENT + 1)
-    if len(content) > _LARGEST_DOCUMENT:
-        raise OneplyError(f"{where} is over {_LARGEST_DOCUMENT >> 20} MB. Give one game a line, in an .ndjson file.")
+    if len(content) > _LARGEST_DOCUMENT or content.count(b",") > _MOST_VALUES:
+        raise OneplyError(
+            f"{where} has over {_LARGEST_DOCUMENT >> 20} MB or {_MOST_VALUES:,} values. "
+            "Give one game a line, in an .ndjson file."
+        )
     text, end = content.decode("utf-8-sig", "replace"), 0
     while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         try:
@@ -80,27 +85,25 @@ def games_of_lines(lines: Iterable[str], spellings: dict[str, str]) -> Iterator[
         yield RawGame({}, "", cut_off=True)
 
 
-def game_of_text(pgn: str, spellings: dict[str, str]) -> RawGame:
-    return next(split_games(io.StringIO(f"{pgn}\n", newline=None), spellings), RawGame({}, ""))
-
-
 def _games(document: object, spellings: dict[str, str]) -> Iterator[RawGame]:
     listed = document.get("games", [document]) if isinstance(document, dict) else document
     for record in listed if isinstance(listed, list) else [listed]:
         try:
-            yield _game(msgspec.convert(record, _Game, strict=False), spellings)
+            yield from _games_of_record(msgspec.convert(record, _Game, strict=False), spellings)
         except (msgspec.ValidationError, UnicodeError):
             yield RawGame(BAD_RECORD, "")
 
 
-def _game(game: _Game, spellings: dict[str, str]) -> RawGame:
+def _games_of_record(game: _Game, spellings: dict[str, str]) -> list[RawGame]:
+    if len(game.pgn or game.moves or "") > MAX_GAME_CHARACTERS:
+        raise too_long()
     if game.rules.strip().lower() != "chess":
-        return RawGame({"variant": game.rules}, "")
+        return [RawGame({"variant": game.rules}, "")]
     if game.pgn:
-        return game_of_text(game.pgn, spellings)
+        return games_of_text(game.pgn, spellings)
     tags = {name: str(value) for name, value in _tags(game).items() if value}
     spellings |= {name.lower(): name for name in tags}
-    return RawGame({name.lower(): value for name, value in tags.items()}, f"{_movetext(game)} {tags['Result']}")
+    return [RawGame({name.lower(): value for name, value in tags.items()}, f"{_movetext(game)} {tags['Result']}")]
 
 
 def _tags(game: _Game) -> dict[str, object]:
@@ -125,8 +128,6 @@ def _tags(game: _Game) -> dict[str, object]:
 
 def _movetext(game: _Game) -> str:
     moves = (game.moves or "").split()
-    if len(game.clocks) < len(moves):
-        return " ".join(moves)
-    seconds = ((hundredths + 50) // 100 for hundredths in game.clocks)
-    clocks = (f"{{[%clk {each // 3600}:{each // 60 % 60:02}:{each % 60:02}]}}" for each in seconds)
-    return " ".join(f"{move} {clock}" for move, clock in zip(moves, clocks, strict=False))
+    seconds = ((hundredths + 50) // 100 for hundredths in game.clocks[: len(moves)])
+    clocks = (f" {{[%clk {each // 3600}:{each // 60 % 60:02}:{each % 60:02}]}}" for each in seconds)
+    return " ".join(move + clock for move, clock in itertools.zip_longest(moves, clocks, fillvalue=""))

@@ -1,118 +1,134 @@
-"""Rows of a CSV or TSV file as people and spreadsheets save it."""
+"""CSV and TSV files, as people and spreadsheets save them."""
 
 import contextlib
 import csv
 import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from oneply.board.pgn import MAX_GAME_CHARACTERS
 from oneply.core.errors import OneplyError, log
+from oneply.datasets.columns import (
+    LICHESS_PUZZLE_COLUMNS,
+    TELLING_COLUMNS,
+    Row,
+    column_key,
+    content_of,
+    lacking_columns,
+    places_of,
+)
 from oneply.storage.places import Location, writing
+
+SURPLUS = "+"  # A row has this key if it has cells beyond the header's last column,
+UNCLOSED = '"'  # and this one if it opens a quotation that never closes.
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
-_MOST_LINES_A_ROW = 20
 _PLACEMENT = re.compile(r"\w+(/\w+){7} [wb] ")
-
-Row = dict[str, str]
-SURPLUS = "+"  # The key of whatever a row holds beyond the header's last column.
+_SQUARE = re.compile(r"[a-h][1-8]")
 
 
-class NoHeaderError(OneplyError):
-    pass
+class Header(NamedTuple):
+    names: Sequence[str]
+    separator: str
+    lines_before_rows: int
 
 
-def read_table(
-    lines: Iterable[str],
-    where: str,
-    required: Sequence[str],
-    *,
-    optional: Sequence[str] = (),
-    otherwise: Sequence[str] = (),
-    implied_header: Sequence[str] = (),
-) -> Iterator[tuple[int, Row]]:
-    """Each row that is not empty, with its line number. Keys are the header's letters and digits in lower case.
-
-    The header has the `required` columns, or `otherwise` those.
-    A file with no header is read as if it had `implied_header`, lined up on the column that holds FENs.
-    """
-    numbered = _with_lists_whole(enumerate(_warning_if_cut_off(lines, where), 1))
-    head = list(itertools.islice(numbered, _LINES_BEFORE_HEADER))
-    start, separator, header = _find_header([line for _, line in head], where, required, otherwise, implied_header)
-    require_distinct(header, [*required, *optional], where)
-    for number, line in itertools.chain(head[start:], numbered):
-        cells = _cells(line, separator)
-        if any(cells) and not (column_key(cells[0]) == header[0] and list(map(column_key, cells)) == header):
-            row, surplus = dict(zip(header, cells, strict=False)), "".join(cells[len(header) :])
-            yield number, row | {SURPLUS: surplus} if surplus else row
-
-
-def possible_headers(lines: Iterable[str]) -> list[list[str]]:
-    """The keys of each line that `read_table` might take for the header, with each separator."""
-    head: list[str] = []
+def find_header(lines: Iterable[str], where: str) -> Header:
+    """Of the first lines, with each separator, the one that names most of the columns that we know."""
+    candidates: list[Header] = []
+    implied = None
     with contextlib.suppress(EOFError):
-        head.extend(itertools.islice(lines, _LINES_BEFORE_HEADER))
-    return [list(map(column_key, _cells(line, each))) for line in head for each in _SEPARATORS]
+        for index, line in enumerate(itertools.islice(lines, _LINES_BEFORE_HEADER)):
+            splits = [Header(_cells_of_line(line, each), each, index + 1) for each in _SEPARATORS]
+            candidates += splits
+            if _PLACEMENT.search(line):  # The rows have begun.
+                implied = _implied_header(max(splits, key=lambda each: len(each.names)))
+                break
+    if headers := [each for each in candidates if content_of(each.names)]:
+        return max(headers, key=lambda each: len(TELLING_COLUMNS.intersection(map(column_key, each.names))))
+    widest = max(candidates, key=lambda each: sum(map(bool, each.names)), default=Header([], ",", 0))
+    # A line that is as wide as the rows is their header, whose names we do not know.
+    if implied and widest.lines_before_rows > implied.lines_before_rows:
+        return implied
+    raise lacking_columns(where, widest.names)
 
 
-def _with_lists_whole(numbered: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """pandas writes a column of lists as NumPy prints them, which wraps a long one over several lines."""
-    for _, group in itertools.groupby(_row_starts(numbered), lambda each: each[0]):
-        numbers, lines = zip(*group, strict=True)
-        yield numbers[0], lines[0] if len(lines) == 1 else "".join(line.rstrip("\n") for line in lines)
+def _implied_header(first_row: Header) -> Header | None:
+    """Lichess's older puzzle files have no header, and a list of positions often has none."""
+    cells, separator, number = first_row
+    place = next((place for place, cell in enumerate(cells) if _PLACEMENT.match(cell.strip())), None)
+    if place is None:
+        return None
+    if not any(map(_SQUARE.search, cells[place + 1 :])):  # It has no moves.
+        return Header([""] * place + ["fen"], separator, number - 1)
+    return Header([""] * (place - 1) + list(LICHESS_PUZZLE_COLUMNS), separator, number - 1) if place else None
 
 
-def _row_starts(numbered: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    start, before = 0, ""
-    for number, line in numbered:
-        if not (line.startswith(" '") and before.rstrip().endswith("'") and number - start < _MOST_LINES_A_ROW):
-            start = number
-        before = line
-        yield start, line
+def read_table(lines: Iterable[str], where: str, wanted: Collection[str]) -> Iterator[tuple[int, Row]]:
+    """The wanted columns of each row that is not empty, with the number of the row's first line."""
+    lines = _warning_if_cut_off(lines, where)
+    head = list(itertools.islice(lines, _LINES_BEFORE_HEADER))
+    names, separator, skipped = find_header(head, where)
+    places = places_of(wanted, names, where)
+    header_words = {name for name in names if column_key(name) in TELLING_COLUMNS}
+    body = itertools.chain(head[skipped:], lines)
+    for number, cells, is_closed in _parse(body, separator, skipped + 1, where):
+        if not header_words.isdisjoint(cells) and content_of(cells):  # Files that were joined keep their headers.
+            names, places = cells, places_of(wanted, cells, where)
+            continue
+        row = {key: cells[place].strip() for key, place in places.items() if place < len(cells)}
+        if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
+            row[SURPLUS] = "yes"
+        if not is_closed:
+            row[UNCLOSED] = "yes"
+        if any(row.values()) or "".join(cells).strip():
+            yield number, row
 
 
-def require_distinct(header: Sequence[str], keys: Sequence[str], where: str) -> None:
-    if repeated := [key for key in keys if header.count(key) > 1]:
-        raise OneplyError(f"{where} has two columns called {repeated[0]!r}. Remove one.")
+def _parse(lines: Iterator[str], separator: str, number: int, where: str) -> Iterator[tuple[int, list[str], bool]]:
+    """Each row's line number and cells, and whether its quotes close.
+
+    A stray quote would swallow the rows after it. So a row that is not valid CSV is taken to be its first line alone.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_GAME_CHARACTERS))
+    of_row: list[str] = []
+    put_back: list[str] = []
+
+    def watched() -> Iterator[str]:
+        size = 0
+        while line := put_back.pop() if put_back else next(lines, ""):
+            size = size + len(line) if of_row else len(line)
+            if size > MAX_GAME_CHARACTERS:
+                raise OneplyError(
+                    f"The row at line {number} of {where} has over {MAX_GAME_CHARACTERS:,} characters. "
+                    "Does it open a quotation that never closes?"
+                )
+            of_row.append(line)
+            yield line
+
+    while True:
+        try:
+            for cells in csv.reader(watched(), delimiter=separator, skipinitialspace=True, strict=True):
+                yield number, cells, True
+                number += len(of_row)
+                of_row.clear()
+            return
+        except csv.Error:
+            cells = _cells_of_line(of_row[0].rstrip("\n") + "\n", separator)
+            yield number, cells, not cells[-1].endswith("\n")
+            number += 1
+            put_back += reversed(of_row[1:])
+            of_row.clear()
 
 
-def _find_header(
-    lines: Sequence[str], where: str, required: Sequence[str], otherwise: Sequence[str], implied: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    for index, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            cells = _cells(line, separator)
-            keys = list(map(column_key, cells))
-            if set(required) <= set(keys) or (otherwise and set(otherwise) <= set(keys)):
-                return index + 1, separator, keys
-            fens = [column for column, cell in enumerate(cells) if _PLACEMENT.match(cell)]
-            if implied and fens and len(cells) > 1 and (shift := fens[0] - implied.index("fen")) >= 0:
-                return index, separator, [""] * shift + list(implied)
-    raise NoHeaderError(f"{where} has no header with the columns {', '.join(required)}. Is it the right file?")
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    # Line by line, so that a stray quote spoils one row and not the rest of the file.
+def _cells_of_line(line: str, separator: str) -> list[str]:
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return [line]
-
-
-def column_key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def read_rating(text: str) -> int | None:
-    if not text:
-        return None
-    # No rating has three decimals, so `1.784` and `1,784` can only be thousands.
-    number = re.sub(r"(?<=^\d)[.,'\u2019\s](?=\d{3}([.,]\d+)?$)", "", text).replace(",", ".")
-    with contextlib.suppress(ValueError):
-        if 0 <= float(number) < 10_000:
-            return round(float(number))
-    raise ValueError(f"{text!r} is not a rating")
 
 
 def _warning_if_cut_off(lines: Iterable[str], where: str) -> Iterator[str]:

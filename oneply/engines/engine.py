@@ -20,6 +20,7 @@ _OPTION = re.compile(r"^option name (.+?) type (\w+)(?:.* min (-?\d+) max (-?\d+
 _SCORE = re.compile(r"^info (?!string).*?\bscore (cp|mate) (-?\d{1,9})\b")
 _OTHER_LINE = re.compile(r"\bmultipv (?![01]\b)")
 _OUTCOMES = re.compile(r"\bwdl (\d{1,4}) (\d{1,4}) (\d{1,4})\b")
+_FAULT = re.compile(rb"\nerror (.*)\n")  # Leela prints that and keeps running, but will give no answer.
 _FARTHEST_MATE = 500
 
 
@@ -80,6 +81,10 @@ class Engine:
                 if not (content := os.read(self._output.fileno(), 1 << 16)):
                     raise BrokenPipeError
                 output += content
+                if fault := _FAULT.search(output, searched):
+                    raise EngineError(
+                        f"{self.name} reports an error: {fault[1].decode(errors='replace').strip()[:300]}"
+                    )
         except BaseException as error:
             self.close()
             if isinstance(error, BrokenPipeError | ValueError):

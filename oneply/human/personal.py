@@ -109,7 +109,6 @@ def personalise(
     require_new(to)
     skipped = Counter[str]()
     name, own = own_games(load_games(games), name, skipped)
-    stored_name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")  # Stored JSON is UTF-8.
     require_checkpoint_path(to)
     work, exclusions = locate(f"{to}.work"), read_exclusions(exclude)
     start = first_model(base, work / _BASE, exclusions)
@@ -130,8 +129,8 @@ def personalise(
     )
     skipped["held out of every dataset"] = len(read) - len(later) - len(earlier)
 
-    asked = _Asked(stored_name, len(own), start.sha256, steps)
-    method = FineTuning(work, stored_name, earlier, steps, exclusions)
+    asked = _Asked(name, len(own), start.sha256, steps)
+    method = FineTuning(work, name, earlier, steps, exclusions)
     run_rounds(SettingsFolder(work, "personalise", asked, start, work / _BASE), method, exclusions)
     personal = load_model(work / MODEL)
     with playing(judge) as judging:

@@ -71,7 +71,8 @@ class Protocol:
         final, ratings = self._accept(game)
         board, each = final.root(), situations(game, final, ratings)
         self.games += 1
-        self.unfiltered.update({"no time control": game.speed is None, "no clock": each[0].clock == UNKNOWN})
+        self.unfiltered["no time control"] += game.speed is None
+        self.unfiltered["no clock"] += any(situation.clock == UNKNOWN for situation in each)
         for move, situation in zip(final.move_stack, each, strict=True):
             if not self.all_moves and board.ply() < OPENING_PLIES:
                 self.left_out["opening"] += 1

@@ -73,7 +73,7 @@ ACCELERATORS = {
         # One chip each, with one ring of links.
         Accelerator("v4", 34.4e9, 1230e9, 275e12, 90e9),
         Accelerator("v5e", 17.2e9, 820e9, 197e12, 90e9),
-        Accelerator("v5p", 103e9, 2460e9, 459e12, 180e9),
+        Accelerator("v5p", 103e9, 2765e9, 459e12, 180e9),
         Accelerator("v6e", 34.4e9, 1640e9, 920e12, 180e9),
     )
 }

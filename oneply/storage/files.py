@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import functools
 import gzip
 import io
 import os
@@ -16,7 +17,6 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from oneply.core.errors import OneplyError, log
-from oneply.storage.archives import is_zip, open_members
 from oneply.storage.hub import is_on_hub, require_account
 from oneply.storage.places import Location, already_there, exists, is_local, locate, open_stored
 from oneply.storage.signatures import SIGNATURE_BYTES, require_text
@@ -27,6 +27,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+
+Opener = Callable[[str], IO[bytes]]
 
 MAX_LINE = 1_000_000
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".zst": zstd.open, ".gz": gzip.open, ".bz2": bz2.open}
@@ -81,33 +83,35 @@ def open_binary(location: str) -> IO[bytes]:
     return io.BufferedReader(WebFile(location)) if is_url(location) else open_stored(location, stream=True)
 
 
-def open_contents(
-    location: str, open_file: Callable[[str], IO[bytes]] = open_binary
-) -> Generator[IO[bytes], None, None]:
-    """The file, decompressed; or in turn the files of a zip archive."""
-    if is_zip(location):
-        yield from open_members(location)
-        return
+def first_bytes(location: str, count: int) -> bytes:
+    with open_binary(location) if is_url(location) else open_stored(location) as file:
+        return file.read(count)
+
+
+@contextlib.contextmanager
+def open_contents(location: str, open_file: Opener = open_binary) -> Iterator[IO[bytes]]:
+    """The file, decompressed."""
     decompress = _DECOMPRESSORS.get(_suffix(location), contextlib.nullcontext)
     with open_file(location) as raw, decompress(raw) as binary:
         yield binary
 
 
-def read_lines(
-    location: Location, open_file: Callable[[str], IO[bytes]] = open_binary, *, errors: str = "replace"
-) -> Generator[str, None, None]:
+def read_lines(location: Location, open_file: Opener = open_binary) -> Generator[str, None, None]:
     """Streams a text file. A compressed one that was cut off raises EOFError after its last whole line."""
-    location = str(location)
-    with contextlib.closing(open_contents(location, open_file)) as files:
-        for binary in files:
-            lines = decode_lines(binary, location, errors)
-            # An archive's checksums show that a file is whole, and its last line must not run into the next file.
-            yield from (line.removesuffix("\n") + "\n" for line in lines) if is_zip(location) else lines
+    with open_contents(str(location), open_file) as binary:
+        yield from decode_lines(binary, str(location))
 
 
-def decode_lines(binary: IO[bytes], location: str, errors: str = "replace") -> Iterator[str]:
+def decode_text(content: bytes) -> str:
+    """UTF-8, or else Windows-1252, which ChessBase and Excel write, and which covers PGN's own Latin-1."""
+    import ftfy  # Most files are ASCII, and need not wait for it.
+
+    return ftfy.guess_bytes(content)[0].removeprefix("\ufeff")
+
+
+def decode_lines(binary: IO[bytes], location: str) -> Iterator[str]:
     buffered: Any = binary if hasattr(binary, "peek") else io.BufferedReader(cast(io.RawIOBase, binary))
-    text = io.TextIOWrapper(buffered, "utf-8-sig", errors=errors)
+    text = io.TextIOWrapper(buffered, "latin-1")  # It only finds the lines' ends: each character is still a byte.
     with naming_damage(location):
         require_text(buffered.peek(SIGNATURE_BYTES), location)
         while line := text.readline(MAX_LINE):
@@ -115,10 +119,10 @@ def decode_lines(binary: IO[bytes], location: str, errors: str = "replace") -> I
             if "\0" in line:
                 line = line.rstrip("\0\n") + "\n"  # Old suites were written from C strings.
                 if "\0" in line or is_too_long:
-                    raise OneplyError(f"{location} holds binary data, and not UTF-8 text. Is it the right file?")
+                    raise OneplyError(f"{location} holds binary data, and not text. Is it the right file?")
             if is_too_long:
                 raise OneplyError(f"{location} has a line of over {MAX_LINE:,} characters. Is it the right file?")
-            yield line
+            yield line if line.isascii() else decode_text(line.encode("latin-1"))
 
 
 @contextlib.contextmanager
@@ -163,5 +167,10 @@ def keep_kinds(files: Iterable[str], suffixes: Container[str], name: str) -> lis
     files = sorted(files)
     kept = [path for path in files if content_suffix(path) in suffixes]
     if kept and (others := sorted(set(files) - set(kept))):
-        log.warning("Passing over %d files of other kinds in %s, such as %s.", len(others), name, others[0])
+        _warn_of_others(len(others), name, others[0])
     return kept
+
+
+@functools.cache  # An archive is opened to learn its kind, and again to be read.
+def _warn_of_others(count: int, name: str, example: str) -> None:
+    log.warning("Passing over %d files of other kinds in %s, such as %s.", count, name, example)

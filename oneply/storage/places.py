@@ -25,7 +25,7 @@ Place = Path  # In an object store it is a UPath, which has the same methods.
 # The library for each, and the extra that brings it.
 _STORES = {"gs": ("gcsfs", "gcp"), "s3": ("s3fs", "aws"), "hf": ("huggingface_hub", "hub")}
 READ_AHEAD = 4096  # Enough for a zip member's header. The libraries' own default is megabytes.
-_STREAM_BLOCK = 8 << 20
+_STREAM_BLOCK, _COLUMN_BLOCK = 8 << 20, 4 << 20
 _REQUESTS_AT_ONCE = 32
 _DESCRIPTORS = "/proc/self/fd"
 
@@ -68,15 +68,46 @@ def locate(location: Location) -> Place:
 
 
 @contextlib.contextmanager
-def _store_of(location: Location) -> Iterator[tuple[Any, str]]:
-    """Its fsspec file system, and its path there."""
-    place: Any = locate(location)
+def _naming_store_faults(location: Location) -> Iterator[None]:
     try:
-        yield place.fs, place.path
+        yield
     except FileNotFoundError as error:
         raise FileNotFoundError(2, "No such file or bucket", str(location)) from error
     except Exception as error:  # Each store's client has errors of its own.
         raise OneplyError(f"Cannot reach {location}: {error}. Check its name and your credentials.") from None
+
+
+@contextlib.contextmanager
+def _store_of(location: Location) -> Iterator[tuple[Any, str]]:
+    """Its fsspec file system, and its path there."""
+    place: Any = locate(location)
+    with _naming_store_faults(location):
+        yield place.fs, place.path
+
+
+class _StoredFile(io.BufferedIOBase):
+    """A store's refusal is an OSError, which readers of Parquet, zip and gzip would take for damage to the file."""
+
+    def __init__(self, location: Location, **caching: object) -> None:
+        self._location = location
+        with _store_of(location) as (store, path):
+            self._file = store.open(path, "rb", **caching)
+
+    def read(self, size: int | None = -1) -> bytes:
+        with _naming_store_faults(self._location):
+            return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._file.tell()
 
 
 def exists(location: Location) -> bool:
@@ -106,8 +137,15 @@ def open_stored(location: Location, *, stream: bool = False) -> IO[bytes]:
     """Reads fetch little more than they ask for, unless it is a `stream` that will be read from end to end."""
     if is_local(location):
         return locate(location).open("rb")
-    with _store_of(location) as (store, path):
-        return store.open(path, "rb", block_size=_STREAM_BLOCK if stream else READ_AHEAD, cache_type="readahead")
+    block_size = _STREAM_BLOCK if stream else READ_AHEAD
+    return cast(IO[bytes], _StoredFile(location, block_size=block_size, cache_type="readahead"))
+
+
+def open_by_columns(location: Location) -> IO[bytes]:
+    """For a file that is streamed from many places side by side. It keeps 32 blocks, so each is fetched once."""
+    if is_local(location):
+        return open_stored(location)
+    return cast(IO[bytes], _StoredFile(location, block_size=_COLUMN_BLOCK, cache_type="blockcache"))
 
 
 def sha256_of(location: Location) -> str:

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 from oneply.core.errors import OneplyError
-from oneply.storage.archives import is_zip
 from oneply.storage.files import compression_of, decode_lines, zstd
 from oneply.storage.places import open_stored
 from oneply.storage.web import WebFile, is_url
@@ -37,7 +36,7 @@ def can_be_sliced(location: str) -> bool:
                 return False
     if compression_of(location) == ".zst":
         return bool(_FRAME.match(b"".join(_blocks(location, 0, _FRAME_HEADER))))
-    return not compression_of(location) and not is_zip(location)
+    return not compression_of(location)
 
 
 def read_slice(location: str, start: int, step: int, size: int, find_start: FindStart) -> Iterator[str]:

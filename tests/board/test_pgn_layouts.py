@@ -132,3 +132,33 @@ def test_a_null_move_ends_the_usable_part(null):
 )
 def test_a_rating_is_a_number_of_ordinary_size(text, rating):
     assert RawGame({"whiteelo": text}, "").rating("white") == rating
+
+
+@pytest.mark.parametrize("result", ["0-0", "0-1/2", "1/2-0", "0-½"])
+@pytest.mark.parametrize("ending", ["", "\n", " {Both were late.}\n"])
+def test_an_arbiters_result_is_no_castling_and_no_win(result, ending):
+    text = f'[Result "{result}"]\n\n1. e4 e5 2. Nf3 Nc6 3. Bc4 Bc5 {result}'
+    assert [(game.result, played_board(game).ply()) for game in games_in(f"{text}\n\n{text}{ending}")] == [("*", 6)] * 2
+
+
+def test_castling_with_zeros_is_still_a_move():
+    moves = "1. e4 e5 2. Nf3 Nc6 3. Bc4 Bc5 4. 0-0"
+    assert [played_board(game).ply() for game in games_in(f'{moves}\n[Result "0-0"]\n{moves} 0-0\n')] == [7, 7]
+
+
+def test_scids_symbols_are_no_moves():
+    (game,) = games_in("1. e4 D e5 ~ 2. Nf3 +-- Nc6 --+ 3. Bc4 N *\n")
+    assert played_board(game).ply() == 5
+
+
+@pytest.mark.parametrize(
+    ("tag", "is_program"),
+    [
+        ('WhiteType "program"', True),
+        ('BlackIsComp "Yes"', True),
+        ('WhiteType "human"', False),
+        ('WhiteIsComp "No"', False),
+    ],
+)
+def test_a_program_is_known_by_the_standards_tag_and_by_ficss(tag, is_program):
+    assert [game.has_bot for game in games_in(f"[{tag}]\n\n1. e4 *\n")] == [is_program]

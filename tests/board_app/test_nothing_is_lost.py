@@ -111,15 +111,15 @@ def test_nothing_that_opens_another_game_replaces_the_one_that_was_open(page, tm
     assert exported_text(later) == original
 
 
-def test_a_double_click_deletes_once_and_latin_1_keeps_its_accents(page, tmp_path):
-    (tmp_path / "old.pgn").write_bytes('[White "Réti"]\n\n1. Nf3 {Très bien} d5 2. c4 *\n'.encode("latin-1"))
+def test_a_double_click_deletes_once_and_windows_1252_keeps_its_accents(page, tmp_path):
+    (tmp_path / "old.pgn").write_bytes('[White "Réti"]\n\n1. Nf3 {Très bien… “Šalvej”} d5 2. c4 *\n'.encode("cp1252"))
     page.goto("/")
     button(page, "Load").click()
     page.get_by_label("Or a file").set_input_files(tmp_path / "old.pgn")
     expect(page.locator("#near .name")).to_have_text("Réti")
     button(page, "Delete from here").dblclick()
     game = exported(page)
-    assert (game.headers["White"], game.next().comments, game.end().san()) == ("Réti", ["Très bien"], "d5")
+    assert (game.headers["White"], game.next().comments, game.end().san()) == ("Réti", ["Très bien… “Šalvej”"], "d5")
 
 
 def test_a_move_at_the_end_of_a_review_is_a_variation_and_a_mistake_can_be_retried(page):

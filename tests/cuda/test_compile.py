@@ -51,7 +51,7 @@ def test_the_training_step(preset, devices, layout, tmp_path):
         assert compiled["step_seconds"] < budget
         assert compiled["kernels"] < 7500
     if share := FEATURE_SHARES.get((preset, devices, layout)):
-        plainer = settings | {"model.threats": False, "model.after_move": False}
+        plainer = settings | {"model.after_move": False}
         without = plan_run(preset, f"{devices}xH100", games=1000, labels="fast", settings=plainer, compiled=True)
         assert 1 < compiled["step_seconds"] / without["step_seconds"] < 1 + share
 

@@ -1,6 +1,12 @@
 """Labels from a player, and what a job costs."""
 
+import itertools
+import os
+import re
+import subprocess
 import sys
+import types
+from pathlib import Path
 
 import chess
 import numpy as np
@@ -9,8 +15,9 @@ import pytest
 import oneply
 from oneply import OneplyError
 from oneply.board.values import MATE, win_probability
-from oneply.data_gen import job
+from oneply.data_gen import job, teacher_speed
 from oneply.data_gen.estimate import estimate_job
+from oneply.data_gen.runners.task import Task
 from oneply.data_gen.teacher import PlayerLabeller, describe_teacher
 from oneply.engines import builds
 from oneply.engines.engine import final_score
@@ -130,3 +137,49 @@ def test_labelled_inputs_have_a_cost_too(dataset, tmp_path, name):
     cost = estimate_job([tmp_path / name])
     assert cost["cpu_hours"] > 0
     assert cost["positions"] == pytest.approx(oneply.open_data(dataset).count(), rel=0.25)
+
+
+def test_a_slow_teacher_gets_units_that_it_can_finish(few_games, tmp_path, monkeypatch):
+    sizes, label = [], PlayerLabeller.label
+    clock = itertools.count(step=100)  # Seconds a position.
+    monkeypatch.setattr(teacher_speed, "time", types.SimpleNamespace(monotonic=clock.__next__))
+    monkeypatch.setattr(PlayerLabeller, "label", lambda *given: sizes.append(len(given[1])) or label(*given))
+    manifest = oneply.generate(few_games, tmp_path / "slow", teacher="stockfish:depth=1", workers=1)
+    assert max(sizes) == 1
+    monkeypatch.undo()
+    assert oneply.generate(few_games, tmp_path / "quick", teacher="stockfish:depth=1", workers=1) == manifest
+
+
+def test_a_worker_leaves_a_gpus_memory_to_the_others(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    stage = types.SimpleNamespace(stop_if_abandoned=lambda: None, is_done=lambda _: False)
+    stage.run = lambda _: seen.append(os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"])
+    seen = []
+    Task(stage, {}).run(0)
+    assert seen == ["false"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's count of memory")
+def test_loading_a_large_teacher_holds_its_weights_once(model_file, tmp_path):
+    oneply.save_model(random_model(attention="full", width=512, layers=24, widening=4), large := tmp_path / "large")
+    script = (
+        "import re, sys, oneply\n"
+        "from oneply.model.model import Model\n"
+        "Model.check_probe = lambda *_: None\n"
+        "for file in sys.argv[1:]:\n"
+        "    oneply.load_model(file)\n"
+        "    print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+    )
+    before, after = map(int, subprocess.check_output([sys.executable, "-c", script, model_file, large]).split())
+    assert 0.8 < 1024 * (after - before) / large.stat().st_size < 1.4
+
+
+def test_dataflows_driver_and_its_workers_get_one_version_of_beam():
+    root = Path(__file__).parents[2]
+    pins = {
+        "pyproject.toml": r"apache-beam\[gcp\]==([\d.]+)",
+        "constraints.txt": r"apache-beam==([\d.]+)",
+        "docker/worker.Dockerfile": r"BEAM_VERSION=([\d.]+)",
+    }
+    assert len({re.search(pattern, (root / name).read_text())[1] for name, pattern in pins.items()}) == 1

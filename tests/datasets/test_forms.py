@@ -18,15 +18,15 @@ from hypothesis import given, strategies
 
 import oneply
 from oneply import OneplyError
-from oneply.board.pgn import played_board
+from oneply.board.pgn import move_clocks, played_board
 from oneply.data_gen import pieces
 from oneply.data_gen.exclusions import read_exclusions
 from oneply.data_gen.job import Filters
-from oneply.data_gen.sources import accepted_entries, input_file
-from oneply.datasets.evaluations import read_evaluation
-from oneply.datasets.forms import Form, form_of
+from oneply.data_gen.sources import accepted_entries
+from oneply.datasets.entries import form_of, input_files
+from oneply.datasets.evaluations import capped_scores, read_evaluation
+from oneply.datasets.forms import Form
 from oneply.datasets.game_files import read_games
-from oneply.datasets.parquet_rows import read_parquet
 from oneply.datasets.puzzle_file import read_puzzles
 from oneply.eval.openings import load_openings
 from tests.support import labels_of
@@ -52,6 +52,10 @@ LICHESS_GAME = {
 def parquet(path, rows, **options):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path, **options)
     return path
+
+
+def input_file(location):
+    return next(input_files(location, Form("games", "pgn")))
 
 
 def zipped(path, members):
@@ -98,19 +102,21 @@ def test_rows_of_evaluations_become_one_position_with_the_movers_scores(tmp_path
     pandas.DataFrame(rows).astype({"cp": float}).to_csv(tmp_path / "a.csv")
     for file in (parquet(tmp_path / "a.parquet", rows), tmp_path / "a.csv"):
         (entry,) = input_file(str(file)).entries()
-        scores = {move.uci(): score for move, score in read_evaluation(entry)[1].items()}
+        scores = {move.uci(): score for move, score in capped_scores(read_evaluation(entry)[1]).items()}
         assert scores == {"d7d6": -10, "e8g8": -25, "a7a6": -25}
 
 
 @given(
     strategies.lists(strategies.integers(1, 9), min_size=1, max_size=12), strategies.integers(1, 6), strategies.data()
 )
-def test_workers_together_read_each_position_once_and_whole(tmp_path_factory, sizes, group_size, data):
+def test_workers_together_read_each_row_once(tmp_path_factory, sizes, group_size, data):
     rows = [{"fen": str(n), "line": str(k), "depth": 1, "cp": k} for n, size in enumerate(sizes) for k in range(size)]
     path = parquet(tmp_path_factory.mktemp("evals") / "a.parquet", rows, row_group_size=group_size)
     file, step = input_file(str(path)), data.draw(strategies.integers(100, 3000))
     spans = [range(start, start + step) for start in range(0, path.stat().st_size, step)]
-    assert [entry for span in spans for entry in file._replace(span=span).entries()] == list(file.entries())
+    assert [row for span in spans for row in file._replace(span=span).rows(["fen", "cp"])] == list(
+        file.rows(["fen", "cp"])
+    )
 
 
 def test_an_empty_row_group_and_a_binary_column_change_nothing(tmp_path):
@@ -120,7 +126,9 @@ def test_an_empty_row_group_and_a_binary_column_change_nothing(tmp_path):
             writer.write_table(pyarrow.table({"fen": list(group), "hash": [b"\xff"] * len(group)}, schema))
     for middle in range(0, size := path.stat().st_size, 50):
         spans = (range(middle), range(middle, size))
-        rows = [row["fen"] for span in spans for _, row in read_parquet(str(path), span=span, together="fen")]
+        rows = [
+            row["fen"] for span in spans for _, row in input_file(str(path))._replace(span=span).rows(["fen", "hash"])
+        ]
         assert "".join(rows) == "abcdefghijkl"
 
 
@@ -157,7 +165,12 @@ def test_a_chess_com_archive(tmp_path, indent):
     games = [{"pgn": PGN, "rules": "chess"}, {"rules": "bughouse"}, {"pgn": PGN, "rules": "chess960"}]
     (tmp_path / "05.json").write_text(json.dumps({"games": games}, indent=indent))
     first, *others = read_games(tmp_path / "05.json")
-    assert (first.tags["white"], first.speed, first.clocks(), played_board(first).ply()) == ("Ash", "rapid", [599], 2)
+    assert (first.tags["white"], first.speed, move_clocks(first, 2), played_board(first).ply()) == (
+        "Ash",
+        "rapid",
+        [599, None],
+        2,
+    )
     assert [Filters().rejection(each) for each in others] == ["variant"] * 2
 
 
@@ -169,7 +182,7 @@ def test_a_lichess_export(tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())
     game = next(read_games(tmp_path / name))
     assert (game.result, game.rating("white"), game.pace, game.has_bot) == ("0-1", 1500, 420, True)
-    assert (game.clocks(), game.tags["utcdate"], game.tags["black"]) == (
+    assert (move_clocks(game, 3), game.tags["utcdate"], game.tags["black"]) == (
         [300, 300, 299],
         "2024.02.01",
         "lichess AI level 3",
@@ -236,7 +249,7 @@ def test_epd_as_the_classic_suites_have_it(tmp_path, line, right, wrong):
 
 def test_a_whole_score_that_is_written_as_a_decimal():
     line = '{"fen":"7k/8/8/8/8/8/P7/K7 w - -","evals":[{"pvs":[{"cp":1250.0,"line":"a2a4"}],"depth":46}]}'
-    assert list(read_evaluation(line)[1].values()) == [1250]
+    assert list(read_evaluation(line)[1].values()) == [(1250, 46)]
 
 
 @pytest.mark.parametrize(

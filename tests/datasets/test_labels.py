@@ -13,7 +13,8 @@ from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.board.values import MAX_CENTIPAWNS, UNKNOWN_MATE_DISTANCE, mate_score
 from oneply.datasets import parquet
 from oneply.datasets.bag import BagRecord, write_bag
-from oneply.datasets.forms import PUZZLE_TABLE, form_of
+from oneply.datasets.entries import form_of
+from oneply.datasets.forms import PUZZLE_TABLE
 from oneply.datasets.labels import BadRows, load_test_labels, read_labels
 from oneply.datasets.positions import Positions
 from tests.eval.test_puzzles import HEADER, ROWS

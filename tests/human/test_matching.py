@@ -1,3 +1,5 @@
+import json
+
 import chess
 import numpy as np
 import pytest
@@ -101,3 +103,9 @@ def test_the_shipped_human_varies_its_openings_by_rating():
     assert max(weak, key=weak.get) == "e2e4"
     assert strong["d2d4"] > weak["d2d4"]
     assert len(set(load_player("human").play([chess.Board()] * 30))) > 2
+
+
+def test_one_missing_clock_leaves_the_others_in_force(tmp_path):
+    (tmp_path / "games.pgn").write_text(game([59] * 10 + [29, 30, 1, 1]).replace(" {[%clk 0:00:59]}", "", 1))
+    report = match_moves(FirstByName(), tmp_path)
+    assert (report.moves_left_out["hurried"], json.dumps(report.unfiltered)) == (1, '{"no clock": 1}')

@@ -3,9 +3,11 @@
 import contextlib
 import dataclasses
 import itertools
+import random
 import time
 import types
 
+import pyarrow.parquet
 import pytest
 from etils.epath import backend
 from moto.server import ThreadedMotoServer
@@ -13,6 +15,7 @@ from s3fs import S3File, S3FileSystem
 
 import oneply
 from oneply.bench.workload import sample_positions
+from oneply.data_gen import pieces
 from oneply.data_gen.extract import Extract
 from oneply.data_gen.folder import Folder
 from oneply.data_gen.runners.runner import Runner
@@ -127,7 +130,8 @@ def test_a_worker_looks_seldom_for_being_called_off_and_lists_nothing(requests, 
 def test_workers_that_start_together_write_to_different_names(requests, games, monkeypatch):
     monkeypatch.setattr(Extract, "needs_engine", True)
     monkeypatch.setattr(
-        "oneply.data_gen.extract.load_chunk", lambda *_: types.SimpleNamespace(entries=[], bag=None, rows=[])
+        "oneply.data_gen.extract.load_chunk",
+        lambda *_: types.SimpleNamespace(thinning=None, entries=[], bag=None, rows=[]),
     )
     for unit in range(3):
         Extract(Folder("s3://bucket/data"), ["a", "b", "c"], None, None).run(unit)
@@ -157,3 +161,39 @@ def test_orbax_forgets_a_checkpoint_that_was_removed(options, monkeypatch):
     assert saved_steps(run) == [1, 2]
     remove(run / "checkpoints/2")
     assert saved_steps(run) == [1]
+
+
+def put_parquet(location, columns):
+    with writing(location) as file:
+        pyarrow.parquet.write_table(pyarrow.table(columns), file)
+        return file.tell()
+
+
+def test_a_table_in_one_row_group_is_fetched_about_once(options, monkeypatch):
+    text = random.Random(0).randbytes(6_000_000).hex()
+    cells = [text[at : at + 1000] for at in range(0, len(text), 1000)]
+    size = put_parquet("s3://bucket/games.parquet", {"Site": cells, "Event": cells, "movetext": cells})
+    fetched, fetch = [], S3File._fetch_range
+    monkeypatch.setattr(S3File, "_fetch_range", lambda *given: fetched.append(part := fetch(*given)) or part)
+    assert sum(1 for _ in read_games("s3://bucket/games.parquet")) == len(cells)
+    assert sum(map(len, fetched)) < 1.05 * size
+
+
+def test_a_job_opens_only_the_tables_that_it_needs(options, requests, tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 300)
+    for number in range(9):
+        put_parquet(f"s3://bucket/games/{number}.parquet", {"movetext": ["1. e4 *", "1. d4 *"]})
+    requests.clear()
+    oneply.generate("s3://bucket/games", tmp_path, labels="fast", max_games=3, workers=1, beam_options=options)
+    assert {name for _, kind, name in requests if kind == "get_object"} == {"games/0.parquet", "games/1.parquet"}
+
+
+@pytest.mark.parametrize("name", ["games.parquet", "games.pgn.gz", "games.zip"])
+def test_a_refusal_by_the_store_is_not_taken_for_damage(options, monkeypatch, name):
+    def refused(*_):
+        raise PermissionError("403 Forbidden")
+
+    put(f"s3://bucket/{name}", b"x" * 100)
+    monkeypatch.setattr(S3File, "_fetch_range", refused)
+    with pytest.raises(oneply.OneplyError, match=r"Cannot reach .*403 Forbidden. Check its name and your credentials"):
+        list(read_games(f"s3://bucket/{name}"))
