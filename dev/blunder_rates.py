@@ -10,12 +10,13 @@ import numpy as np
 
 from oneply.board.context import UNKNOWN
 from oneply.board.pgn import UnusableGameError, replay
+from oneply.board.situations import situations
 from oneply.board.values import win_probability
 from oneply.datasets.game_files import read_games
 from oneply.engines.engine import Engine, best_move
 from oneply.engines.stockfish import find_stockfish, read_scores
 from oneply.eval.mistakes import MARKS
-from oneply.human.moves import OPENING_PLIES, is_hurried, situations
+from oneply.human.moves import OPENING_PLIES, is_hurried
 from oneply.human.protocol import is_bullet
 
 DEPTH, DECIDED = 10, 0.45

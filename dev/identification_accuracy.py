@@ -12,7 +12,7 @@ import numpy as np
 
 from oneply import load_model
 from oneply.board.pgn import RawGame, UnusableGameError
-from oneply.human.account import load_games, own_games
+from oneply.datasets.account import load_games, own_games
 from oneply.human.identification import ENOUGH_GAMES, game_evidence, move_evidence
 from oneply.human.moves import read_human_game
 

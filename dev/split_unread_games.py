@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from oneply.board.pgn import RawGame, UnusableGameError
+from oneply.datasets.account import names_in
 from oneply.datasets.game_files import read_games
-from oneply.human.account import names_in
 from oneply.human.moves import ratings_of
 from oneply.human.protocol import BAND, is_bullet
 from oneply.human.sampling import sampling_weights

@@ -22,7 +22,17 @@ _OWN_COMMENT = re.compile(rf"(?:{'|'.join(mark.name.title() for mark in MARKS)})
 
 
 @dataclasses.dataclass(frozen=True)
+class Tactics:
+    """By name, the weightiest first."""
+
+    allowed: list[str]  # Those of the opponent's best reply.
+    missed: list[str]  # Those of the better move.
+
+
+@dataclasses.dataclass(frozen=True)
 class ReviewedMove:
+    """The fields from `fen` on are those that `oneply.eval.coach` gives a move with a judgement."""
+
     move: str  # With its number, as in "12... Qd7".
     san: str
     uci: str
@@ -33,6 +43,15 @@ class ReviewedMove:
     better_line: list[str]  # That move and those that would follow it.
     better_win_probability: float | None  # White's.
     mate: int | None  # In how many moves White mates after the move, or below 0 Black, where that is known.
+    fen: str | None = None  # Before the move.
+    phase: str | None = None
+    rating: int | None = None
+    human_probability: float | None = None  # How often people of that rating, or the one person, would play it.
+    better_probability: float | None = None  # How often they would find the better move.
+    peer_probability: float | None = None  # The first again, but always for people of that rating,
+    stronger_probability: float | None = None  # and for those who are a little stronger.
+    tactics: Tactics | None = None
+    advice: str | None = None  # All that in a sentence or two.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,9 +79,9 @@ def mark_game(game: chess.pgn.Game, judged: Sequence[Judged], judge: Judge, numb
     for node, each in zip(list(game.mainline()), judged, strict=True):
         verdict, mover = each.verdict(node.move), board.turn
         mark, better = verdict.mark, board.san(verdict.best)
-        _forget_earlier_review(node)
+        was_reworded = _forget_earlier_review(node)
         line = [verdict.best, *map(chess.Move.from_uci, each.sequel)] if mark else []
-        signature = _add_mark(node, mark, better, line) if mark else ""
+        signature = _add_mark(node, mark, better, line, was_reworded) if mark else ""
         score = -each.after if mover == chess.WHITE else each.after
         _set_eval(node, score, signature)
         chance, best_chance = (each if mover else 1 - each for each in (verdict.chance, verdict.best_chance))
@@ -87,10 +106,13 @@ def mark_game(game: chess.pgn.Game, judged: Sequence[Judged], judge: Judge, numb
     return ReviewedGame(number, _side(tags["White"], white), _side(tags["Black"], black), tags["Result"], moves)
 
 
-def _add_mark(node: chess.pgn.ChildNode, mark: Mark, better: str, line: Sequence[chess.Move]) -> str:
+def _add_mark(
+    node: chess.pgn.ChildNode, mark: Mark, better: str, line: Sequence[chess.Move], was_reworded: bool
+) -> str:
     """Returns the signature. The author's own "!" or "?" stands, and so does their variation."""
     added = ["[%oneply comment"]
-    node.comments.insert(0, f"{mark.name.title()}: {better} was better.")
+    if not (was_reworded and better in " ".join(node.comments)):
+        node.comments.insert(0, f"{mark.name.title()}: {better} was better.")
     if not node.nags & _MOVE_ASSESSMENTS:
         node.nags.add(mark.nag)
         added.append(f"${mark.nag}")
@@ -113,19 +135,21 @@ def _remove_line(node: chess.pgn.GameNode, line: Sequence[chess.Move]) -> None:
             node.remove_variation(child)
 
 
-def _forget_earlier_review(node: chess.pgn.ChildNode) -> None:
-    """Only what it signed, since an author may have written the very same."""
+def _forget_earlier_review(node: chess.pgn.ChildNode) -> bool:
+    """Only what it signed, since an author may have written the very same. Returns whether they changed its words."""
     signature = _SIGNATURE.search(" ".join(node.comments))
     if not signature:
-        return
+        return False
     node.nags.discard(int(signature[1] or 0))
     with contextlib.suppress(ValueError):
         _remove_line(node.parent, list(map(chess.Move.from_uci, signature[2].split())))
     node.comments = [kept for comment in node.comments if (kept := _SIGNATURE.sub("", comment).strip())]
     for place, comment in enumerate(node.comments):
-        if own := _OWN_COMMENT.match(comment):  # An editor may have joined the author's note to it.
-            node.comments[place : place + 1] = filter(None, [comment[own.end() :].strip()])
-            break
+        rest, found = _OWN_COMMENT.subn("", comment, count=1)  # An editor may have joined the author's note to it.
+        if found:
+            node.comments[place : place + 1] = filter(None, [" ".join(rest.split())])
+            return False
+    return True
 
 
 def _set_eval(node: chess.pgn.ChildNode, score: int, signature: str) -> None:

@@ -69,9 +69,12 @@ def _definitions() -> list[str]:
 def _groups(best: BestMove) -> Groups:
     board, move = chess.Board(best.fen), chess.Move.from_uci(best.move)
     piece = chess.piece_name(board.piece_type_at(move.from_square) or chess.PAWN)
+    return Groups(phase_of(board), standing_of(best.chance), piece, _kind_of(board, move), tactic_of(board, move))
+
+
+def tactic_of(board: chess.Board, move: chess.Move) -> str:
     fits = fit_trusted_rules(load_rules(), board, move)
-    tactic = next((name for name in _TACTICS if name in fits), "none")
-    return Groups(phase_of(board), standing_of(best.chance), piece, _kind_of(board, move), tactic)
+    return next((name for name in _TACTICS if name in fits), "none")
 
 
 def phase_of(board: chess.Board) -> str:

@@ -19,7 +19,7 @@ from oneply.board.values import MATE, mate_score, to_scores, win_probability
 from oneply.core.errors import OneplyError, log
 from oneply.engines.engine import Engine, EngineError, best_move
 from oneply.engines.stockfish import find_stockfish, read_scores
-from oneply.eval.mistakes import INACCURACY, Verdict, chances_of
+from oneply.eval.mistakes import INACCURACY, MISTAKE, Verdict, chances_of
 from oneply.play.engine_player import EnginePlayer
 from oneply.play.player import Player
 from oneply.play.spec import AnyPlayer, playing
@@ -41,6 +41,7 @@ class Judged(NamedTuple):
     best: str  # In UCI notation.
     best_score: int
     sequel: Sequence[str] = ()  # How Stockfish would go on after `best`.
+    reply: str | None = None  # The opponent's best, unless the move ended the game.
 
     def verdict(self, move: chess.Move) -> Verdict:
         chance, best = _chance(-self.after), chess.Move.from_uci(self.best)
@@ -63,6 +64,9 @@ class Judge(Protocol):
     def judge_game(self, final: chess.Board) -> list[Judged]:
         """One for each move in the board's stack."""
 
+    def clear_answer(self, board: chess.Board) -> str | None:
+        """The best move, in UCI notation, if any other would be a mistake. The position has several moves."""
+
 
 class StockfishJudge(Judge):
     def __init__(self, engine: Engine, depth: int, watch: Callable[[], object]) -> None:
@@ -82,9 +86,16 @@ class StockfishJudge(Judge):
                 after = self._search(next_board, self._depth)  # First, so that the hash table knows what it leads to.
                 if before.depth < self._depth:
                     before = self._search(board, self._depth)
-            judged.append(Judged(after.score, _first(before).uci(), before.score, before.sequel))
+            judged.append(Judged(after.score, _first(before).uci(), before.score, before.sequel, _reply(after)))
             before = after
         return judged
+
+    def clear_answer(self, board: chess.Board) -> str | None:
+        self._engine.new_game()
+        output = self._engine.search(f"fen {board.fen()}", f"depth {self._depth}", _ENGINE_SECONDS, lines=2)
+        self._engine.configure({"MultiPV": 1})
+        scores = read_scores(output, self._depth)
+        return _far_ahead({chess.Move.from_uci(move): _chance(score) for move, score in scores.items()})
 
     def _search(self, board: chess.Board, depth: int) -> _Look:
         if not any(board.legal_moves):
@@ -123,8 +134,11 @@ class PlayerJudge(Judge):
             scores = {move: _blend(look.best[move], after)}
             scores |= {each: _blend(look.best[each], next(replies)) for each in others}
             best = min(scores, key=scores.__getitem__)
-            judged.append(Judged(scores[move], best.uci(), -scores[best]))
+            judged.append(Judged(scores[move], best.uci(), -scores[best], reply=_reply(after)))
         return judged
+
+    def clear_answer(self, board: chess.Board) -> str | None:
+        return _far_ahead(self._look([board])[0].best)
 
     def _look(self, boards: Sequence[chess.Board]) -> list[_Look]:
         looks = list(map(_game_over, boards))
@@ -212,6 +226,15 @@ def _after(board: chess.Board, move: chess.Move) -> chess.Board:
 
 def _first(look: _Look) -> chess.Move:
     return next(iter(look.best))
+
+
+def _reply(after: _Look) -> str | None:
+    return _first(after).uci() if after.best else None
+
+
+def _far_ahead(chances: dict[chess.Move, float]) -> str | None:
+    best, *others = sorted(chances, key=lambda move: -chances[move])
+    return best.uci() if others and chances[best] - chances[others[0]] >= MISTAKE.loss else None
 
 
 def _chance(score: int) -> float:

@@ -21,7 +21,7 @@ MARKS = (
     Mark(0.10, "mistake", chess.pgn.NAG_MISTAKE),
     Mark(0.05, "inaccuracy", chess.pgn.NAG_DUBIOUS_MOVE),
 )
-BLUNDER, INACCURACY = MARKS[0], MARKS[-1]
+BLUNDER, MISTAKE, INACCURACY = MARKS
 
 
 class Verdict(NamedTuple):

@@ -12,7 +12,7 @@ import msgspec
 from oneply.core.progress import console
 from oneply.storage.cache import cache_folder
 
-_FORMAT_VERSION = 7  # Raise it when a remembered result changes its form or meaning.
+_FORMAT_VERSION = 8  # Raise it when a remembered result changes its form or meaning.
 _SECONDS_BETWEEN_SAVES = 10
 
 

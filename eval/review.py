@@ -7,21 +7,27 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import chess
 
+from oneply.board.context import RATINGS
 from oneply.board.pgn import RawGame, UnusableGameError, replay
 from oneply.core import defaults
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.core.wording import list_reasons
+from oneply.datasets.account import only_regular, spelt_name
 from oneply.datasets.game_files import no_usable_games, read_games
+from oneply.eval.coach import Coach
 from oneply.eval.game_review import ReviewedGame, mark_game
 from oneply.eval.game_tree import format_tree, game_tree
 from oneply.eval.judge import Judge, Judged, judging
+from oneply.eval.mistake_puzzles import puzzles_of
+from oneply.eval.practice import Practice, rank_mistakes
 from oneply.eval.resumption import remembered, resumable
 from oneply.play.spec import AnyPlayer
-from oneply.storage.files import content_suffix, require_new
+from oneply.storage.files import content_suffix, require_apart, require_new
 from oneply.storage.places import Location, Locations, names_of, writing
 
 MOST_GAMES = 100_000
@@ -34,6 +40,8 @@ class Review:
     seconds: float  # Without loading the player.
     player: dict[str, object]  # Whoever judged.
     second_opinion: str | None  # Stockfish's version and depth, if it judged in the player's place.
+    practice: Practice | None  # None unless the games are one player's.
+    puzzles: int | None  # How many were written, if any were asked for.
 
 
 def review_games(
@@ -43,8 +51,12 @@ def review_games(
     to: Location | None = None,
     depth: int = defaults.REVIEW_DEPTH,
     max_games: int | None = None,
+    name: str | None = None,
+    elo: int | None = None,
+    human: Location = "human",
+    puzzles: Location | None = None,
 ) -> Review:
-    """Judges every move of some games. If it is interrupted, the same call continues.
+    """Judges every move of some games, and explains the mistakes. If it is interrupted, the same call continues.
 
     Args:
         games: PGN files, folders, patterns or URLs.
@@ -52,33 +64,43 @@ def review_games(
         to: A new PGN file for the games, with evaluations, marks and better moves added.
         depth: How deep Stockfish searches before it marks a move. With 0 the player judges.
         max_games: Only the first N games.
+        name: The player to coach, as the games spell it. By default the one who plays in them all.
+        elo: The rating of the people to compare with, in place of the games' own.
+        human: The model that says how often people play a move, such as one from `personalise`.
+        puzzles: A new PGN file for that player's mistakes that had one clear answer.
 
     Returns:
-        The `games`, each with `white`, `black` and `moves`, and the count of those `skipped`.
+        The `games`, each with `white`, `black` and `moves`; the count of those `skipped`; and the `practice`.
 
     Example:
         print(oneply.review_games("games.pgn", to="reviewed.pgn").games[0].white.accuracy)
     """
     require_positive(MOST_GAMES, max_games=max_games)
-    if to is not None:
-        require_new(to)
-        if not str(to).lower().endswith(content_suffix(str(to))):
-            raise OneplyError(f"A review is written as plain PGN, so {to} would be misnamed. End the name with .pgn.")
+    if elo is not None and elo not in RATINGS:
+        raise OneplyError(f"--elo must be from {RATINGS[0]} to {RATINGS[-1]}, not {elo}.")
+    require_apart(to, puzzles)
+    for output in filter(None, (to, puzzles)):
+        _require_new_pgn(output)
     spellings, skipped, reviewed = dict[str, str](), Counter[str](), []
     raws = list(itertools.islice(read_games(games, spellings), max_games or MOST_GAMES + 1))
     if len(raws) > MOST_GAMES:
         raise OneplyError(f"There are over {MOST_GAMES:,} games. Split them up, or pass --max-games.")
+    if puzzles and content_suffix(str(puzzles)) != ".pgn":
+        raise OneplyError(f"Puzzles are written as PGN, so {puzzles} would be misnamed. End the name with .pgn.")
+    name = spelt_name(raws, name) if name else only_regular(raws)
     with contextlib.ExitStack() as stack:
-        file = None if to is None else stack.enter_context(writing(to, replace=False))
         bar = stack.enter_context(progress("Reviewing", len(raws)))
         judge = stack.enter_context(judging(player, depth, lambda: bar.advance(0)))
         if judge.second_opinion and player != "default":
             log.warning("%s judges. For the verdicts of your player, add --depth 0.", judge.name)
+        # Its model takes as long to load as Stockfish takes for the first game.
+        coach = stack.enter_context(ThreadPoolExecutor(1)).submit(Coach.load, human, elo)
         stack.enter_context(resumable("review", names_of(games), judge.name))
+        file = None if to is None else stack.enter_context(writing(to, replace=False))
         started = time.perf_counter()
         for number, raw, final in _playable(raws, skipped):
-            game = game_tree(raw, final, spellings)
-            reviewed.append(mark_game(game, _judged(judge, final), judge, number))
+            game, judged = game_tree(raw, final, spellings), _judged(judge, final)
+            reviewed.append(coach.result().explain(mark_game(game, judged, judge, number), raw, final, judged))
             if file:
                 file.write(format_tree(game).encode(errors="surrogateescape"))
             bar.update(number)
@@ -86,7 +108,31 @@ def review_games(
             raise no_usable_games(skipped)
         if skipped:
             log.warning("Skipped %d of %d games (%s).", skipped.total(), len(raws), list_reasons(skipped))
-        return Review(reviewed, dict(skipped), time.perf_counter() - started, judge.describe(), judge.second_opinion)
+        written = None if puzzles is None else _write_puzzles(puzzles, puzzles_of(name, reviewed, judge))
+        return Review(
+            games=reviewed,
+            skipped=dict(skipped),
+            seconds=time.perf_counter() - started,
+            player=judge.describe(),
+            second_opinion=judge.second_opinion,
+            practice=rank_mistakes(name, reviewed) if name else None,
+            puzzles=written,
+        )
+
+
+def _require_new_pgn(output: Location) -> None:
+    require_new(output)
+    if not str(output).lower().endswith(content_suffix(str(output))):
+        raise OneplyError(f"A review is written as plain PGN, so {output} would be misnamed. End the name with .pgn.")
+
+
+def _write_puzzles(to: Location, puzzles: list[str]) -> int:
+    if not puzzles:
+        log.warning("No mistake had one clear answer, so %s was not written.", to)
+        return 0
+    with writing(to, replace=False) as file:
+        file.write("".join(puzzles).encode())
+    return len(puzzles)
 
 
 def _playable(raws: list[RawGame], skipped: Counter[str]) -> Iterator[tuple[int, RawGame, chess.Board]]:

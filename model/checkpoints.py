@@ -61,7 +61,7 @@ def restore_arrays(folder: Place) -> Any:
         raise damaged_checkpoint(folder, error) from None
     for index in range(len(arrays)):
         arrays[index] = jax.device_put(arrays[index]).block_until_ready()
-    return structure.unflatten(arrays)
+    return jax.tree.unflatten(structure, arrays)
 
 
 def damaged_checkpoint(folder: Place, error: Exception) -> OneplyError:

@@ -2,22 +2,27 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, cast
 
 import chess
 import chess.pgn
 import msgspec
 from msgspec import Meta
 
+from oneply.board.context import RATINGS
 from oneply.board.fen import parse_fen
-from oneply.board.pgn import RawGame, UnusableGameError, replay
-from oneply.board_app.positions import MOST_PLIES, Line, Visit
+from oneply.board.pgn import RawGame, UnusableGameError, parse_game, replay
+from oneply.board_app.positions import MOST_PLIES, Line, Visit, result_of
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
-from oneply.eval.game_review import mark_game
+from oneply.datasets.account import only_regular
+from oneply.eval.coach import Coach
+from oneply.eval.game_review import ReviewedGame, mark_game
 from oneply.eval.game_tree import format_tree, game_tree
 from oneply.eval.judge import Judge, judging
 from oneply.eval.position_text import read_move
+from oneply.eval.practice import Practice, rank_mistakes
+from oneply.play.network_player import NetworkPlayer
 
 MOST_MOVES = 5000  # In one game, with its variations.
 _TOO_LONG = f"The page takes games of up to {MOST_PLIES:,} plies, or {MOST_MOVES:,} with variations. Use oneply review."
@@ -40,6 +45,7 @@ class Node(msgspec.Struct):
     comments: list[str] = []
     before: list[str] = []  # The comments that open a variation.
     nags: list[Annotated[int, Meta(ge=0, le=999)]] = []
+    result: str | None = None  # If the move ends the game.
 
 
 class Tree(msgspec.Struct):
@@ -54,6 +60,12 @@ class Tree(msgspec.Struct):
 class ToReview(msgspec.Struct):
     tree: Tree
     player: str
+    elo: Annotated[int, Meta(ge=RATINGS[0], le=RATINGS[-1])] | None = None
+    person: str | None = None  # A personal model among the players.
+
+
+class Reviews(msgspec.Struct):
+    games: list[ReviewedGame]  # Their marked moves are enough.
 
 
 class Attempt(Line, kw_only=True):
@@ -66,7 +78,9 @@ def opened(raw: RawGame, spellings: dict[str, str]) -> dict[str, object]:
     """The game's tree, or why it cannot be read."""
     try:
         played = replay(raw, _check_length, until_null_move=True)
-        tree = _flatten(game_tree(raw, played.final, spellings))
+        game = game_tree(raw, played.final, spellings)
+        game.headers["Result"] = result_of(played.final) or raw.result
+        tree = _flatten(game)
     except UnusableGameError as error:
         cause = _CAUSES.get(str(error), "{}").format(error.detail.removeprefix(str(error)).strip() or error)
         return {"tree": None, "notice": f"Cannot read this game: {cause}."}
@@ -77,19 +91,30 @@ def opened(raw: RawGame, spellings: dict[str, str]) -> dict[str, object]:
 
 
 def write(tree: Tree, _: Visit) -> dict[str, str]:
-    game = _grow(tree)
-    if outcome := game.end().board().outcome():
-        game.headers["Result"] = outcome.result()
-    return {"pgn": format_tree(game)}
+    return {"pgn": format_tree(_grow(tree))}
 
 
 def review(asked: ToReview, visit: Visit) -> dict[str, object]:
     """The report, and the game with its marks."""
     game = _grow(asked.tree)
     _check_length(final := game.end().board())
+    raw = parse_game(format_tree(game).encode())  # For its ratings and clocks.
+    person = visit.roster.named(asked.person) if asked.person else None
+    coach = Coach(visit.roster.human, cast(NetworkPlayer | None, person), asked.elo)
     with _judging(asked.player, visit) as judge:
-        report = mark_game(game, judge.judge_game(final), judge)
+        judged = judge.judge_game(final)
+        report = coach.explain(mark_game(game, judged, judge), raw, final, judged)
     return {"report": report, "tree": _flatten(game), "player": asked.player, "secondOpinion": judge.second_opinion}
+
+
+def practice(reviews: Reviews, _: Visit) -> Practice:
+    """For the player who is in all the games, with every mistake as an example."""
+    name = only_regular([RawGame({"white": game.white.name, "black": game.black.name}, "") for game in reviews.games])
+    if not name:
+        raise OneplyError("These games are reviewed. To rank what to practise, load games of one player.")
+    if any(move.judgement and not (move.tactics and move.peer_probability) for g in reviews.games for move in g.moves):
+        raise OneplyError("One of these reviews is damaged. Review that game again.")
+    return rank_mistakes(name, reviews.games, examples=MOST_MOVES)
 
 
 def attempt(tried: Attempt, visit: Visit) -> dict[str, object]:
@@ -127,7 +152,7 @@ def _flatten(game: chess.pgn.Game) -> Tree:
             san = board.san_and_push(child.move)
             waiting.append((len(nodes), child, board))
             notes = (child.comments, child.starting_comments, sorted(child.nags))
-            nodes.append(Node(place, child.move.uci(), san, board.fen(), *notes))
+            nodes.append(Node(place, child.move.uci(), san, board.fen(), *notes, result_of(board)))
         if len(nodes) > MOST_MOVES:
             raise OneplyError(_TOO_LONG)
     return Tree(game.board().fen(), dict(game.headers), game.comments, nodes)

@@ -73,9 +73,15 @@ def position(line: Line, _: Visit) -> dict[str, object]:
 
 def described(board: chess.Board, move: chess.Move) -> dict[str, str]:
     san = board.san_and_push(move)
-    fen = board.fen()
+    fen, result = board.fen(), result_of(board)
     board.pop()
-    return {"uci": move.uci(), "san": san, "fen": fen}
+    return {"uci": move.uci(), "san": san, "fen": fen} | ({"result": result} if result else {})
+
+
+def result_of(board: chess.Board) -> str | None:
+    """Where the game is over without any claim."""
+    outcome = board.outcome()
+    return outcome.result() if outcome else None
 
 
 def ending_of(board: chess.Board) -> dict[str, str] | None:

@@ -38,11 +38,14 @@ class Roster:
             self.close()
             raise
 
-    @contextlib.contextmanager
-    def borrowed(self, name: str, abandoned: Callable[[], bool]) -> Iterator[Player]:
+    def named(self, name: str) -> Player:
         if name not in self.players:
             raise OneplyError(f"The server was started without {name[:200]}. Choose another, or restart it with that.")
-        if isinstance(player := self.players[name], NetworkPlayer):
+        return self.players[name]
+
+    @contextlib.contextmanager
+    def borrowed(self, name: str, abandoned: Callable[[], bool]) -> Iterator[Player]:
+        if isinstance(player := self.named(name), NetworkPlayer):
             yield player
             return
         engine = _wait_for(self._idle[name], abandoned)

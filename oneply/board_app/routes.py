@@ -25,6 +25,7 @@ from oneply.board_app.guard import OWN_HOSTS, SameOrigin
 from oneply.board_app.positions import Visit
 from oneply.board_app.roster import Roster
 from oneply.core.errors import OneplyError
+from oneply.eval.coach import is_personal
 from oneply.play.player import Player
 
 MOST_REQUEST_BYTES = 3_000_000  # A file of 2 MB, in base 64.
@@ -34,7 +35,7 @@ Answer = Callable[[Any, Visit], object]  # Its first annotation is the form of i
 _ANSWERS: tuple[Answer, ...] = (
     *(positions.position, positions.typed_move, positions.values, positions.people, positions.tactics, attention),
     *(opponents.reply, opponents.offer_draw, opponents.premoves),
-    *(sources.read, sources.read_file, sources.lichess, games.write, games.review, games.attempt),
+    *(sources.read, sources.read_file, sources.lichess, games.write, games.review, games.practice, games.attempt),
 )
 
 
@@ -58,7 +59,12 @@ def board_app(roster: Roster, workers: Executor) -> Starlette:
 
 
 def _describe(name: str, player: Player) -> dict[str, object]:
-    return {"name": name, "canSearch": positions.can_search(player), "hasAttention": has_attention(player)}
+    return {
+        "name": name,
+        "canSearch": positions.can_search(player),
+        "hasAttention": has_attention(player),
+        "isPersonal": is_personal(player),
+    }
 
 
 def _constant(content: bytes, media_type: str) -> Callable[[Request], Any]:

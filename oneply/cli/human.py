@@ -8,6 +8,7 @@ import oneply
 from oneply.board.pgn import Speed
 from oneply.cli.data import DETAILS, BeamOptions
 from oneply.cli.output import Json, plain, print_json, print_table, report, say
+from oneply.cli.review import print_practice
 from oneply.cli.train import Exclude, Overrides
 from oneply.core import defaults
 from oneply.core.wording import percent
@@ -180,7 +181,7 @@ def personalise(
     if json:
         print_json(plain(result) | {"file": to})
         return
-    report(plain(result) | {"file": to}, as_json=False, hide=["all_moves", "middlegame", "mistakes"])
+    report(plain(result) | {"file": to}, as_json=False, hide=["all_moves", "middlegame", "mistakes", "practice"])
     gains = {"All": result.all_moves, "From ply 10, unhurried": result.middlegame}
     print()
     print_table(
@@ -191,7 +192,9 @@ def personalise(
             if g
         ],
     )
-    say(f"\nMistakes that it expected{':' if result.mistakes else ': none among the moves that were judged.'}")
+    print()
+    print_practice(result.practice)
+    say(f"Mistakes that it expected{':' if result.mistakes else ': none among the moves that were judged.'}")
     for each in result.mistakes:
         say(
             f"  {each.move} ({each.kind}, {each.times}x) gives away {each.loss:.0%}; {each.better} is better. "

@@ -1,23 +1,26 @@
 """A personal model on its person's later games: what it gained, and which mistakes it saw coming."""
 
+import contextlib
 import dataclasses
-import itertools
+import statistics
 from collections import defaultdict
+from collections.abc import Sequence
 
 import chess
 import numpy as np
 
-from oneply.board.tokens import ACTION_MOVES, decode_fen
+from oneply.board.pgn import RawGame, replay
 from oneply.core.progress import progress
-from oneply.datasets.positions import Positions
+from oneply.eval.coach import Coach
+from oneply.eval.game_review import ReviewedGame, ReviewedMove, mark_game
+from oneply.eval.game_tree import game_tree
 from oneply.eval.guesses import Guesses
-from oneply.eval.mistakes import judge_move, numbered
+from oneply.eval.judge import Judge, judging
+from oneply.eval.practice import mistakes_of
 from oneply.eval.statistics import Z
-from oneply.play.player import Player
-from oneply.play.spec import load_player
+from oneply.play.spec import AnyPlayer, split_spec
 
-_SCREENED, _SUSPECT_LOSS = 2000, 0.03
-_JUDGED = 60
+REVIEWED_GAMES = 30
 _LISTED = 10
 
 
@@ -50,27 +53,39 @@ class Habit:
     better: str
 
 
-def expected_mistakes(positions: Positions, base: Guesses, personal: Guesses, judge: Player) -> list[Habit]:
-    """Faulty moves that were the personal model's first choice, the most frequent and most personal first."""
-    probability, base_probability = np.exp(personal.log_probabilities), np.exp(base.log_probabilities)
-    played, occasions = positions.actions[positions.scores > 0], defaultdict(list)
-    for index in np.flatnonzero(personal.matched):
-        occasions[decode_fen(positions.boards[index]).rsplit(" ", 2)[0], played[index]].append(index)
-    ranked = sorted(occasions.values(), key=lambda each: -(probability[each] - base_probability[each]).sum())
-    # A shallow engine finds false mistakes and a deep one is slow, so the shipped model picks what to ask it about.
-    screen, habits = load_player(), list[Habit]()
-    moves = (
-        (indices, chess.Board(decode_fen(positions.boards[indices[0]])), ACTION_MOVES[played[indices[0]]])
-        for indices in ranked[:_SCREENED]
-    )
-    suspects = (each for each in moves if judge_move(screen, *each[1:]).loss >= _SUSPECT_LOSS)
-    with progress("Looking for mistakes", _JUDGED) as bar:
-        for indices, board, move in itertools.islice(suspects, _JUDGED):
-            if (verdict := judge_move(judge, board, move)).mark:
-                odds = float(probability[indices].mean()), float(base_probability[indices].mean())
-                name, better = numbered(board, move), board.san(verdict.best)
-                habits.append(Habit(board.fen(), name, verdict.mark.name, len(indices), *odds, verdict.loss, better))
-            if len(habits) == _LISTED:
-                break
+def review_with(coach: Coach, games: Sequence[RawGame], player: AnyPlayer) -> list[ReviewedGame]:
+    reviewed = []
+    with _judge_for(player) as judge, progress("Looking for mistakes", len(games)) as bar:
+        for number, raw in enumerate(games, 1):
+            final = replay(raw, lambda _: None, until_null_move=True).final
+            judged = judge.judge_game(final)
+            report = mark_game(game_tree(raw, final, {}), judged, judge, number)
+            reviewed.append(coach.explain(report, raw, final, judged))
             bar.advance()
-    return habits
+    return reviewed
+
+
+def _judge_for(player: AnyPlayer) -> contextlib.AbstractContextManager[Judge]:
+    """Stockfish at a depth judges as in a review, which is many times faster than valuing every move."""
+    name, options = split_spec(player) if isinstance(player, str) else ("", {})
+    if name == "stockfish" and options.keys() == {"depth"}:
+        return judging("default", int(options["depth"]))
+    return judging(player, 0)
+
+
+def typical_mistakes(name: str, games: Sequence[ReviewedGame]) -> list[Habit]:
+    """Those that the personal model expected more than the base model did, the most frequent and personal first."""
+    occasions = defaultdict[tuple[str, str], list[ReviewedMove]](list)
+    for _, move in mistakes_of(name, games):
+        occasions[chess.Board(move.fen).epd(), move.uci].append(move)
+    habits = [_habit(moves) for moves in occasions.values()]
+    habits.sort(key=lambda habit: habit.times * (habit.base_probability - habit.probability))
+    return [habit for habit in habits if habit.probability > habit.base_probability][:_LISTED]
+
+
+def _habit(occasions: Sequence[ReviewedMove]) -> Habit:
+    first = occasions[0]
+    assert first.fen and first.judgement and first.better
+    personal = statistics.fmean(move.human_probability or 0 for move in occasions)
+    base = statistics.fmean(move.peer_probability or 0 for move in occasions)
+    return Habit(first.fen, first.move, first.judgement, len(occasions), personal, base, first.loss, first.better)

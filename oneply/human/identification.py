@@ -14,12 +14,12 @@ from oneply.board.context import CLOCK, OPPONENT_RATING, PACE, RATING, UNKNOWN
 from oneply.board.pgn import RawGame, UnusableGameError, count_unplayed
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
+from oneply.datasets.account import load_games, only_regular, own_games
 from oneply.datasets.game_files import no_usable_games
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
 from oneply.eval.mistakes import INACCURACY, judge_move
 from oneply.eval.resumption import remembered, resumable
-from oneply.human.account import load_games, only_regular, own_games
 from oneply.human.moves import HumanGame, read_human_game
 from oneply.model.loading import load_model
 from oneply.model.model import Model

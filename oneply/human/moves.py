@@ -5,8 +5,9 @@ import dataclasses
 import chess
 import numpy as np
 
-from oneply.board.context import UNKNOWN, Situation, encode_context, recent_squares
-from oneply.board.pgn import RawGame, UnusableGameError, is_test_game, move_clocks, replay
+from oneply.board.context import UNKNOWN, encode_context, recent_squares
+from oneply.board.pgn import RawGame, UnusableGameError, is_test_game, replay
+from oneply.board.situations import situations
 from oneply.board.tokens import encode_moves, encode_snapshots, snapshot
 from oneply.datasets.positions import Positions
 
@@ -39,17 +40,6 @@ def ratings_of(game: RawGame) -> tuple[int, int]:
     if not white or not black:
         raise UnusableGameError("no rating")
     return white, black
-
-
-def situations(game: RawGame, final: chess.Board, ratings: tuple[int, int]) -> list[Situation]:
-    """One for each move. A clock comment follows its move, so it tells the time that the same side has next turn."""
-    plies, pace = len(final.move_stack), game.pace or UNKNOWN
-    after = [UNKNOWN if clock is None else clock for clock in move_clocks(game, plies)]
-    clocks = [*after[:2], *after[:-2]]
-    movers = [ply % 2 for ply in range(final.ply() - plies, final.ply())]
-    return [
-        Situation(ratings[mover], ratings[1 - mover], clock, pace) for mover, clock in zip(movers, clocks, strict=True)
-    ]
 
 
 def read_human_game(game: RawGame, ratings: tuple[int, int] | None = None) -> HumanGame:

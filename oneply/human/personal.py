@@ -13,26 +13,28 @@ import msgspec
 import numpy as np
 
 from oneply.board.context import CLOCK, RATING, RATINGS
-from oneply.board.pgn import UnusableGameError, count_unplayed
+from oneply.board.pgn import RawGame, UnusableGameError, count_unplayed
 from oneply.core import defaults
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.core.settings import Settings
 from oneply.data_gen.exclusions import read_exclusions
+from oneply.datasets.account import TEST_GAMES, OwnGame, load_games, own_games
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.game_files import no_usable_games
 from oneply.datasets.positions import Positions
+from oneply.eval.coach import Coach
 from oneply.eval.guesses import guess_moves
 from oneply.eval.mistakes import judge_move
-from oneply.human.account import TEST_GAMES, OwnGame, load_games, own_games
-from oneply.human.habits import Gain, Habit, expected_mistakes, measure_gain
+from oneply.eval.practice import Practice, rank_mistakes
+from oneply.human.habits import REVIEWED_GAMES, Gain, Habit, measure_gain, review_with, typical_mistakes
 from oneply.human.moves import OPENING_PLIES, is_hurried, read_human_game
 from oneply.model.kept_out import PROVENANCE_KEY
 from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.model.model_file import save_model
-from oneply.play.player import Player
+from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Locations, Place, locate, remove
@@ -60,6 +62,7 @@ class Personalisation:
     middlegame: Gain | None  # From ply 10 on and not in a hurry, as in Maia's protocol, but at every time control.
     mistakes: list[Habit]
     skipped: dict[str, int]
+    practice: Practice
 
 
 class _Asked(Settings, frozen=True):
@@ -76,6 +79,7 @@ class _Moves:
     positions: Positions
     plies: np.ndarray
     held_out: bool
+    raw: RawGame
 
 
 def personalise(
@@ -100,7 +104,7 @@ def personalise(
         exclude: Test positions, which are never trained on.
 
     Returns:
-        The gain in move matching over `base`, and the mistakes that the new model expects.
+        The gain in move matching over `base`, the mistakes that the new model expects, and the `practice`.
 
     Example:
         print(oneply.personalise("mine.pgn", "me.oneply").all_moves)
@@ -133,11 +137,23 @@ def personalise(
     method = FineTuning(work, name, earlier, steps, exclusions)
     run_rounds(SettingsFolder(work, "personalise", asked, start, work / _BASE), method, exclusions)
     personal = load_model(work / MODEL)
-    with playing(judge) as judging:
-        gains = _assess(start, personal, later, judging)
+    all_moves, middlegame = _gains(start, personal, later)
+    coach = Coach(NetworkPlayer(str(base), start, NetworkOptions()), NetworkPlayer(name, personal, NetworkOptions()))
+    reviewed = review_with(coach, [game.raw for game in later[:REVIEWED_GAMES]], judge)
     save_model(personal, to)
     remove(work)
-    return Personalisation(name, recent_rating(earlier), len(earlier), len(later), method.steps, *gains, dict(+skipped))
+    return Personalisation(
+        name=name,
+        rating=recent_rating(earlier),
+        training_games=len(earlier),
+        test_games=len(later),
+        steps=method.steps,
+        all_moves=all_moves,
+        middlegame=middlegame,
+        mistakes=typical_mistakes(name, reviewed),
+        skipped=dict(+skipped),
+        practice=rank_mistakes(name, reviewed),
+    )
 
 
 def usable_games(games: Iterable[OwnGame], skipped: Counter[str], unplayed: Counter[str]) -> Iterator[_Moves]:
@@ -147,7 +163,7 @@ def usable_games(games: Iterable[OwnGame], skipped: Counter[str], unplayed: Coun
             if not (own := game.moves_by(side)).any():
                 raise UnusableGameError("no moves")
             unplayed += count_unplayed(game.plies_left_out)
-            yield _Moves(game.positions.take(np.flatnonzero(own)), game.plies[own], game.held_out)
+            yield _Moves(game.positions.take(np.flatnonzero(own)), game.plies[own], game.held_out, raw)
         except UnusableGameError as reason:
             skipped[str(reason)] += 1
 
@@ -228,12 +244,9 @@ def recent_rating(latest_first: Sequence[_Moves]) -> int:
     return min(max(statistics.median_low(ratings), RATINGS[0]), RATINGS[-1])
 
 
-def _assess(
-    base: Model, personal: Model, games: Sequence[_Moves], judge: Player
-) -> tuple[Gain | None, Gain | None, list[Habit]]:
+def _gains(base: Model, personal: Model, games: Sequence[_Moves]) -> tuple[Gain | None, Gain | None]:
     positions, plies = Positions.concatenate([g.positions for g in games]), np.concatenate([g.plies for g in games])
     assert positions.context is not None
     guesses = guess_moves(base, positions), guess_moves(personal, positions)
     calm = (plies >= OPENING_PLIES) & ~is_hurried(positions.context[:, CLOCK])
-    habits = expected_mistakes(positions, *guesses, judge)
-    return measure_gain(*guesses, plies >= 0), measure_gain(*guesses, calm), habits
+    return measure_gain(*guesses, plies >= 0), measure_gain(*guesses, calm)

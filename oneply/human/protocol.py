@@ -10,9 +10,10 @@ import numpy as np
 
 from oneply.board.context import UNKNOWN, Situation
 from oneply.board.pgn import AFTER_NULL_MOVE, RawGame, UnusableGameError, is_test_game, replay
+from oneply.board.situations import situations
 from oneply.core.progress import Bar
 from oneply.datasets.dataset import Split
-from oneply.human.moves import OPENING_PLIES, is_hurried, ratings_of, situations
+from oneply.human.moves import OPENING_PLIES, is_hurried, ratings_of
 
 BAND = 100
 

@@ -2,7 +2,7 @@ import pytest
 
 from oneply.board.context import UNKNOWN
 from oneply.board.pgn import RawGame, played_board
-from oneply.human.moves import situations
+from oneply.board.situations import situations
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ function addressOf({ mode, game }, settings) {
   return `#${mode}?${[...chosen, ...(mode === "play" ? [] : position)].filter(Boolean).join("&")}`;
 }
 
-// A position that the open game has is shown within that game.
+// A position that the open game has, or else a stored one, is shown within that game.
 async function visit(desk, settings, hash) {
   const [named, query] = hash.slice(1).split("?");
   const fields = Object.fromEntries(new URLSearchParams(query));
@@ -57,16 +57,22 @@ async function visit(desk, settings, hash) {
   const line = { fen: fields.fen?.replaceAll("_", " ") ?? START, moves: fields.moves?.split(",") ?? [] };
   const [missing] = settings.apply(mode, fields);
   [desk.mode, desk.scratch] = [mode, null];
-  const known = mode !== "play" && desk.game.find(line);
-  if (known) desk.game.current = known;
+  const known = mode !== "play" && (query || desk.game.find(line)) && gameWith(desk, line);
   try {
-    if (mode === "play" || known || !query) desk.refresh();
+    if (known) desk.open(mode, Object.assign(known, { current: known.find(line) }));
+    else if (mode === "play" || !query) desk.refresh();
     else desk.add("Open an address", mode, await gameOf(line));
     if (missing) notify(`The address asks for ${missing}, which this server does not offer.`);
   } catch (error) {
     desk.refresh();
     report(error);
   }
+}
+
+function gameWith(desk, line) {
+  if (desk.game.find(line)) return desk.game;
+  const studies = desk.store.all().filter(({ tree, match }) => tree?.fen === line.fen && !match);
+  return studies.map(Game.fromRecord).find((game) => game.find(line));
 }
 
 async function gameOf({ fen, moves }) {

@@ -19,8 +19,10 @@ export function offerAnnotating(desk, board) {
     draw.checked = false;
   });
   form.addEventListener("submit", (event) => event.preventDefault());
+  let typedBefore = "";
+  comment.addEventListener("beforeinput", () => (typedBefore = comment.value));
   comment.addEventListener("input", () => {
-    const write = ({ current }) => (current.comments = withText(current.comments, comment.value));
+    const write = ({ current }) => (current.comments = withText(current.comments, comment.value, typedBefore));
     desk.annotate("Comment", write, `comment ${desk.game.id} ${desk.game.path}`);
   });
   for (const field of [ofMove, ofPosition])

@@ -2,10 +2,32 @@
 
 import { clockCommand, clockOf } from "./comments.js";
 import { turnOf } from "./fen.js";
-import { pathTo } from "./game.js";
+import { newId, pathTo } from "./game.js";
 
 const MILLISECONDS_A_TICK = 100;
 const FREE_PLIES = 2; // The clocks start once both sides have moved.
+
+// A game's clock runs in one tab alone, which its `match.runsIn` names. The name is handed over at a reload. At other
+// times it is not in the tab's storage, which a duplicated tab would get a copy of.
+const TAB_KEY = "oneply-tab";
+const THIS_TAB = sessionStorage.getItem(TAB_KEY) ?? newId();
+sessionStorage.removeItem(TAB_KEY);
+addEventListener("pagehide", () => sessionStorage.setItem(TAB_KEY, THIS_TAB));
+
+const isTimed = ({ match, mainLine }) => Boolean(match?.clock) && !match.ending && mainLine.length >= FREE_PLIES;
+
+export const isPaused = (game) => isTimed(game) && game.match.runsIn !== THIS_TAB;
+
+export function resume(game) {
+  game.match.runsIn = THIS_TAB;
+}
+
+// In every tab. Returns whether that changes the game.
+export function pauseEverywhere(game) {
+  if (!isTimed(game) || !game.match.runsIn) return false;
+  game.match.runsIn = null;
+  return true;
+}
 
 // The seconds that a side had after its last move up to `node`, or undefined if the game does not say.
 export function secondsAt(game, node, side) {
@@ -27,7 +49,7 @@ export class Clock {
 
   // Runs for the side to move in `game`, or with null for nobody.
   run(game) {
-    const wanted = game?.match.clock && game.mainLine.length >= FREE_PLIES ? game : null;
+    const wanted = game && isTimed(game) && !isPaused(game) ? game : null;
     if (wanted === this.#game) return;
     const stopped = this.#game;
     if (stopped) stopped.match.spent = this.#spent(stopped);
@@ -58,6 +80,7 @@ export class Clock {
 
   restart(game) {
     [game.match.spent, this.#since] = [0, performance.now()];
+    if (game.match.clock) resume(game);
   }
 
   #spent(game) {

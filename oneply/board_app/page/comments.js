@@ -7,9 +7,12 @@ const CLOCK = /\[%clk\s+(\d+):(\d+):(\d+(?:\.\d+)?)/;
 
 export const textOf = (comments) => comments.join(" ").replace(COMMAND, "").trim();
 
+// Commands in the text replace those of their name, and those of the text that was typed `before`.
 // PGN cannot hold a closing brace in a comment.
-export function withText(comments, text) {
-  const commands = comments.join(" ").match(COMMAND) ?? [];
+export function withText(comments, text, before) {
+  const nameOf = (command) => command.split(/[\s\]]/)[0];
+  const typed = new Set(`${text} ${before}`.match(COMMAND)?.map(nameOf));
+  const commands = (comments.join(" ").match(COMMAND) ?? []).filter((command) => !typed.has(nameOf(command)));
   return [text.replaceAll("{", "(").replaceAll("}", ")").trim(), commands.join(" ")].filter(Boolean);
 }
 

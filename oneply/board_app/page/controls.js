@@ -79,9 +79,9 @@ export function offerUndoing(desk) {
   });
   desk.paint(() => {
     for (const way of ["undo", "redo"]) {
-      const name = desk.store.nextStep(way);
+      const name = desk.nextStep(way);
       byId(way).dataset.title = `${byId(way).ariaLabel}: ${name}`;
-      disable(byId(way), !name && `There is nothing to ${way}.`);
+      disable(byId(way), !name && `There is nothing to ${way}${desk.scratch ? " in a retry" : ""}.`);
     }
   });
 }

@@ -92,13 +92,24 @@ export class Desk {
     if (this.holds(game)) this.store.put(game.id, game.record);
   }
 
+  // The same for a copy of a stored game, which may be open.
+  replace(game) {
+    this.store.put(game.id, game.record);
+    this.#changedElsewhere(game.id);
+  }
+
   // False once an undo, a deletion or another tab has replaced it.
   holds(game) {
     return Object.values(this.#games).includes(game);
   }
 
+  // Tries on a scratch game are no steps, and the steps before them are out of sight.
+  nextStep(way) {
+    return this.scratch ? undefined : this.store.nextStep(way);
+  }
+
   takeStep(way) {
-    if (!this.store.nextStep(way)) return;
+    if (!this.nextStep(way)) return;
     this.#restore(this.store.takeStep(way, this.#view));
     this.refresh();
   }
@@ -150,7 +161,7 @@ export class Desk {
   }
 
   #changedElsewhere(id) {
-    if (!Object.values(this.#games).some((game) => game.id === id)) return;
+    if (!Object.values(this.#games).some((game) => game.id === id)) return this.#repaint();
     const { play } = this.#games;
     const followsTheGame = !play.current.children.length;
     this.#restore(this.#view);

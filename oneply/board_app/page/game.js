@@ -4,7 +4,7 @@ import { START } from "./fen.js";
 
 const EMPTY = { fen: START, tags: {}, comments: [], nodes: [] };
 
-const newId = () => Date.now().toString(36) + Math.random().toString(36).slice(2);
+export const newId = () => Date.now().toString(36) + Math.random().toString(36).slice(2);
 
 // What places a game in the store. Games that were loaded together share a collection.
 export function filing(collection = newId(), place = 0, added = Date.now()) {
@@ -41,7 +41,9 @@ export class Game {
       this.current =
         last.parent.children.findLast((each) => each !== last && each.uci === last.uci) ??
         this.#follow(last.parent, last);
-    this.current = this.current.children.find((child) => child.uci === move.uci) ?? this.#follow(this.current, move);
+    const known = this.current.children.find((child) => child.uci === move.uci);
+    this.current = known ?? this.#follow(this.current, move);
+    if (!known && this.current === this.end) this.#settleResult();
   }
 
   // Adds to the main line. The board follows, if it showed the end.
@@ -52,18 +54,60 @@ export class Game {
     return node;
   }
 
-  #follow(parent, { uci, san, fen }) {
-    return this.#attach(parent, { uci, san, fen });
+  #follow(parent, { uci, san, fen, result }) {
+    return this.#attach(parent, { uci, san, fen, result });
   }
 
+  // In a game that people played, no variation may become the main line by the way. Those that would are kept
+  // after a repeat of the move before. PGN has no place for them at the very start.
   remove(node) {
-    node.parent.children.splice(node.parent.children.indexOf(node), 1);
-    this.current = node.parent;
+    const { parent } = node;
+    const wasPlayed = this.mainLine.includes(node);
+    parent.children.splice(parent.children.indexOf(node), 1);
+    if (wasPlayed && this.#isAnyones) {
+      const variations = parent.children.splice(0);
+      const repeat = variations.length && parent.parent && this.#follow(parent.parent, parent);
+      if (repeat) repeat.children = variations.map((each) => Object.assign(each, { parent: repeat }));
+    }
+    this.current = parent;
+    if (wasPlayed) this.#settleResult();
   }
 
   promote(node) {
+    const { end } = this;
     for (const each of pathTo(node))
       each.parent.children = [each, ...each.parent.children.filter((other) => other !== each)];
+    if (this.end !== end) this.#settleResult();
+  }
+
+  // The result and the review were those of another main line.
+  #settleResult() {
+    [this.tags.Result, this.review] = [this.end.result ?? "*", null];
+    delete this.tags.Termination;
+  }
+
+  get #isNamed() {
+    return [this.tags.White, this.tags.Black].some((name) => name && name !== "?");
+  }
+
+  get #isAnyones() {
+    return this.#isNamed || "Annotator" in this.tags || (this.tags.Result ?? "*") !== "*";
+  }
+
+  // A review holds only while the main line is the one that was reviewed.
+  get currentReview() {
+    const [moves, { mainLine }] = [this.review?.report.moves, this];
+    const holds = moves?.length === mainLine.length && mainLine.every(({ uci }, ply) => moves[ply].uci === uci);
+    return holds ? this.review : null;
+  }
+
+  // Takes the server's answer. Most fields of most moves are null, and the browser's store is small.
+  acceptReview({ tree, ...review }, choices) {
+    const { line } = this;
+    const filled = (move) => Object.fromEntries(Object.entries(move).filter(([, value]) => value !== null));
+    review.report.moves = review.report.moves.map(filled);
+    Object.assign(this, { tree, review: { ...review, choices } });
+    this.current = this.find(line) ?? this.root;
   }
 
   get end() {
@@ -108,10 +152,10 @@ export class Game {
     const waiting = [[this.root, -1]];
     for (const [{ children }, parent] of waiting) {
       for (const child of children) {
-        const { uci, san, fen, comments, before, nags } = child;
+        const { uci, san, fen, result, comments, before, nags } = child;
         const notes = Object.entries({ comments, before, nags }).filter(([, list]) => list.length);
         waiting.push([child, nodes.length]);
-        nodes.push({ parent, uci, san, fen, ...Object.fromEntries(notes) });
+        nodes.push({ parent, uci, san, fen, ...(result && { result }), ...Object.fromEntries(notes) });
       }
     }
     return { fen: this.root.fen, tags: this.tags, comments: this.root.comments, nodes };
@@ -119,10 +163,11 @@ export class Game {
 
   // What the store keeps, or null while there is nothing to lose.
   get record() {
-    const { id, collection, place, added, source, match, review, root, tags } = this;
-    const isNamed = !match && [tags.White, tags.Black].some((name) => name && name !== "?");
-    const isBlank = root.fen === START && !root.children.length && !root.comments.length && !isNamed;
-    return isBlank && !match?.ending ? null : { id, collection, place, added, source, match, review, tree: this.tree };
+    const { id, collection, place, added, source, match, review, root } = this;
+    const isBlank = root.fen === START && !root.children.length && !root.comments.length;
+    // The form can seat any other new game again after a reload.
+    const hasTerms = match ? match.ending || match.isRematch : this.#isNamed;
+    return isBlank && !hasTerms ? null : { id, collection, place, added, source, match, review, tree: this.tree };
   }
 
   static fromRecord({ tree, id, collection, place, added, source = null, match = null, review = null }) {

@@ -1,5 +1,6 @@
 // Choosing among the stored games: all of them in a dialog, and beside the moves those that were loaded together.
 
+import { pauseEverywhere } from "./clock.js";
 import { byId, html, offerDownload, singleClicks } from "./dom.js";
 import { moveNumber } from "./fen.js";
 import { Game } from "./game.js";
@@ -21,11 +22,11 @@ export class Library {
       byId("games-dialog").showModal();
     });
     byId("download-all").addEventListener("click", () => this.#downloadAll().catch(report));
-    let listed;
+    let listed = {};
     desk.paint(() => {
       const { game } = desk;
-      if (listed !== game) this.#fillChooser(game);
-      listed = game;
+      if (listed.game !== game || listed.listing !== desk.store.listing) this.#fillChooser(game);
+      listed = { game, listing: desk.store.listing };
       chooser.value = game.id;
       chooser.hidden = chooser.length < 2;
     });
@@ -47,7 +48,6 @@ export class Library {
     this.#opened();
   }
 
-  // A game that was never opened is still the text that it came as.
   async pgnOf(records) {
     const texts = [];
     for (const { tree, pgn } of records) texts.push(tree ? (await ask("write", tree)).pgn : pgn);
@@ -57,7 +57,7 @@ export class Library {
   async #open(id) {
     const desk = this.#desk;
     const record = desk.store.get(id);
-    const { tree, notice } = record.tree ? record : await ask("read", { text: record.pgn });
+    const { tree, notice } = await treeOf(record);
     byId("games-dialog").close();
     if (!tree) {
       byId("other-games").value = desk.game.id;
@@ -65,7 +65,7 @@ export class Library {
     }
     const game = Game.fromRecord({ ...record, tree });
     Object.assign(game, { current: game.end, flipped: game.match?.side === "b" });
-    if (!record.tree && game.record) desk.store.put(id, game.record);
+    if (pauseEverywhere(game) || (!record.tree && game.record)) desk.store.put(id, game.record);
     desk.open(game.match ? "play" : desk.mode === "play" ? "analyse" : desk.mode, game);
     if (notice) notify(notice);
     this.#opened();
@@ -80,7 +80,8 @@ export class Library {
   #list() {
     const row = (record) => {
       const kind = record.match ? "Played" : record.review ? "Reviewed" : "Analysis";
-      const detail = html("small", {}, `${kind} · ${new Date(record.added).toLocaleDateString()}`);
+      const added = new Date(record.added).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+      const detail = html("small", {}, [kind, added, ...movesOf(record)].join(" · "));
       const remove = singleClicks(() => {
         this.#desk.remove(record.id);
         this.#list();
@@ -103,9 +104,25 @@ export class Library {
   }
 }
 
+// Or why it has none. A game that was never opened is still the text that it came as.
+export async function treeOf(record) {
+  if (!record) return { notice: "That game has been deleted." };
+  return record.tree ? record : await ask("read", { text: record.pgn });
+}
+
 function nameOf({ tree, tags }) {
-  const title = titleOf(tree?.tags ?? tags);
-  if (title || !tree) return title ?? "A game";
-  const opening = new Game(tree).mainLine.slice(0, 6).map(({ san }) => san);
-  return opening.length ? `${moveNumber(tree.fen)} ${opening.join(" ")}` : tree.fen;
+  return titleOf(tree?.tags ?? tags) ?? (tree ? (openingOf(new Game(tree)) ?? tree.fen) : "A game");
+}
+
+// What tells two games between the same players apart.
+function movesOf({ tree }) {
+  if (!tree) return [];
+  const game = new Game(tree);
+  const count = Math.ceil(game.mainLine.length / 2);
+  return [`${count} ${count === 1 ? "move" : "moves"}`, titleOf(game.tags) && openingOf(game)].filter(Boolean);
+}
+
+function openingOf({ root, mainLine }) {
+  const first = mainLine.slice(0, 6).map(({ san }) => san);
+  return first.length ? `${moveNumber(root.fen)} ${first.join(" ")}` : null;
 }

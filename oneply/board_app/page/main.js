@@ -20,15 +20,16 @@ import { offerExport, offerLoading } from "./transfer.js";
 async function start() {
   const setup = await ask("setup", {});
   const [desk, board] = [new Desk(), new Board()];
-  const [play, review] = [new Play(desk, board, setup), new Review(desk, board, setup)];
+  const library = new Library(desk, () => review.startIfNeeded());
+  const [play, review] = [new Play(desk, board, setup), new Review(desk, board, library, setup)];
   const modes = { play, analyse: new Analysis(desk, board, setup), review };
   const input = new MoveInput(board, (uci) => (desk.mode === "play" && play.premove(uci)) || desk.play(uci));
-  const library = new Library(desk, () => review.startIfNeeded());
   const tabs = document.querySelectorAll("nav [data-mode]");
 
   desk.watch((pendingPosition, signal) => {
     document.body.dataset.mode = desk.mode;
     for (const name of Object.keys(modes)) byId(name).hidden = name !== desk.mode;
+    if (byId("messages").parentNode !== byId(desk.mode)) byId(desk.mode).prepend(byId("messages"));
     for (const tab of tabs) tab.ariaCurrent = tab.dataset.mode === desk.mode ? "page" : null;
     if (desk.mode === "play") play.seat();
     byId("board").ariaBusy = true;

@@ -37,7 +37,7 @@ export class NewGame {
     byId("rematch").addEventListener("click", () => {
       const { match, root } = desk.game;
       side.value = opposite(match.side);
-      this.#start("Rematch", root.fen, { ...match, side: side.value });
+      this.#start("Rematch", root.fen, { ...match, side: side.value, isRematch: true });
     });
     desk.paint(() => {
       const { player, rating: fixed } = this.#opponent();
@@ -45,9 +45,9 @@ export class NewGame {
     });
   }
 
-  seat(game, { side, opponent, clock } = this.#asked()) {
+  seat(game, { side, opponent, clock, isRematch = false } = this.#asked()) {
     const seed = crypto.getRandomValues(new Uint32Array(1))[0];
-    game.match = { side, opponent, clock, seed, spent: 0, ending: null };
+    game.match = { side, opponent, clock, isRematch, seed, spent: 0, ending: null };
     [game.flipped, game.added] = [side === "b", Date.now()];
     game.tags = {
       Event: "Casual game",

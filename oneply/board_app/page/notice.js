@@ -7,6 +7,7 @@ export function notify(message, { canRetry = false, calm = false } = {}) {
   byId("notice").classList.toggle("calm", calm);
   byId("notice").firstElementChild.textContent = message ?? "";
   byId("again").hidden = !canRetry;
+  if (message) byId("notice").scrollIntoView({ block: "nearest" });
 }
 
 // A request that the page itself gave up is no failure.

@@ -1,7 +1,7 @@
 // A game against the computer.
 
 import { ends } from "./board.js";
-import { Clock } from "./clock.js";
+import { Clock, isPaused, pauseEverywhere, resume } from "./clock.js";
 import { byId, singleClicks } from "./dom.js";
 import { opposite, SIDES, turnOf } from "./fen.js";
 import { lineTo } from "./game.js";
@@ -23,7 +23,7 @@ export class Play {
   #form;
   #clock;
   #thinking = null; // The position that the opponent is answering, and how to call that off.
-  #premove = null;
+  #premove = null; // Its game, the position that the opponent has yet to answer, and the move.
 
   constructor(desk, board, setup) {
     [this.#desk, this.#board, this.#form] = [desk, board, new NewGame(desk, setup)];
@@ -40,10 +40,17 @@ export class Play {
     byId("resign").addEventListener("click", () =>
       desk.edit("Resign", (game) => this.#finish(game, { result: lossFor(game.match.side), reason: "resignation" })),
     );
+    byId("resume").addEventListener("click", () => {
+      resume(desk.game);
+      desk.keep(desk.game);
+      desk.refresh();
+    });
     byId("offer-draw").addEventListener("click", () => this.#offerDraw().catch(report));
     byId("board").addEventListener("pointerdown", () => this.#setPremove(null), { capture: true });
     connection.addEventListener("change", () => this.#paint());
     desk.paint(() => this.#paint());
+    // Or else this tab would show a clock that stands, while another one's runs out.
+    if (desk.mode === "play" && isPaused(desk.game) && pauseEverywhere(desk.game)) desk.keep(desk.game);
   }
 
   // While the opponent thinks, these are premoves.
@@ -77,7 +84,8 @@ export class Play {
       return this.#desk.refresh();
     }
     if (turnOf(game.end.fen) !== game.match.side) return this.#think(game);
-    const waiting = legal.find(({ uci }) => [this.#premove, `${this.#premove}q`].includes(uci));
+    const wanted = this.#premove?.uci;
+    const waiting = legal.find(({ uci }) => [wanted, `${wanted}q`].includes(uci));
     this.#setPremove(null);
     if (waiting) this.#move(waiting);
   }
@@ -85,15 +93,18 @@ export class Play {
   #paint() {
     const { game, mode } = this.#desk;
     const isOn = mode === "play" && !game.match.ending;
-    if (!isOn || this.#thinking?.node !== game.end) this.#stopThinking();
-    if (!isOn) this.#setPremove(null);
-    this.#clock.run(isOn && !connection.isWaiting ? game : null);
+    if (!isOn || isPaused(game) || this.#thinking?.node !== game.end) this.#stopThinking();
+    const isPremoveHere = this.#premove?.game === game && [game.end, game.end.parent].includes(this.#premove.after);
+    if (!isOn || !isPremoveHere) this.#setPremove(null);
+    const isStuck = connection.isWaiting || this.#thinking?.failed;
+    this.#clock.run(isOn && !isStuck ? game : null);
     showClocks(game, this.#clock);
     if (mode !== "play") return;
 
     const { side, opponent, ending } = game.match;
     const name = opponent.player ? opponent.label : `a model of people rated ${opponent.rating}`;
     const [isOver, isEmpty] = [ending && "The game is over.", !game.root.children.length && "No move has been played."];
+    byId("resume").hidden = !isPaused(game);
     byId("play-status").textContent = this.#status(game);
     byId("play-detail").textContent = `You have ${SIDES[side]} against ${name}.`;
     disable(
@@ -104,10 +115,12 @@ export class Play {
     for (const id of ["analyse-game", "review-game", "rematch"]) disable(byId(id), isEmpty);
   }
 
-  #status({ current, end, match }) {
+  #status(game) {
+    const { current, end, match } = game;
     if (connection.isWaiting && !match.ending) return "Waiting for the server…";
     if (current !== end) return "An earlier position";
     if (match.ending) return endingText(match.ending);
+    if (isPaused(game)) return "Paused";
     if (turnOf(end.fen) === match.side) return "Your move";
     return this.#thinking?.failed ? "Your opponent could not move" : "Thinking…";
   }
@@ -118,15 +131,18 @@ export class Play {
   }
 
   #setPremove(uci) {
-    this.#premove = uci;
+    const { game } = this.#desk;
+    this.#premove = uci && { game, after: game.end, uci };
     this.#board.mark("premove", uci ? ends(uci) : []);
   }
 
   // It goes on while the user looks through the game.
   async #think(game) {
     const { end, match } = game;
-    if (match.ending || turnOf(end.fen) === match.side || (this.#thinking && !this.#thinking.failed)) return;
+    const isItsTurn = !match.ending && !isPaused(game) && turnOf(end.fen) !== match.side;
+    if (!isItsTurn || (this.#thinking && !this.#thinking.failed)) return;
     const thinking = (this.#thinking = { node: end, requests: new AbortController() });
+    this.#paint();
     const { signal } = thinking.requests;
     const { player, rating, search } = match.opponent;
     const time = match.clock && {

@@ -1,4 +1,4 @@
-// Trying a side's mistakes again, until a good move is found. The tries leave the game as it is.
+// Trying mistakes again, until a good move is found. The tries leave the game as it is.
 
 import { byId, percent, revealBoard } from "./dom.js";
 import { SIDES, turnOf } from "./fen.js";
@@ -27,6 +27,7 @@ export class Retry {
     desk.paint(() => desk.scratch || (this.isJudging = false));
   }
 
+  // Each is its entry in a report, with its game's `tags` unless that is the open one.
   start(mistakes, judge) {
     [this.#mistakes, this.#judge] = [mistakes, judge];
     this.#pose(0);
@@ -34,10 +35,9 @@ export class Retry {
   }
 
   #pose(place) {
-    const { node, move } = this.#mistakes[(this.#place = place)];
-    const side = turnOf(node.parent.fen);
-    const { tags } = this.#desk.game;
-    this.#desk.scratch = Object.assign(Game.startingAt(node.parent.fen), { flipped: side === "b" });
+    const { fen, move, tags = this.#desk.game.tags } = this.#mistakes[(this.#place = place)];
+    const side = turnOf(fen);
+    this.#desk.scratch = Object.assign(Game.startingAt(fen), { flipped: side === "b" });
     this.#desk.scratch.tags = { ...tags, Result: "*" };
     this.isJudging = false;
     byId("retry-title").textContent = `Mistake ${place + 1} of ${this.#mistakes.length}`;

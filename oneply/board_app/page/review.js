@@ -1,5 +1,6 @@
 // Reviewing a game: asking for the review, and what it says of the move on the board.
 
+import { Coach } from "./coach.js";
 import { byId, capitalised, html, onSubmit, playerOptions, revealBoard } from "./dom.js";
 import { SIDES, turnOf } from "./fen.js";
 import { drawGraph } from "./graph.js";
@@ -18,9 +19,14 @@ export class Review {
   #running = null;
   #drawn = null;
 
-  constructor(desk, board, setup) {
+  constructor(desk, board, library, setup) {
     [this.#desk, this.#board, this.#retry] = [desk, board, new Retry(desk)];
-    this.#form.elements.judge.append(...playerOptions(setup.players));
+    const { judge, person, elo } = this.#form.elements;
+    judge.append(...playerOptions(setup.players.filter(({ isPersonal }) => !isPersonal)));
+    person.append(...playerOptions(setup.players.filter(({ isPersonal }) => isPersonal)));
+    person.closest("label").hidden = person.length < 2;
+    [elo.min, elo.max] = setup.ratings;
+    new Coach(desk, library, () => this.#choices, this.#retry);
     onSubmit(this.#form, () => this.start());
     byId("cancel-review").addEventListener("click", () => this.#running?.requests.abort());
     byId("next-mistake").addEventListener("click", () => desk.go(this.#nextMistake()));
@@ -45,20 +51,18 @@ export class Review {
     const { game } = this.#desk;
     if (!game.root.children.length) return;
     this.#running?.requests.abort();
-    const running = (this.#running = { game, version: game.version, requests: new AbortController() });
+    const running = (this.#running = { game, requests: new AbortController() });
     this.#showState();
     try {
-      const question = { tree: game.tree, player: this.#form.elements.judge.value };
-      const { tree, ...review } = await ask("review", question, running.requests.signal);
-      if (game.version !== running.version || !this.#desk.holds(game))
-        throw new Error("The game changed during its review. Review it again.");
+      const choices = this.#choices;
+      let answer, version;
+      // The answer replaces the game's tree, so it must have every change that was made meanwhile.
+      while (version !== game.version) {
+        version = game.version;
+        answer = await ask("review", { tree: game.tree, ...choices }, running.requests.signal);
+      }
       this.#running = null;
-      const apply = () => {
-        const { line } = game;
-        Object.assign(game, { tree, review });
-        game.current = game.find(line) ?? game.root;
-      };
-      this.#desk.edit("Review", apply, game);
+      if (this.#desk.holds(game)) this.#desk.edit("Review", () => game.acceptReview(answer, choices), game);
     } catch (error) {
       report(error);
     }
@@ -66,13 +70,13 @@ export class Review {
     if (this.#desk.mode === "review") this.#showState();
   }
 
-  // A review holds only while the main line is the one that was reviewed.
+  get #choices() {
+    const { judge, person, elo } = this.#form.elements;
+    return { player: judge.value, person: person.value || null, elo: elo.value ? Number(elo.value) : null };
+  }
+
   #review() {
-    const { review, mainLine } = this.#desk.game;
-    const same =
-      review?.report.moves.length === mainLine.length &&
-      mainLine.every(({ uci }, ply) => review.report.moves[ply].uci === uci);
-    return same ? review : null;
+    return this.#desk.game.currentReview;
   }
 
   // After the last one, the first.
@@ -125,7 +129,7 @@ export class Review {
         this.#desk.go(node);
         revealBoard();
       },
-      retry: (mistakes) => this.#retry.start(mistakes, this.#form.elements.judge.value),
+      retry: (mistakes) => this.#retry.start(mistakes, this.#choices.player),
     };
     byId("sides").replaceChildren(
       ...["w", "b"].map((side) => sideSummary(side, review.report, game.mainLine, actions)),
@@ -145,7 +149,8 @@ export class Review {
       line,
       `: ${outlookText(move.better_win_probability)}.`,
     );
-    byId("verdict").replaceChildren(html("b", { class: move.judgement }, title), outlook, advice);
+    const coaching = html("span", { class: "coaching" }, move.advice ?? "");
+    byId("verdict").replaceChildren(html("b", { class: move.judgement }, title), outlook, advice, coaching);
     if (better) this.#board.drawArrows([{ uci: better.uci, kind: "better", weight: 0.8 }]);
   }
 

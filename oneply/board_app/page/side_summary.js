@@ -4,13 +4,13 @@ import { html, percent } from "./dom.js";
 import { SIDES, turnOf } from "./fen.js";
 import { GLYPHS, MARKS } from "./notation.js";
 
-// `actions` has show(node), and retry(mistakes), which gets each one's node and its entry in the report.
+// `actions` has show(node), and retry(mistakes), which gets their entries in the report.
 export function sideSummary(side, { moves, ...sides }, mainLine, actions) {
   const { name, accuracy, inaccuracies, mistakes, blunders } = sides[SIDES[side].toLowerCase()];
   const count = (number, one, many) =>
     html("span", { class: number ? one : "" }, `${number} ${number === 1 ? one : many}`);
   const marked = moves
-    .map((move, ply) => ({ ...move, node: mainLine[ply] }))
+    .map((move, ply) => ({ ...move, node: mainLine[ply], fen: mainLine[ply].parent.fen }))
     .filter(({ judgement, node }) => judgement && turnOf(node.parent.fen) === side);
   const row = ({ move, judgement, loss, better, node }) =>
     html(

@@ -7,6 +7,7 @@ const MOST_STEPS = 200;
 const hashOf = (text = "") => [...text].reduce((hash, each) => (Math.imul(hash, 31) + each.codePointAt(0)) | 0, 0);
 
 export class Store {
+  listing = 0; // Rises whenever a game comes or goes.
   #texts = new Map();
   #unsaved = new Set();
   #steps;
@@ -94,6 +95,7 @@ export class Store {
   }
 
   #hold(id, text) {
+    if (this.#texts.has(id) !== (text !== null)) this.listing += 1;
     if (text === null) this.#texts.delete(id);
     else this.#texts.set(id, text);
   }

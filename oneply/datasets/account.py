@@ -51,8 +51,8 @@ def only_regular(games: Sequence[RawGame]) -> str | None:
     return regulars[0] if len(regulars) == 1 else None
 
 
-def own_games(games: Sequence[RawGame], name: str | None, skipped: Counter[str]) -> tuple[str, list[OwnGame]]:
-    """The name, and its games with the oldest first. Games without dates stay in the order of the files."""
+def spelt_name(games: Sequence[RawGame], name: str | None) -> str:
+    """As the games spell it. Without one, that of their only regular."""
     counts = _counted_names(games)
     wanted = (name or only_regular(games) or "").strip().casefold()
     if not (known := next((each for each in counts if each.casefold() == wanted), None)):
@@ -60,7 +60,13 @@ def own_games(games: Sequence[RawGame], name: str | None, skipped: Counter[str])
         more = f", and {len(counts) - _NAMES_SHOWN:,} more" if len(counts) > _NAMES_SHOWN else ""
         problem = f"No game is by {name!r}" if name else "Say whose games these are with --name"
         raise OneplyError(f"{problem}. The names here, with their games: {listed or 'none'}{more}.")
-    own = []
+    return known
+
+
+def own_games(games: Sequence[RawGame], name: str | None, skipped: Counter[str]) -> tuple[str, list[OwnGame]]:
+    """The name, and its games with the oldest first. Games without dates stay in the order of the files."""
+    known, own = spelt_name(games, name), []
+    wanted = known.casefold()
     for game in games:
         sides = [bool(side) for side, each in enumerate(names_in(game)) if each.casefold() == wanted]
         if len(sides) == 1:
