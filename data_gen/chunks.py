@@ -11,7 +11,7 @@ import msgspec
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.pieces import Piece, read_piece
-from oneply.data_gen.selection.mix import Thinning
+from oneply.data_gen.selection.mix import Origin
 from oneply.data_gen.sources import open_bag
 from oneply.datasets.entries import Entry
 from oneply.datasets.label_rows import LabelRow
@@ -31,7 +31,7 @@ class Chunk(msgspec.Struct):
     entries: list[Entry] = []
     bag: tuple[Source, int, int] | None = None
     rows: list[LabelRow] = []
-    thinning: Thinning | None = None  # Which of the entries' positions to keep, if not all.
+    origin: Origin | None = None  # Of the entries, in a job that chooses its positions.
 
 
 class Cut(msgspec.Struct):

@@ -21,7 +21,7 @@ from oneply.data_gen.extract import positions_to_label
 from oneply.data_gen.job import LABEL_PRESETS, MEAN_MOVES, Filters, Job, LabelPreset, Source, Teacher, expected_seconds
 from oneply.data_gen.labeller import engine_name, timed_labels
 from oneply.data_gen.runners.runner import Runner
-from oneply.data_gen.selection.mix import STRIDE, by_origin, quotas
+from oneply.data_gen.selection.mix import by_origin, quotas
 from oneply.data_gen.selection.own_games import PLIES_A_POSITION
 from oneply.data_gen.sources import accepted_entries, files_of, open_bag
 from oneply.data_gen.teacher import labeller_for, teacher_name
@@ -84,7 +84,7 @@ def estimate_job(
     an_entry = max(len(distinct), 1) / sample.entries  # Its positions.
     if job.positions:
         from_input = sum(quotas(job)[origin] for origin in by_origin(job.sources))
-        entries = min(entries, STRIDE * from_input / an_entry)
+        entries = min(entries, from_input / an_entry)
     if entries == math.inf:
         raise OneplyError("The server does not say how large the input is. Add --max-games.")
     if job.label_source is None:

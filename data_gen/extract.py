@@ -16,6 +16,7 @@ from oneply.data_gen.chunks import Chunk, load_chunk
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.labeller import engine_name
+from oneply.data_gen.selection.mix import marked
 from oneply.data_gen.sharp import sharp_positions
 from oneply.data_gen.sorted_files import write_sorted
 from oneply.data_gen.sources import open_bag
@@ -143,8 +144,6 @@ class Extract(Stage):
         else:
             found = self._from_bag(*chunk.bag) if chunk.bag else _from_rows(chunk.rows, skipped)
         games = len(chunk.entries) - skipped.total() if chunk.entries else 0
-        if chunk.thinning and chunk.thinning.is_repeat:  # An earlier chunk counted these entries.
-            games, skipped, left_out = 0, Counter(), Counter()
         notes = {
             "games": games,
             "skipped": dict(skipped),
@@ -161,7 +160,7 @@ class Extract(Stage):
             try:
                 positions, held_out, not_sharp, after_null_move = self.extractor(entry, self.job)
                 left_out.update({"not sharp": not_sharp, AFTER_NULL_MOVE: after_null_move})
-                splits[held_out].append(chunk.thinning.applied(positions) if chunk.thinning else positions)
+                splits[held_out].append(marked(positions, chunk.origin) if chunk.origin else positions)
             except UnusableGameError as reason:
                 skipped[str(reason)] += 1
         return list(map(Positions.concatenate, splits))

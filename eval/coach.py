@@ -37,8 +37,8 @@ class Correction(NamedTuple):
 
 
 # From `python -m dev.calibrate_coach`.
-OF_A_MISTAKE = Correction(1.0, 0.0)
-OF_THE_BEST_MOVE = Correction(1.0, 0.0)
+OF_A_MISTAKE = Correction(0.9, -0.45)
+OF_THE_BEST_MOVE = Correction(0.76, 0.2)
 
 
 class _Mistake(NamedTuple):

@@ -1,12 +1,10 @@
 """Where the positions come from, and in what shares."""
 
 import dataclasses
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-import msgspec
 import numpy as np
 
 from oneply.data_gen.job import Job, Source
@@ -14,7 +12,6 @@ from oneply.datasets.positions import Positions
 
 Origin = Literal["games", "puzzles", "own games", "endgames"]
 
-STRIDE = 7  # A pass over the input takes one position in so many, and the next pass takes the ones after those.
 _ORIGINS: tuple[Origin, ...] = get_args(Origin)
 # A model has far more to learn from puzzles than from games, but in them every tactic works.
 _SHARES: dict[Origin, float] = {"games": 0.18, "puzzles": 0.18, "own games": 0.56, "endgames": 0.08}
@@ -36,20 +33,6 @@ def quotas(job: Job) -> dict[Origin, int]:
         present.append("own games")
     whole = sum(_SHARES[origin] for origin in present)
     return {origin: max(round(job.positions * _SHARES[origin] / whole), 1) for origin in present}
-
-
-class Thinning(msgspec.Struct, frozen=True):
-    """One pass's share of each game or puzzle."""
-
-    origin: Origin
-    passes: int  # That the file has had before.
-    is_repeat: bool  # Whether one of those was in this job.
-
-    def applied(self, line: Positions) -> Positions:
-        if not len(line):
-            return line
-        first = (zlib.crc32(line.boards[-1].tobytes()) + self.passes) % STRIDE  # Lines differ in where they start.
-        return marked(line.take(np.arange(first, len(line), STRIDE)), self.origin)
 
 
 def marked(positions: Positions, origin: Origin) -> Positions:

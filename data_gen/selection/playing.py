@@ -87,5 +87,5 @@ class Play(Stage):
             with contextlib.suppress(UnusableGameError):
                 game = replay(entry, lambda board: board.copy(stack=False), until_null_move=True)
                 if game.observed and not is_test_game(game.final, entry.tags.get("fen", "")):
-                    openings.append(rng.choice(game.observed[:_OPENING_PLIES]))
-        return openings
+                    openings += game.observed[:_OPENING_PLIES]
+        return rng.sample(openings, min(count, len(openings)))

@@ -16,7 +16,7 @@ from oneply.data_gen.chunks import CHUNKS, MAX_CHUNK_GAMES, Chunk, store_chunk
 from oneply.data_gen.extract import entry_positions
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
-from oneply.data_gen.selection.mix import STRIDE, Origin, Thinning, by_origin, quotas
+from oneply.data_gen.selection.mix import Origin, by_origin, quotas
 from oneply.data_gen.sources import read_entries
 from oneply.datasets.dataset import Bookmark, Bookmarks
 from oneply.datasets.entries import Entry
@@ -85,7 +85,7 @@ class _Taker:
         return taken if self._folder.names(CHUNKS).issuperset(taken.names()) else None
 
     def take(self, origin: Origin, files: dict[str, Source], quota: int) -> None:
-        """Until the quota is met, or every position of the files has been taken."""
+        """Until the quota is met, or the files have been read once round."""
         read, expected = self.taken.read, self.taken.expected
         for key, source in files.items():
             read.setdefault(key, Bookmark(file_name(source.location)))
@@ -100,23 +100,27 @@ class _Taker:
     def _next_file(self, files: dict[str, Source]) -> str | None:
         """Of the first few that have had the fewest passes, the one that has been read least."""
         read = self.taken.read
-        left = [key for key in files if self._passes_here(key) < STRIDE]
+        left = [key for key in files if self._entries_left(key)]
         fewest = min((read[key].passes for key in left), default=None)
         due = [key for key in left if read[key].passes == fewest][:FILES_AT_ONCE]
         return min(due, key=lambda key: read[key].entries, default=None)
 
-    def _passes_here(self, key: str) -> int:
-        return self.taken.read[key].passes - (self._job.start[key].passes if key in self._job.start else 0)
+    def _entries_left(self, key: str) -> float:
+        """A job that starts in the middle of a file goes on from its beginning, up to where it started."""
+        mark = self.taken.read[key]
+        start = self._job.start.get(key, Bookmark(mark.name))
+        if mark.passes == start.passes:
+            return math.inf
+        return start.entries - mark.entries if mark.passes == start.passes + 1 else 0
 
     def _add_chunk(self, origin: Origin, key: str, source: Source, positions: float) -> None:
         taken = self.taken
         mark, length = taken.read[key], taken.lengths.setdefault(key, _Length())
-        thinning = Thinning(origin, mark.passes, is_repeat=self._passes_here(key) > 0)
-        size = min(math.ceil(positions * STRIDE * length.entries / length.positions), MAX_CHUNK_GAMES)
+        wanted = math.ceil(positions * length.entries / length.positions)
+        size = int(min(wanted, MAX_CHUNK_GAMES, self._entries_left(key)))
         entries = list(itertools.islice(self._rest_of(key, source), size))
 
-        if not thinning.is_repeat:
-            taken.skipped = dict(Counter(taken.skipped) + self._skipped)
+        taken.skipped = dict(Counter(taken.skipped) + self._skipped)
         self._skipped.clear()
         if len(entries) == size:
             taken.read[key] = Bookmark(mark.name, mark.entries + size, mark.passes)
@@ -128,10 +132,10 @@ class _Taker:
 
         sample = entries[:: math.ceil(len(entries) / _REPLAYED_A_CHUNK)]
         found = self._count_positions(sample)
-        taken.expected[origin] += found / len(sample) * len(entries) / STRIDE
+        taken.expected[origin] += found / len(sample) * len(entries)
         taken.lengths[key] = _Length(length.positions + found, length.entries + len(sample))
         name = f"{CHUNKS}/{len(taken.chunks)}"
-        store_chunk(self._folder, name, Chunk(entries, thinning=thinning))
+        store_chunk(self._folder, name, Chunk(entries, origin=origin))
         taken.chunks.append((name, origin))
 
     def _rest_of(self, key: str, source: Source) -> Iterator[Entry]:

@@ -101,6 +101,13 @@ def test_a_short_input_is_used_whole_and_counted_once(games, dataset, tmp_path, 
     assert "The input gives only about" in caplog.text
 
 
+def test_a_job_that_starts_in_the_middle_of_a_file_reads_it_once_round(tmp_path):
+    games = write_random_games(tmp_path / "games.pgn", 10, 20)
+    first = choose([games], tmp_path / "first", 200)
+    second = choose([games], tmp_path / "second", 600, first.read)
+    assert (0 < first.games < 10, second.games) == (True, 10)
+
+
 def test_every_file_and_kind_gives_its_share_and_the_next_job_reads_on(tmp_path, monkeypatch):
     monkeypatch.setattr(taking, "MAX_CHUNK_GAMES", 7)
     text = write_random_games(tmp_path / "all", 200, 42).read_text()

@@ -131,7 +131,7 @@ def test_workers_that_start_together_write_to_different_names(requests, games, m
     monkeypatch.setattr(Extract, "needs_engine", True)
     monkeypatch.setattr(
         "oneply.data_gen.extract.load_chunk",
-        lambda *_: types.SimpleNamespace(thinning=None, entries=[], bag=None, rows=[]),
+        lambda *_: types.SimpleNamespace(entries=[], bag=None, rows=[]),
     )
     for unit in range(3):
         Extract(Folder("s3://bucket/data"), ["a", "b", "c"], None, None).run(unit)
