@@ -1,5 +1,6 @@
 """Reading the positions that `--exclude` names, and counting those that a dataset would train on."""
 
+import contextlib
 import dataclasses
 import itertools
 import posixpath
@@ -20,9 +21,10 @@ from oneply.data_gen.sources import accepted_entries, expand_shorthand
 from oneply.datasets.bag import bag_paths, is_bag
 from oneply.datasets.columns import WrongKindError
 from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
-from oneply.datasets.entries import InputFile, PuzzleRow, input_files
+from oneply.datasets.entries import InputFile, PuzzleRow, input_files, opened_member
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.forms import PUZZLE_TABLE, SUFFIXES
+from oneply.storage.archives import is_zip, open_archive
 from oneply.storage.files import absolute, file_name, keep_kinds
 from oneply.storage.places import Location, Locations, files_matching, names_of
 from oneply.storage.web import is_url
@@ -100,23 +102,43 @@ def _boards(location: str, unreadable: Counter[str]) -> Iterator[Boards]:
         yield from (block.boards for block in open_data(dataset).blocks())
     # Unlike `generate`, this reads the tables that lie beside games: they may be the test puzzles.
     for path in keep_kinds((path for path in files if posixpath.dirname(path) not in datasets), SUFFIXES, location):
-        try:
+        with _passing_over_other_tables(path):
             yield from _file_boards(path, unreadable)
-        except WrongKindError:
-            log.warning("Passing over %s, which has no column of FENs and no games.", path)
+
+
+@contextlib.contextmanager
+def _passing_over_other_tables(path: str) -> Iterator[None]:
+    try:
+        yield
+    except WrongKindError:
+        log.warning("Passing over %s, which has no column of FENs and no games.", path)
 
 
 def _file_boards(path: str, unreadable: Counter[str]) -> Iterator[Boards]:
     if is_bag(path):
         yield from (block.boards for block in open_data(path).blocks())
-        return
-    for file in input_files(path, PUZZLE_TABLE):
-        if file.form.holds in ("puzzles", "labels"):
-            snapshots = _lines((PuzzleRow.of(row) for _, row in file.rows(("fen", "moves"))), unreadable)
-        else:
-            snapshots = _entries(file, unreadable)
+    elif is_zip(path):
+        with open_archive(path) as members:  # Like a folder, with every kind of file.
+            usable = set(keep_kinds((each.location for each in members), SUFFIXES, path))
+            for member in members:
+                if member.location in usable or len(members) == 1:
+                    with _passing_over_other_tables(member.location), opened_member(member, PUZZLE_TABLE) as file:
+                        yield from _input_boards(file, unreadable)
+    else:
+        for file in input_files(path, PUZZLE_TABLE):
+            yield from _input_boards(file, unreadable)
+
+
+def _input_boards(file: InputFile, unreadable: Counter[str]) -> Iterator[Boards]:
+    if file.form.holds in ("puzzles", "labels"):
+        snapshots = _lines((PuzzleRow.of(row) for _, row in file.rows(("fen", "moves"))), unreadable)
+    else:
+        snapshots = _entries(file, unreadable)
+    try:
         while batch := list(itertools.islice(snapshots, _BATCH)):
             yield encode_snapshots(batch)
+    except EOFError:
+        unreadable["cut off"] += 1
 
 
 def _entries(file: InputFile, unreadable: Counter[str]) -> Iterator[Snapshot]:

@@ -36,7 +36,7 @@ class Kind:
     mistakes: int
     loss: float  # The win probability that they gave away, in all.
     avoidable_loss: float  # The part of it that slightly stronger players would be spared.
-    human_probability: float  # The mean. It is high for a trap that catches everyone, and low for one's own slips.
+    peer_probability: float  # The mean. It is high for a trap that catches everyone, and low for one's own slips.
     enough_mistakes: bool
     examples: list[Example]  # The costliest.
 
@@ -88,7 +88,7 @@ def _summary(phase: str, tactic: str | None, title: str, mistakes: list[Mistake]
         mistakes=len(moves),
         loss=sum(move.loss for move in moves),
         avoidable_loss=max(sum(move.loss * _share_avoided(move) for move in moves), 0),
-        human_probability=statistics.fmean(move.human_probability or 0 for move in moves),
+        peer_probability=statistics.fmean(move.peer_probability or 0 for move in moves),
         enough_mistakes=len(moves) >= _ENOUGH_MISTAKES,
         examples=[Example(game, move.move, move.fen, move.better, move.loss) for game, move in costliest],
     )

@@ -15,7 +15,7 @@ from oneply.board.pgn import RawGame, UnusableGameError, parse_game, replay
 from oneply.board_app.positions import MOST_PLIES, Line, Visit, result_of
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
-from oneply.datasets.account import only_regular
+from oneply.datasets.account import regulars
 from oneply.eval.coach import Coach
 from oneply.eval.game_review import ReviewedGame, mark_game
 from oneply.eval.game_tree import format_tree, game_tree
@@ -91,7 +91,10 @@ def opened(raw: RawGame, spellings: dict[str, str]) -> dict[str, object]:
 
 
 def write(tree: Tree, _: Visit) -> dict[str, str]:
-    return {"pgn": format_tree(_grow(tree))}
+    game = _grow(tree)
+    if result := result_of(game.end().board()):  # A game that an earlier release stored may not say so.
+        game.headers["Result"] = result
+    return {"pgn": format_tree(game)}
 
 
 def review(asked: ToReview, visit: Visit) -> dict[str, object]:
@@ -107,14 +110,14 @@ def review(asked: ToReview, visit: Visit) -> dict[str, object]:
     return {"report": report, "tree": _flatten(game), "player": asked.player, "secondOpinion": judge.second_opinion}
 
 
-def practice(reviews: Reviews, _: Visit) -> Practice:
-    """For the player who is in all the games, with every mistake as an example."""
-    name = only_regular([RawGame({"white": game.white.name, "black": game.black.name}, "") for game in reviews.games])
-    if not name:
+def practice(reviews: Reviews, _: Visit) -> list[Practice]:
+    """For each player who is in all the games, with every mistake as an example."""
+    names = regulars([RawGame({"white": game.white.name, "black": game.black.name}, "") for game in reviews.games])
+    if not names:
         raise OneplyError("These games are reviewed. To rank what to practise, load games of one player.")
     if any(move.judgement and not (move.tactics and move.peer_probability) for g in reviews.games for move in g.moves):
         raise OneplyError("One of these reviews is damaged. Review that game again.")
-    return rank_mistakes(name, reviews.games, examples=MOST_MOVES)
+    return [rank_mistakes(name, reviews.games, examples=MOST_MOVES) for name in names]
 
 
 def attempt(tried: Attempt, visit: Visit) -> dict[str, object]:

@@ -86,7 +86,7 @@ def print_practice(practice: "Practice") -> None:
             kind.title,
             f"{kind.mistakes}{'' if kind.enough_mistakes else ' (few)'}",
             *(f"{100 * loss / practice.games:.1f}" for loss in (kind.loss, kind.avoidable_loss)),
-            f"{kind.human_probability:.0%}",
+            f"{kind.peer_probability:.0%}",
             "; ".join(f"game {each.game}, {each.move}" for each in kind.examples[:2]),
         )
         for kind in practice.kinds[:_KINDS_SHOWN]
@@ -94,7 +94,7 @@ def print_practice(practice: "Practice") -> None:
     header = ["Mistake", "Times", "Points", "Stronger players save", "People play it", "Examples"]
     print_table(header, rows, text_columns=["Examples"])
     if not practice.enough_games:
-        say(f"\n{practice.games} games are too few to tell. This order may be chance.")
+        say(f"\nThere are too few games to tell ({practice.games}), so this order may be chance.")
     print()
 
 

@@ -45,10 +45,14 @@ def _counted_names(games: Iterable[RawGame]) -> Counter[str]:
     return Counter(name for game in games for name in set(names_in(game)) if name.strip("?"))
 
 
+def regulars(games: Sequence[RawGame]) -> list[str]:
+    """The names that are in all but a few games."""
+    return [name for name, count in _counted_names(games).most_common(2) if count >= 0.9 * len(games)]
+
+
 def only_regular(games: Sequence[RawGame]) -> str | None:
-    """The name in all but a few games, if exactly one is."""
-    regulars = [name for name, count in _counted_names(games).most_common(2) if count >= 0.9 * len(games)]
-    return regulars[0] if len(regulars) == 1 else None
+    names = regulars(games)
+    return names[0] if len(names) == 1 else None
 
 
 def spelt_name(games: Sequence[RawGame], name: str | None) -> str:

@@ -6,7 +6,7 @@ import re
 from oneply.board.fen import PLAIN_DASHES
 
 _MISSING = frozenset(("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"))
-_THOUSANDS = re.compile(r"(?<=\d)[.,'\u2019\s](?=\d{3}([.,]0{1,2})?$)")
+_THOUSANDS = re.compile(r"^([-+]?[1-9]\d*)[.,'\u2019\s](?=\d{3}([.,]0{1,2})?$)")
 
 
 def is_missing(cell: str) -> bool:
@@ -21,7 +21,7 @@ def read_whole_number(cell: str) -> int | None:
     """
     if is_missing(cell):
         return None
-    plain = cell if cell.isdecimal() else _THOUSANDS.sub("", cell.translate(PLAIN_DASHES)).replace(",", ".")
+    plain = cell if cell.isdecimal() else _THOUSANDS.sub(r"\1", cell.translate(PLAIN_DASHES)).replace(",", ".")
     number = float(plain)
     if not number.is_integer() or cell.endswith((".000", ",000")):  # That could be 1 or 1000.
         raise ValueError(cell)

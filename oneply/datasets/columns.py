@@ -14,8 +14,11 @@ LICHESS_PUZZLE_COLUMNS = ("puzzleid", "fen", "moves", "rating", "ratingdeviation
 
 # The first that fits counts. Tables of puzzles may also have the game that each puzzle came from.
 _LAYOUTS: tuple[tuple[Content, set[str]], ...] = (
+    *(("labels", {"fen", "move", value}) for value in ("winprobability", "centipawns", "mate")),
+    ("positions", {"fen", "evaluation", "move"}),  # Kaggle's, in which the move is the engine's choice.
     ("labels", {"fen", "move"}),
     ("puzzles", {"puzzleid", "fen", "moves"}),
+    ("games", {"white", "black", "moves"}),
     ("games", {"movetext"}),
     ("puzzles", {"fen", "moves"}),
     ("evaluations", {"fen", "line", "depth"}),

@@ -18,7 +18,7 @@ from oneply.datasets.game_rows import GAME_COLUMNS, games_of_rows, without_list_
 from oneply.datasets.parquet_rows import ParquetTable
 from oneply.datasets.polyglot import lines_of_book
 from oneply.datasets.site_games import games_of_document, games_of_lines
-from oneply.datasets.tables import read_table
+from oneply.datasets.tables import SURPLUS, read_table
 from oneply.storage.archives import Member, is_zip, open_archive
 from oneply.storage.files import (
     Opener,
@@ -39,7 +39,9 @@ class PuzzleRow(NamedTuple):
 
     @classmethod
     def of(cls, row: Row) -> "PuzzleRow":
-        """The moves may be written as a list, and UCI in capitals."""
+        """The moves may be written as a list, and UCI in capitals. A row whose cells were split has no position."""
+        if SURPLUS in row and "moves" in row:
+            return cls("", "")
         words = without_list_marks(row.get("moves", "")).split()
         return cls(row.get("fen", ""), " ".join(word.lower() if _is_uci(word) else word for word in words))
 
@@ -69,7 +71,7 @@ class InputFile(NamedTuple):
         return self.form.layout in ("csv", "parquet")
 
     def entries(self) -> Iterator[Entry]:
-        """A cut-off file of positions or evaluations raises EOFError at its end."""
+        """A cut-off file that holds no games raises EOFError at its end."""
         if self.form.holds == "games":
             return self.games()
         if self.form.holds == "puzzles":
@@ -113,21 +115,22 @@ class InputFile(NamedTuple):
             raise OneplyError(f"{self.location} is cut off. Fetch it again.") from None
 
 
-def input_files(location: str, usual: Form) -> Generator[InputFile, None, None]:
-    """The file, or in turn the members of a zip archive. Each can be read until the next is asked for."""
+def input_files(location: str, usual: Form, unwanted: Collection[str] = ()) -> Generator[InputFile, None, None]:
+    """The file, or in turn the usable members of a zip archive. Each can be read until the next is asked for."""
     if not is_zip(location):
         yield _input_file(location, usual)
         return
     with open_archive(location) as members:
-        for member in _usable_members(members, location):
-            with _opened_member(member, usual) as file:
+        for member in _usable_members(members, location, unwanted):
+            with opened_member(member, usual) as file:
                 yield file
 
 
 def files_holding(location: str, usual: Form, *also: Content) -> Iterator[InputFile]:
     """Refuses a file that holds something other than `usual` does."""
-    for file in input_files(location, usual):
-        require_content(file.location, file.form, (usual.holds, *also))
+    wanted = (usual.holds, *also)
+    for file in input_files(location, usual, () if "positions" in wanted else (".fen", ".epd")):
+        require_content(file.location, file.form, wanted)
         yield file
 
 
@@ -144,10 +147,10 @@ def _input_file(location: str, usual: Form, open_file: Opener = open_binary, cop
     return InputFile(location, form_of_table(location, "parquet", table.names), parquet=table)
 
 
-def _usable_members(members: list[Member], location: str) -> list[Member]:
+def _usable_members(members: list[Member], location: str, unwanted: Collection[str]) -> list[Member]:
     """As in a folder. If no suffix says what they hold, they are taken for plain text of the usual kind."""
     names = [member.location for member in members]
-    usable = set(usable_files(names, location, unwanted=(".zip", ".bag")))
+    usable = set(usable_files(names, location, unwanted=(".zip", ".bag", *unwanted)))
     if not usable and len(members) > 1:
         usable = set(keep_kinds(names, [".txt"], location))
     if chosen := [member for member in members if member.location in usable or len(members) == 1]:
@@ -156,7 +159,7 @@ def _usable_members(members: list[Member], location: str) -> list[Member]:
 
 
 @contextlib.contextmanager
-def _opened_member(member: Member, usual: Form) -> Iterator[InputFile]:
+def opened_member(member: Member, usual: Form) -> Iterator[InputFile]:
     if content_suffix(member.location) != ".parquet":
         yield _input_file(member.location, usual, lambda _: member.open())
         return

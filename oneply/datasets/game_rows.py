@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from oneply.board.pgn import RawGame, games_of_text
+from oneply.board.raw_game import BAD_RECORD
 from oneply.datasets.cells import is_missing, read_rating
 from oneply.datasets.columns import MOVE_COLUMNS, Row
-from oneply.datasets.tables import UNCLOSED
+from oneply.datasets.tables import SURPLUS, UNCLOSED
 
 _OF_EACH_SIDE = ("", "Elo", "RatingDiff", "Title", "Type", "IsComp")
 _TAG_NAMES = [
@@ -40,17 +41,24 @@ _LIST_MARKS = re.compile(r"""[\[\],'"]""")
 def games_of_rows(rows: Iterable[Row], spellings: dict[str, str]) -> Iterator[RawGame]:
     """A cell may hold the moves alone, or a whole PGN, whose own tags then come before the row's."""
     spellings |= _SPELLINGS
-    for row in rows:
-        tags = _tags_of(row)
-        text = next((row[column] for column in MOVE_COLUMNS if row.get(column)), "")
-        if UNCLOSED in row:
-            yield RawGame(tags, text, cut_off=True)
-        elif _STARTS_WITH_TAG.match(text):
-            tags.pop("fen", None)  # Beside a whole PGN, it is the final position.
-            for game in games_of_text(text, spellings):
-                yield dataclasses.replace(game, tags=tags | game.tags)
-        else:
-            yield RawGame(tags, without_list_marks(text) if text.startswith("[") else text)
+    try:
+        for row in rows:
+            yield from _games_of_row(row, spellings)
+    except EOFError:
+        yield RawGame({}, "", cut_off=True)
+
+
+def _games_of_row(row: Row, spellings: dict[str, str]) -> list[RawGame]:
+    if SURPLUS in row:  # A cell was split, so its moves or its tags are not whole.
+        return [RawGame(BAD_RECORD, "")]
+    tags = _tags_of(row)
+    text = next((row[column] for column in MOVE_COLUMNS if row.get(column)), "")
+    if UNCLOSED in row:
+        return [RawGame(tags, text, cut_off=True)]
+    if not _STARTS_WITH_TAG.match(text):
+        return [RawGame(tags, without_list_marks(text) if text.startswith("[") else text)]
+    tags.pop("fen", None)  # Beside a whole PGN, it is the final position.
+    return [dataclasses.replace(game, tags=tags | game.tags) for game in games_of_text(text, spellings)]
 
 
 def without_list_marks(cell: str) -> str:

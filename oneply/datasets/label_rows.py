@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from oneply.datasets.entries import InputFile, files_holding
 from oneply.datasets.forms import TABLE_SUFFIXES, Form
-from oneply.datasets.tables import SURPLUS
+from oneply.datasets.tables import SURPLUS, whole_rows
 from oneply.storage.archives import is_zip
 from oneply.storage.files import content_suffix
 from oneply.storage.places import Location
@@ -41,5 +41,5 @@ def read_label_rows(location: Location) -> Iterator[LabelRow]:
 
 
 def label_rows_of(file: InputFile) -> Iterator[LabelRow]:
-    for number, row in file.rows(_COLUMNS):
+    for number, row in whole_rows(file.rows(_COLUMNS), file.location):
         yield LabelRow(number, *[row.get(key, "") for key in (*_COLUMNS, SURPLUS)])

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import IO, Any
+
+import numpy as np
 
 from oneply.board.pgn import MAX_GAME_CHARACTERS
 from oneply.core.errors import OneplyError
@@ -12,7 +14,7 @@ from oneply.storage.files import MAX_LINE, compression_of, decode_text
 from oneply.storage.places import open_by_columns, open_stored
 from oneply.storage.web import is_url
 
-_ROWS_AT_ONCE = 128  # Few, since a tiny file can repeat one enormous cell in every row.
+_ROWS_AT_ONCE = 128  # Few, since each cell may be as long as a game.
 _BUFFER_BYTES = 1 << 18  # For each column. Without a buffer, a whole row group is read at once.
 
 
@@ -52,26 +54,46 @@ class ParquetTable:
             )
             for index, (group, first_row) in enumerate(zip(groups, first_rows, strict=False)):
                 if group.num_rows and (span is None or group.column(0).data_page_offset in span):
+                    self._check_dictionaries(stored, index, names)
                     # Given several groups, Arrow keeps each one's buffers to the end.
                     batches = file.iter_batches(_ROWS_AT_ONCE, [index], names, use_threads=False)
                     cells = (zip(*(self._texts(batch[name]) for name in names), strict=True) for batch in batches)
                     rows = (dict(zip(places, each, strict=True)) for each in itertools.chain.from_iterable(cells))
                     yield from enumerate(rows, first_row)
 
+    def _check_dictionaries(self, stored: IO[bytes], group: int, names: list[str]) -> None:
+        """Before any row is expanded, since a tiny file can repeat one enormous cell in every row."""
+        import pyarrow.parquet
+
+        chunks = map(self._metadata.row_group(group).column, range(self._metadata.num_columns))
+        large = [
+            chunk.path_in_schema
+            for chunk in chunks
+            if chunk.path_in_schema in names and chunk.physical_type == "BYTE_ARRAY"
+            if chunk.has_dictionary_page and chunk.total_uncompressed_size > MAX_LINE
+        ]
+        if large:
+            options = {"metadata": self._metadata, "pre_buffer": False, "buffer_size": _BUFFER_BYTES}
+            file = pyarrow.parquet.ParquetFile(stored, read_dictionary=large, **options)
+            for column in next(file.iter_batches(1, [group], large, use_threads=False)).columns:
+                self._checked_texts(column.dictionary)
+
     def _texts(self, column: Any) -> list[str]:
         import pyarrow
 
-        if column.nbytes > MAX_LINE:  # One at a time, so that the first that is too long ends the work.
-            return [self._within_limits(_text(cell.as_py())) for cell in column]
         if pyarrow.types.is_date(column.type) or pyarrow.types.is_timestamp(column.type):
             # Arrow's years go beyond Python's.
             return [(cell or "")[:10].replace("-", ".") for cell in column.cast(pyarrow.string()).to_pylist()]
-        return [cell.strip() if type(cell) is str else _text(cell) for cell in column.to_pylist()]
+        return self._checked_texts(column)
 
-    def _within_limits(self, cell: str) -> str:
-        if len(cell) > MAX_GAME_CHARACTERS or max(map(len, cell.split("\n"))) >= MAX_LINE:
-            raise self._too_long()
-        return cell
+    def _checked_texts(self, column: Any) -> list[str]:
+        texts = [cell.strip() if type(cell) is str else _text(cell) for cell in column.to_pylist()]
+        for text in texts if column.nbytes >= MAX_LINE else ():
+            if len(text) >= MAX_LINE and (
+                len(text) > MAX_GAME_CHARACTERS or max(map(len, text.split("\n"))) >= MAX_LINE
+            ):
+                raise self._too_long()
+        return texts
 
     def _too_long(self) -> OneplyError:
         return OneplyError(
@@ -97,6 +119,7 @@ class ParquetTable:
 def _text(cell: object) -> str:
     if cell is None:
         return ""
-    if isinstance(cell, float) and cell.is_integer():  # As pandas saves whole numbers with a gap among them.
-        return str(int(cell))
+    if isinstance(cell, float):
+        # pandas saves whole numbers so if there is a gap among them. Three decimals would pass for thousands.
+        return str(int(cell)) if cell.is_integer() else np.format_float_positional(cell, min_digits=4)
     return (decode_text(cell) if isinstance(cell, bytes) else str(cell)).strip()

@@ -14,6 +14,7 @@ from oneply.datasets.cells import read_rating
 from oneply.datasets.columns import Row
 from oneply.datasets.entries import PuzzleRow, input_files
 from oneply.datasets.forms import PUZZLE_TABLE, require_content
+from oneply.datasets.tables import SURPLUS, whole_rows
 from oneply.storage.files import chessbench_url, content_suffix, lichess_url
 
 _COLUMNS = ("puzzleid", "fen", "moves", "rating", "themes", "pgn")
@@ -76,7 +77,7 @@ def read_puzzles(location: str) -> Iterator[Puzzle | BadRow]:
                 yield _puzzle(number, f"game {number}", game.tags, game)
         else:
             require_content(file.location, file.form, ["puzzles"])
-            for number, row in file.rows(_COLUMNS):
+            for number, row in whole_rows(file.rows(_COLUMNS), file.location):
                 yield _puzzle(number, f"line {number}", row)
 
 
@@ -104,6 +105,8 @@ def _line_of_game(game: RawGame) -> tuple[chess.Board, list[chess.Move]]:
 
 
 def _line_of_row(row: Row) -> tuple[chess.Board, list[chess.Move]]:
+    if SURPLUS in row:
+        raise ValueError("it has more cells than the header")
     try:
         final = PuzzleRow.of(row).replay(lambda _: None).final
     except UnusableGameError:

@@ -60,7 +60,7 @@ class _Game(msgspec.Struct, rename="camel"):
 def games_of_document(file: IO[bytes], where: str, spellings: dict[str, str]) -> Iterator[RawGame]:
     """From an archive, a list of games, or several of those in a row."""
     content = file.read(_LARGEST_DOCUMENT + 1)
-    if len(content) > _LARGEST_DOCUMENT or content.count(b",") > _MOST_VALUES:
+    if len(content) > _LARGEST_DOCUMENT or sum(map(content.count, b",[{")) > _MOST_VALUES:
         raise OneplyError(
             f"{where} has over {_LARGEST_DOCUMENT >> 20} MB or {_MOST_VALUES:,} values. "
             "Give one game a line, in an .ndjson file."

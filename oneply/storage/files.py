@@ -129,7 +129,7 @@ def decode_lines(binary: IO[bytes], location: str) -> Iterator[str]:
 def naming_damage(location: str) -> Iterator[None]:
     try:
         yield
-    except (zstd.ZstdError, zlib.error, zipfile.BadZipFile, OSError) as error:
+    except (zstd.ZstdError, zlib.error, zipfile.BadZipFile, OSError, UnicodeError) as error:
         raise OneplyError(f"Cannot read {location}: {error}. Check its suffix, or fetch it again.") from None
 
 

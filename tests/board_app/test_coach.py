@@ -26,7 +26,7 @@ def test_all_games_are_reviewed_and_their_mistakes_practised(page):
     expect(page.locator(".coaching")).to_contain_text("players at 1200 play this")
     button(page, "Review all").click()
     expect(page.locator("#coach-title")).to_have_text("What <i>Ash</i> should practise")
-    expect(page.locator("#coach-status")).to_contain_text("2 games are too few to tell")
+    expect(page.locator("#coach-status")).to_contain_text("too few games to tell (2)")
     expect(page.locator("#coach-status")).to_contain_text("1 could not be read")
     kind = page.locator("#coach-kinds li").filter(has_text="Allowing a winning capture in the opening")
     kind.get_by_text("Practise").click()

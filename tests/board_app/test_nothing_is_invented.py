@@ -79,6 +79,11 @@ def test_a_clock_runs_only_in_the_tab_that_plays_and_for_a_side_that_can_move(pa
     expect(other.locator("#near .clock.running")).to_be_visible()
     expect(page.locator(".clock.running")).to_have_count(0)
 
+    tab(page, "Analyse")
+    tab(page, "Play")
+    expect(other.locator("#play-status")).to_have_text("Paused")
+    button(other, "Resume").click()
+
     open_stored(other, 0)
     expect(other.locator("#play-status")).to_have_text("Paused")
     button(other, "Games").click()
@@ -156,15 +161,20 @@ def test_the_chooser_and_the_history_keep_to_the_stored_games(page):
 
 
 def test_a_random_game_in_two_tabs_holds_the_moves_that_were_made_and_no_others(page):
-    rng, own = random.Random(3), []
+    rng, own, premoves = random.Random(3), [], 0
     page.goto("/#play?opponent=random&clock=1800%2B20")
     page.locator(".movable").first.wait_for()
     (other := page.context.new_page()).goto("/")
 
     def position():
         expect_plies(page, 2 * len(own))
+        return after_the_reply()
+
+    def after_the_reply():
+        if own:
+            page.locator("#notation .move").nth(2 * len(own) - 1).wait_for()
         board = chess.Board()
-        for text in page.locator("#notation .move").all_text_contents():
+        for text in page.locator("#notation .move").all_text_contents()[: 2 * len(own)]:
             board.push_san(text.rpartition(".")[2])
         return board
 
@@ -173,7 +183,9 @@ def test_a_random_game_in_two_tabs_holds_the_moves_that_were_made_and_no_others(
         return rng.choice(sorted(move.uci() for move in moves))
 
     while len(own) < 30:
-        action, move = rng.choice(["move"] * 4 + ["premove", "undo", "reload", "switch"]), quiet_move(position())
+        action = rng.choice(["move"] * 3 + ["premove", "premove", "Undo", "Take back", "reload", "switch"])
+        board = position()
+        move = quiet_move(board)
         if action == "switch":
             page, other = other, page
         elif action == "reload":
@@ -182,16 +194,25 @@ def test_a_random_game_in_two_tabs_holds_the_moves_that_were_made_and_no_others(
             click_move(page, move[:2], move[2:])
             own.append(move)
         else:
+            board.push_uci(move)
+            board.push(chess.Move.null())
+            premove = quiet_move(board)
             with holding(page, "reply"):
                 click_move(page, move[:2], move[2:])
-                page.locator("#board[aria-busy=false] .movable").first.click()
-                page.locator(".target").first.click()
-                button(page, "Undo" if action == "undo" else "Take back").click()
+                click_move(page, premove[:2], premove[2:])
+                if action != "premove":
+                    button(page, action).click()
+            if action == "premove":
+                own.append(move)
+                if chess.Move.from_uci(premove) in after_the_reply().legal_moves:
+                    own.append(premove)
+                    premoves += 1
     position()
     game = exported(page)
+    assert premoves
     assert [move.uci() for move in game.mainline_moves()][::2] == own
     assert all(node.clock() > 1500 for node in game.mainline())
-    expect_plies(other, 60)
+    expect_plies(other, 2 * len(own))
     assert moves_of(other) == moves_of(page)
 
     tab(page, "Review")

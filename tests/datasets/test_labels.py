@@ -106,6 +106,7 @@ def test_lists_in_parquet(tmp_path):
         (f"{KINGS},--,0.5", "illegal move"),
         (f"{KINGS},a1b2,55", "bad value"),
         (f"{KINGS},a1b2,,1.000", "bad value"),
+        (f"{KINGS},a1b2,,0.350", "bad value"),
         (f"{KINGS},a1b2,", "no value"),
         (f"{KINGS},a1b2,0.9,-300", "conflicting values"),
         (f"{KINGS},a1b2,0,5,0,train", "too many cells"),

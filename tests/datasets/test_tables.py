@@ -1,6 +1,7 @@
 """Tables as Kaggle, R, pandas and scrapers write them, alone or in a zip archive."""
 
 import csv
+import gzip
 import io
 import json
 import random
@@ -15,7 +16,7 @@ import pytest
 from hypothesis import given, strategies
 
 import oneply
-from oneply import OneplyError
+from oneply import OneplyError, generate
 from oneply.board.pgn import played_board
 from oneply.data_gen import chunks
 from oneply.data_gen.exclusions import read_exclusions
@@ -74,16 +75,51 @@ def test_kaggles_games_have_their_players_ratings_result_and_speed(tmp_path, mov
     assert played_board(game).ply() == 3
 
 
-def test_a_cell_may_hold_two_games_and_one_that_is_cut_off_is_counted(tmp_path):
-    file = table(tmp_path / "games.csv", {"pgn": [PGN + PGN, "1. e4 e5\n2. Nf3 *"]})
-    file.write_text(file.read_text().removesuffix('2. Nf3 *"\n'))
-    assert [game.cut_off for game in read_games(file)] == [False, False, True]
+def test_a_cell_may_hold_two_games_and_a_broken_row_is_never_half_a_game(tmp_path):
+    file = table(tmp_path / "games.csv", {"pgn": [PGN + PGN, "1. e4 e5\n2. Nf3 Nc6\n3. d4 *"]})
+    whole = file.read_text()
+    file.write_text(f'{whole}1. d4 d5, 2. c4\n"1. c4 c5')
+    assert [(game.movetext[:5], game.cut_off) for game in read_games(file)] == [
+        *[("1. d4", False)] * 2,
+        ("1. e4", False),
+        ("", False),
+        ("1. c4", True),
+    ]
+    file.write_text(whole.removesuffix('3. d4 *"\n'))
+    with pytest.raises(OneplyError, match="quotation that does not close"):
+        list(read_games(file))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "white,black,moves\na,b,e4\nmoves,c,d4\nd,e,c4\n",
+        "id,moves\n1,e4\n2,d4\nid,pgn,moves\n3,c4,\n",
+        "Moves, March\n\nid,pgn\n1,e4\n2,d4\n3,c4\n",
+        f"pgn,blob\ne4,{'a' * 500_000}\nd4\nc4\n",
+    ],
+    ids=range(4),
+)
+def test_no_row_is_taken_for_a_header_or_a_title(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert [game.movetext for game in read_games(tmp_path / "a.csv")] == ["e4", "d4", "c4"]
+
+
+def test_an_exclusion_takes_every_member_of_an_archive_and_refuses_a_cut_off_table(tmp_path):
+    puzzles = table(tmp_path / "p.csv", [PUZZLE | {"PuzzleId": number} for number in range(3000)]).read_bytes()
+    archive = zipped(tmp_path / "a.zip", {"about.csv": "column,meaning\n", "g.pgn": "1. e4 e5 *", "p.csv": puzzles})
+    assert len(read_exclusions(archive).hashes) == 6
+    (cut := tmp_path / "cut.csv.gz").write_bytes(gzip.compress(puzzles)[:-2000])
+    with pytest.raises(OneplyError, match="cut off"):
+        read_exclusions(cut)
+    assert generate(cut, tmp_path / "data", labels="fast", workers=1).skipped == {"cut off": 1}
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
         ("a.csv", "FEN,Evaluation\n{},#+3\n"),
+        ("a.csv", "FEN,Evaluation,Move\n{},+12,e8g8\n"),
         ("a.csv", "Positions\n\nscore;FEN\n-30;{}\n"),
         ("a.csv", "{},-30,0\n"),
         ("a.fen", "{},-30,0\n"),
@@ -189,5 +225,5 @@ def test_every_form_refuses_what_is_past_its_limit(tmp_path, name, limit):
 def test_stray_quotes_cost_only_their_own_rows():
     rng = random.Random(0)
     is_stray = [rng.random() < 0.1 for _ in range(3000)]
-    lines = ["id,moves\n", *(f"{number},{chr(34) * stray}e4\n" for number, stray in enumerate(is_stray))]
-    assert [number for number, _ in read_table(lines, "", ["moves"])] == list(range(2, 3002))
+    lines = ["id,fen\n", *(f"{number},{chr(34) * stray}e4\n" for number, stray in enumerate(is_stray))]
+    assert [number for number, _ in read_table(lines, "", ["fen"])] == list(range(2, 3002))

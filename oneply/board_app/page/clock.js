@@ -14,7 +14,7 @@ const THIS_TAB = sessionStorage.getItem(TAB_KEY) ?? newId();
 sessionStorage.removeItem(TAB_KEY);
 addEventListener("pagehide", () => sessionStorage.setItem(TAB_KEY, THIS_TAB));
 
-const isTimed = ({ match, mainLine }) => Boolean(match?.clock) && !match.ending && mainLine.length >= FREE_PLIES;
+const isTimed = ({ match, mainLine }) => Boolean(match?.clock) && !match.ending && mainLine.length > 0;
 
 export const isPaused = (game) => isTimed(game) && game.match.runsIn !== THIS_TAB;
 
@@ -49,7 +49,7 @@ export class Clock {
 
   // Runs for the side to move in `game`, or with null for nobody.
   run(game) {
-    const wanted = game && isTimed(game) && !isPaused(game) ? game : null;
+    const wanted = game && isTimed(game) && !isPaused(game) && game.mainLine.length >= FREE_PLIES ? game : null;
     if (wanted === this.#game) return;
     const stopped = this.#game;
     if (stopped) stopped.match.spent = this.#spent(stopped);

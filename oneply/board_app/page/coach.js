@@ -7,6 +7,7 @@ import { report } from "./notice.js";
 import { ask } from "./server.js";
 
 const KINDS_SHOWN = 8;
+const MOST_GAMES = 100; // A browser's store has room for little more.
 
 export class Coach {
   #desk;
@@ -44,6 +45,8 @@ export class Coach {
   // Each review is stored as it comes, so starting again continues.
   async #reviewAll(signal) {
     const ids = this.#library.together(this.#desk.game).map(({ id }) => id);
+    if (ids.length > MOST_GAMES)
+      throw new Error(`The page reviews up to ${MOST_GAMES} games at once. For more, use oneply review.`);
     const games = [];
     for (const [place, id] of ids.entries()) {
       byId("coach-status").textContent = `Game ${place + 1} of ${ids.length}. If you stop, you can go on later.`;
@@ -63,25 +66,29 @@ export class Coach {
     const answer = await ask("review", { tree, ...choices }, signal);
     if (JSON.stringify(store.get(id)) !== JSON.stringify(record)) return this.#reviewed(id, signal); // By another tab.
     game.acceptReview(answer, choices);
-    this.#desk.replace(game);
+    this.#desk.replace("Review all", game);
     return game;
   }
 
-  #show({ name, games: count, enough_games, kinds }, games, unread) {
+  // There are two players if all the games are between them.
+  #show(players, games, unread) {
+    const [{ games: count, enough_games }] = players;
+    const row = (name, { title, mistakes, loss, peer_probability, examples }) => {
+      const cost = `${mistakes} ${mistakes === 1 ? "time" : "times"} · ${((100 * loss) / count).toFixed(1)} points a game`;
+      const detail = html("small", {}, `${cost} · people play these ${percent(peer_probability)} of the time`);
+      const heading = html("b", {}, players.length > 1 ? `${name}: ${title}` : title);
+      const practise = html("button", { click: () => this.#practise(examples, games) }, "Practise");
+      return html("li", {}, html("div", {}, heading, detail), practise);
+    };
+    const rows = players.flatMap(({ name, kinds }) => kinds.slice(0, KINDS_SHOWN).map((kind) => row(name, kind)));
     const notes = [
-      kinds.length ? "First come the mistakes that slightly stronger players avoid." : "There is no mistake.",
-      !enough_games && `${count} games are too few to tell, so this order may be chance.`,
+      rows.length ? "First come the mistakes that slightly stronger players avoid." : "There is no mistake.",
+      !enough_games && `There are too few games to tell (${count}), so this order may be chance.`,
       unread && `${unread} could not be read, or had no moves.`,
     ];
-    const row = ({ title, mistakes, loss, human_probability, examples }) => {
-      const cost = `${mistakes} ${mistakes === 1 ? "time" : "times"} · ${((100 * loss) / count).toFixed(1)} points a game`;
-      const detail = html("small", {}, `${cost} · people play these ${percent(human_probability)} of the time`);
-      const practise = html("button", { click: () => this.#practise(examples, games) }, "Practise");
-      return html("li", {}, html("div", {}, html("b", {}, title), detail), practise);
-    };
-    byId("coach-title").textContent = `What ${name} should practise`;
+    byId("coach-title").textContent = `What ${players.map(({ name }) => name).join(" and ")} should practise`;
     byId("coach-status").textContent = notes.filter(Boolean).join(" ");
-    byId("coach-kinds").replaceChildren(...kinds.slice(0, KINDS_SHOWN).map(row));
+    byId("coach-kinds").replaceChildren(...rows);
   }
 
   #practise(examples, games) {

@@ -92,9 +92,9 @@ export class Desk {
     if (this.holds(game)) this.store.put(game.id, game.record);
   }
 
-  // The same for a copy of a stored game, which may be open.
-  replace(game) {
-    this.store.put(game.id, game.record);
+  // Stores a changed copy of a game, which may be open. Steps in a row with one name are undone together.
+  replace(name, game) {
+    this.store.commit(name, { [game.id]: game.record }, this.#view, name);
     this.#changedElsewhere(game.id);
   }
 
@@ -163,8 +163,9 @@ export class Desk {
   #changedElsewhere(id) {
     if (!Object.values(this.#games).some((game) => game.id === id)) return this.#repaint();
     const { play } = this.#games;
-    const followsTheGame = !play.current.children.length;
+    const [followsTheGame, { scratch }] = [!play.current.children.length, this];
     this.#restore(this.#view);
+    this.scratch = scratch;
     if (followsTheGame) this.#games.play.current = this.#games.play.end;
     this.refresh();
   }

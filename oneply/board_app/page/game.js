@@ -62,9 +62,9 @@ export class Game {
   // after a repeat of the move before. PGN has no place for them at the very start.
   remove(node) {
     const { parent } = node;
-    const wasPlayed = this.mainLine.includes(node);
+    const [wasPlayed, isAnyones] = [this.mainLine.includes(node), this.#isAnyones];
     parent.children.splice(parent.children.indexOf(node), 1);
-    if (wasPlayed && this.#isAnyones) {
+    if (wasPlayed && isAnyones) {
       const variations = parent.children.splice(0);
       const repeat = variations.length && parent.parent && this.#follow(parent.parent, parent);
       if (repeat) repeat.children = variations.map((each) => Object.assign(each, { parent: repeat }));
@@ -91,7 +91,8 @@ export class Game {
   }
 
   get #isAnyones() {
-    return this.#isNamed || "Annotator" in this.tags || (this.tags.Result ?? "*") !== "*";
+    const wasDecidedByPeople = (this.tags.Result ?? "*") !== (this.end.result ?? "*");
+    return this.#isNamed || "Annotator" in this.tags || wasDecidedByPeople;
   }
 
   // A review holds only while the main line is the one that was reviewed.

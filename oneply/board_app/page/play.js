@@ -22,6 +22,7 @@ export class Play {
   #board;
   #form;
   #clock;
+  #shown = null; // The id of the game that was painted last, if that was in this mode.
   #thinking = null; // The position that the opponent is answering, and how to call that off.
   #premove = null; // Its game, the position that the opponent has yet to answer, and the move.
 
@@ -49,8 +50,6 @@ export class Play {
     byId("board").addEventListener("pointerdown", () => this.#setPremove(null), { capture: true });
     connection.addEventListener("change", () => this.#paint());
     desk.paint(() => this.#paint());
-    // Or else this tab would show a clock that stands, while another one's runs out.
-    if (desk.mode === "play" && isPaused(desk.game) && pauseEverywhere(desk.game)) desk.keep(desk.game);
   }
 
   // While the opponent thinks, these are premoves.
@@ -92,6 +91,10 @@ export class Play {
 
   #paint() {
     const { game, mode } = this.#desk;
+    const hasArrived = mode === "play" && this.#shown !== game.id;
+    this.#shown = mode === "play" ? game.id : null;
+    // Or else this tab would show a clock that stands, while another one's runs out.
+    if (hasArrived && isPaused(game) && pauseEverywhere(game)) this.#desk.keep(game);
     const isOn = mode === "play" && !game.match.ending;
     if (!isOn || isPaused(game) || this.#thinking?.node !== game.end) this.#stopThinking();
     const isPremoveHere = this.#premove?.game === game && [game.end, game.end.parent].includes(this.#premove.after);
@@ -126,7 +129,7 @@ export class Play {
   }
 
   #move(move) {
-    this.#desk.edit(`Play ${move.san}`, (game) => this.#clock.press(game, move));
+    if (!this.#desk.game.match.ending) this.#desk.edit(`Play ${move.san}`, (game) => this.#clock.press(game, move));
     return true;
   }
 
@@ -176,11 +179,15 @@ export class Play {
 
   async #flag(game) {
     const side = turnOf(game.end.fen);
-    this.#finish(game, { result: lossFor(side), reason: "time" });
+    const end = (ending) => {
+      this.#finish(game, ending);
+      this.#desk.keep(game);
+      this.#desk.refresh();
+    };
+    const loss = { result: lossFor(side), reason: "time" };
+    end(loss);
     const { canMate } = await ask("position", lineTo(game.end));
-    if (!canMate[opposite(side)]) this.#finish(game, { result: DRAW, reason: OFF_THE_BOARD.at(-1) });
-    this.#desk.keep(game);
-    this.#desk.refresh();
+    if (!canMate[opposite(side)] && game.match.ending === loss) end({ result: DRAW, reason: OFF_THE_BOARD.at(-1) });
   }
 
   async #offerDraw() {

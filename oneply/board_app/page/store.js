@@ -57,7 +57,8 @@ export class Store {
     const texts = Object.fromEntries(Object.entries(records).map(([id, each]) => [id, each && JSON.stringify(each)]));
     const { undo } = this.#steps;
     const before = this.#write(texts);
-    if (!group || undo.at(-1)?.group !== group) undo.push({ name, texts: before, view, group });
+    if (group && undo.at(-1)?.group === group) undo.at(-1).texts = { ...before, ...undo.at(-1).texts };
+    else undo.push({ name, texts: before, view, group });
     this.#steps = { undo: undo.slice(-MOST_STEPS), redo: [] };
   }
 
