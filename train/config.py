@@ -123,8 +123,8 @@ RECIPES = {
     "136M": _PAPER,
     "270M": _PAPER,
     # 325,000 steps of 4,096 positions see as many action values as the paper's 10M steps.
-    # The rate is 0.7 / width: see docs/training.md.
-    "9M-shared": _ours(325_000, 4096, 2.7e-3, 1000),
+    # The rate is 0.7 / width, and rate times weight decay times steps is about 2.5: see docs/training.md.
+    "9M-shared": msgspec.structs.replace(_ours(325_000, 4096, 2.7e-3, 1000), weight_decay=0.003),
     "136M-shared": _ours(325_000, 4096, 7e-4, 1000),
     "270M-shared": _ours(325_000, 4096, 7e-4, 1000),
 }

@@ -19,9 +19,11 @@ def read_whole_number(cell: str) -> int | None:
     >>> [read_whole_number(cell) for cell in ("-69", "69,0", "1.250", "NA")]
     [-69, 69, 1250, None]
     """
+    if cell.removeprefix("-").isdecimal():
+        return int(cell)
     if is_missing(cell):
         return None
-    plain = cell if cell.isdecimal() else _THOUSANDS.sub(r"\1", cell.translate(PLAIN_DASHES)).replace(",", ".")
+    plain = _THOUSANDS.sub(r"\1", cell.translate(PLAIN_DASHES)).replace(",", ".")
     number = float(plain)
     if not number.is_integer() or cell.endswith((".000", ",000")):  # That could be 1 or 1000.
         raise ValueError(cell)

@@ -1,6 +1,7 @@
 """The games, positions, puzzles or evaluations of a file in any form, with no move parsed yet."""
 
 import contextlib
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Generator, Iterator
@@ -32,6 +33,8 @@ from oneply.storage.files import (
 
 T = TypeVar("T")
 
+_PLAIN_UCI = re.compile(r"[a-z0-9]+(?: [a-z0-9]+)*")
+
 
 class PuzzleRow(NamedTuple):
     fen: str
@@ -42,7 +45,9 @@ class PuzzleRow(NamedTuple):
         """The moves may be written as a list, and UCI in capitals. A row whose cells were split has no position."""
         if SURPLUS in row and "moves" in row:
             return cls("", "")
-        words = without_list_marks(row.get("moves", "")).split()
+        if _PLAIN_UCI.fullmatch(moves := row.get("moves", "")):
+            return cls(row.get("fen", ""), moves)
+        words = without_list_marks(moves).split()
         return cls(row.get("fen", ""), " ".join(word.lower() if _is_uci(word) else word for word in words))
 
     def replay(self, observe: Callable[[chess.Board], T]) -> Replay[T]:

@@ -1,7 +1,6 @@
 """Lines of Lichess's evaluation database: a position, and some deep searches of its best few moves."""
 
 import itertools
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, NamedTuple, TypeVar
 
@@ -52,14 +51,15 @@ def evaluations_of_rows(rows: Iterable[Row]) -> Iterator[str]:
             searches = list(map(_search_of, of_position))
         except ValueError:
             searches = []  # It is then counted as a bad line.
-        yield json.dumps({"fen": fen, "evals": searches})
+        yield msgspec.json.encode({"fen": fen, "evals": searches}).decode()
 
 
 def _search_of(row: Row) -> dict[str, object]:
     if SURPLUS in row:  # As when a decimal comma has split a number in two.
         raise ValueError("too many cells")
-    depth, centipawns, mate = (read_whole_number(row.get(key, "")) for key in ("depth", "cp", "mate"))
-    return {"depth": depth, "pvs": [{"line": row.get("line"), "cp": centipawns, "mate": mate or None}]}
+    centipawns, mate = read_whole_number(row.get("cp", "")), read_whole_number(row.get("mate", ""))
+    variation = {"line": row.get("line"), "cp": centipawns, "mate": mate or None}
+    return {"depth": read_whole_number(row.get("depth", "")), "pvs": [variation]}
 
 
 def read_evaluation(text: str) -> tuple[chess.Board, dict[chess.Move, Listed]]:

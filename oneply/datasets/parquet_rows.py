@@ -5,8 +5,6 @@ import itertools
 from collections.abc import Collection, Iterator
 from typing import IO, Any
 
-import numpy as np
-
 from oneply.board.pgn import MAX_GAME_CHARACTERS
 from oneply.core.errors import OneplyError
 from oneply.datasets.columns import Row, places_of
@@ -14,7 +12,7 @@ from oneply.storage.files import MAX_LINE, compression_of, decode_text
 from oneply.storage.places import open_by_columns, open_stored
 from oneply.storage.web import is_url
 
-_ROWS_AT_ONCE = 128  # Few, since each cell may be as long as a game.
+_ROWS_AT_ONCE = 512
 _BUFFER_BYTES = 1 << 18  # For each column. Without a buffer, a whole row group is read at once.
 
 
@@ -58,8 +56,8 @@ class ParquetTable:
                     # Given several groups, Arrow keeps each one's buffers to the end.
                     batches = file.iter_batches(_ROWS_AT_ONCE, [index], names, use_threads=False)
                     cells = (zip(*(self._texts(batch[name]) for name in names), strict=True) for batch in batches)
-                    rows = (dict(zip(places, each, strict=True)) for each in itertools.chain.from_iterable(cells))
-                    yield from enumerate(rows, first_row)
+                    pairs = map(zip, itertools.repeat(list(places)), itertools.chain.from_iterable(cells))
+                    yield from enumerate(map(dict, pairs), first_row)
 
     def _check_dictionaries(self, stored: IO[bytes], group: int, names: list[str]) -> None:
         """Before any row is expanded, since a tiny file can repeat one enormous cell in every row."""
@@ -120,6 +118,8 @@ def _text(cell: object) -> str:
     if cell is None:
         return ""
     if isinstance(cell, float):
-        # pandas saves whole numbers so if there is a gap among them. Three decimals would pass for thousands.
-        return str(int(cell)) if cell.is_integer() else np.format_float_positional(cell, min_digits=4)
+        if cell.is_integer():  # As pandas saves whole numbers with a gap among them.
+            return str(int(cell))
+        text = repr(cell)
+        return f"{text}0" if text[-4:-3] == "." else text  # Three decimals would pass for thousands.
     return (decode_text(cell) if isinstance(cell, bytes) else str(cell)).strip()
