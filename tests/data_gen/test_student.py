@@ -171,7 +171,7 @@ def test_a_dry_run_is_of_the_positions_that_were_asked_for(games, model_file, ca
     cost = json.loads(capsys.readouterr().out)
     assert (cost["games"], cost["positions"]) == (120, 100_000)
     assert cost["cpu_hours"] > 100_000 * 0.004 / 3600  # The playing alone.
-    assert estimate_job([games], labels="fast", positions=100)["games"] == pytest.approx(20, rel=0.2)
+    assert estimate_job([games], labels="fast", positions=700)["games"] == pytest.approx(20, rel=0.2)
 
 
 @pytest.mark.parametrize("target", ["action_value", "behavioral_cloning"])

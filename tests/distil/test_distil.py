@@ -98,7 +98,7 @@ def test_an_interrupted_round_keeps_its_job_whatever_the_time_that_is_left(games
         raise UnfinishedError
 
     def stop_a_rounds_job(folder, *rest, **options):
-        return stop() if "round" in folder.root else Pack(folder, *rest, **options)
+        return stop() if "round-1" in folder.root else Pack(folder, *rest, **options)
 
     with monkeypatch.context() as patch, pytest.raises(UnfinishedError):
         patch.setattr("oneply.data_gen.generate.Pack", stop_a_rounds_job)

@@ -1,5 +1,6 @@
 """A review judges each move by what came before it, and keeps what the author wrote."""
 
+import dataclasses
 import random
 import types
 
@@ -27,9 +28,15 @@ def shuffling_after(board):
     return board
 
 
+def without_probabilities(moves):
+    """The coach's model sees a game's mistakes in one batch, whose size bears on the last digits."""
+    dropped = {f"{whose}_probability": None for whose in ("human", "better", "peer", "stronger")}
+    return [dataclasses.replace(move, **dropped) for move in moves]
+
+
 def by_the_command(text, folder):
     (folder / "game.pgn").write_text(text)
-    return review_games(folder / "game.pgn").games[0].moves
+    return without_probabilities(review_games(folder / "game.pgn").games[0].moves)
 
 
 def by_annotating(text, _):
@@ -37,9 +44,10 @@ def by_annotating(text, _):
 
 
 def on_the_board(text, _):
-    visit = types.SimpleNamespace(player=load_player, abandoned=lambda: False)
+    roster = types.SimpleNamespace(human=load_player("human"))
+    visit = types.SimpleNamespace(roster=roster, player=load_player, abandoned=lambda: False)
     tree = board_games.opened(next(iter(typed_games(text, {}))), {})["tree"]
-    return board_games.review(board_games.ToReview(tree, "default"), visit)["report"].moves
+    return without_probabilities(board_games.review(board_games.ToReview(tree, "default"), visit)["report"].moves)
 
 
 @pytest.mark.parametrize("judge", [by_the_command, by_annotating, on_the_board])

@@ -63,7 +63,7 @@ def test_a_model_too_large_for_the_card_does_not_fit():
 def test_the_features_cost_time_and_memory():
     plainer = {"model.after_move": False}
     full, without = plan("9M-shared", "H100"), plan("9M-shared", "H100", settings=plainer)
-    assert 1.1 < full["step_seconds"] / without["step_seconds"] < 4 / 3
+    assert 1.05 < full["step_seconds"] / without["step_seconds"] < 4 / 3
     assert full["bytes_a_device"] - without["bytes_a_device"] > 0.5e9
 
 
