@@ -56,7 +56,9 @@ def test_the_phases_run_one_by_one_and_leave_a_model_and_a_report(games, tmp_pat
     (tmp_path / "out/report.json").write_text(json.dumps(report | {"train": {"minutes": 0.1}}))
     finished = json.loads(subprocess.check_output([*command, "--minutes=20"]))
     assert finished["label"] == report["label"]
-    assert sum(finished["train"]["rounds"][0]["positions"].values()) == report["label"]["train_positions"]
+    labels = oneply.open_data(tmp_path / "out/distil/labels/round-1")
+    assert finished["train"]["rounds"][0]["positions"] == labels.manifest.origins
+    assert report["label"]["train_positions"] == labels.count("train")
     assert (finished["train"]["preset"], finished["train"]["result"]["finished"]) == ("tiny", True)
     assert 0 < finished["train"]["utilisation"] < 1
     evaluated = finished["evaluate"]

@@ -123,7 +123,7 @@ def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
     @jax.jit
     @jax.value_and_grad
     def plain(weights, batch):
-        scores = build(model.config, weights)(batch.boards, batch.actions)
+        scores = build(config.model, weights)(batch.boards, batch.actions)
         return sum(loss_terms(scores, batch, model.config, config.recipe).values()) @ batch.importance
 
     monkeypatch.setattr("oneply.model.linear._product", jnp.matmul)
