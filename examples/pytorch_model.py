@@ -24,7 +24,7 @@ class Mlp(torch.nn.Module):
         return self.head(self.board(self.tokens(boards))[:, None] + self.moves(actions)).squeeze(-1)
 
 
-def main(data: str, file: str) -> None:
+def train(data: str) -> Mlp:
     torch.manual_seed(0)
     network = Mlp()
     optimizer = torch.optim.Adam(network.parameters(), 1e-3)
@@ -35,7 +35,10 @@ def main(data: str, file: str) -> None:
             optimizer.zero_grad()
             torch.nn.functional.binary_cross_entropy(chances[real], batch["win_probabilities"][real]).backward()
             optimizer.step()
+    return network
 
+
+def export(network: Mlp, file: str) -> None:
     example = (torch.zeros(2, 77, dtype=torch.int32), torch.zeros(2, 3, dtype=torch.int32))
     torch.onnx.export(
         network.eval(),
@@ -46,6 +49,10 @@ def main(data: str, file: str) -> None:
         external_data=False,
         verbose=False,
     )
+
+
+def main(data: str, file: str) -> None:
+    export(train(data), file)
     print(f"Mean absolute error: {oneply.measure_player(file, data).mean_absolute_error:.4f}")
 
 

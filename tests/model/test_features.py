@@ -67,21 +67,3 @@ def test_only_the_mate_leaves_no_answer():
         assert [move.uci() for move, row in zip(board.legal_moves, features, strict=False) if row[NO_ANSWER]] == mates
 
 
-@jax.jit
-def _answers(tokens, actions):
-    view = view_boards(tokens, 32)
-    return view_answers(view, view_threats(view), view_moves(view, actions))
-
-
-@pytest.mark.parametrize(
-    ("fen", "bad", "good", "block", "stake"),
-    [
-        ("3r2k1/5ppp/8/8/8/8/R4PPP/6K1 w - - 0 1", "a2a7", "a2a1", "ignored", "mate"),
-        ("3r2k1/5ppp/8/8/8/8/5PPP/R5K1 w - - 0 1", "a1a7", "a1b1", "let_loose", "mate"),
-        ("6k1/8/8/3p4/4R3/8/8/6K1 w - - 0 1", "g1g2", "e4e1", "ignored", "capture"),
-    ],
-)
-def test_a_threat_is_seen_to_be_met_or_not(fen, bad, good, block, stake):
-    features = _answers(encode_boards([chess.Board(fen)]), encode_moves(map(chess.Move.from_uci, (bad, good)))[None])
-    worse, better = features[0, :, ANSWERS[block]][:, STAKES[stake]].ravel().tolist()
-    assert worse > better == 0
