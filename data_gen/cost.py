@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from oneply.board.pgn import TEST_SHARE
 from oneply.data_gen.job import LABEL_PRESETS, LabelPreset, Teacher, expected_seconds
-from oneply.data_gen.plan import shard_count, unit_size
+from oneply.data_gen.units import shard_count, unit_size
 from oneply.engines.stockfish import Search
 
 BYTES_A_POSITION = 120
@@ -18,6 +18,8 @@ _POSITIONS_A_SECOND: dict[LabelPreset, float] = {
     "paper": 0.70,  # At 28.6 moves a position, whatever the machine.
 }
 _GAMES_READ_A_SECOND = 542
+# Ten thousand Lichess games have 63 distinct positions each, and ten million have 53.
+_FEW_GAMES, _POSITIONS_A_GAME, _REPETITION = 10_000, 63, 0.025
 
 
 class JobCost(NamedTuple):
@@ -45,10 +47,29 @@ def job_cost(
 
 
 def typical_cost(games: int, search: Search) -> JobCost:
-    """Of Lichess games. Ten thousand have 63 distinct positions each, and ten million have 53."""
-    positions = games * 63 * (max(games, 10_000) / 10_000) ** -0.025
-    seconds_each = typical_seconds(search) + games / _GAMES_READ_A_SECOND / positions
-    return job_cost(games, positions, search, seconds_each, BYTES_A_POSITION)
+    """Of Lichess games."""
+    return job_cost(games, _distinct_positions(games), search, typical_position_seconds(search), BYTES_A_POSITION)
+
+
+def games_for(positions: float) -> int:
+    """How many Lichess games have about this many distinct positions, and no more."""
+    games = positions / _POSITIONS_A_GAME
+    if games > _FEW_GAMES:
+        games = _FEW_GAMES * (games / _FEW_GAMES) ** (1 / (1 - _REPETITION))
+    return max(int(games), 1)
+
+
+def games_labelled(core_hours: float, search: Search) -> int:
+    return games_for(3600 * core_hours / typical_position_seconds(search)) if core_hours else 0
+
+
+def _distinct_positions(games: int) -> float:
+    return games * _POSITIONS_A_GAME * (max(games, _FEW_GAMES) / _FEW_GAMES) ** -_REPETITION
+
+
+def typical_position_seconds(search: Search) -> float:
+    """With its share of reading the games."""
+    return typical_seconds(search) + 1 / (_GAMES_READ_A_SECOND * _POSITIONS_A_GAME)
 
 
 def typical_seconds(search: Search) -> float:

@@ -31,15 +31,19 @@ _EXCLUDED_RECORDS = f"{WORK}/exclusions.json"
 _EXCLUDED_SETS = f"{WORK}/{SETS_FILE}"
 
 
-class Run(NamedTuple):
+class SortedRun(NamedTuple):
     """Positions in hash order, in files that divide the hashes into equal ranges."""
 
     files: Sequence[str]
     rows: int  # As they were extracted.
 
     def holding(self, low: int, high: int) -> Sequence[str]:
-        first, last = (((each + 1) * len(self.files) - 1) >> 64 for each in (low, high))
-        return self.files[first : last + 1]
+        """The files that may have hashes from `low` to `high`."""
+        return self.files[self._file_of(low) : self._file_of(high) + 1]
+
+    def _file_of(self, position_hash: int) -> int:
+        """The inverse of `Merge._hash_range`."""
+        return ((position_hash + 1) * len(self.files) - 1) // 2**64
 
 
 def store_excluded(folder: Folder, exclusions: Exclusions) -> None:
@@ -59,14 +63,15 @@ def excluded_records(folder: Folder) -> list[Exclusion]:
     return msgspec.json.decode(folder.read(_EXCLUDED_RECORDS), type=list[Exclusion])
 
 
-def merge_passes(folder: Folder, runs: Sequence[Run]) -> list["Merge"]:
-    """The last of them writes the buckets."""
+def merge_passes(folder: Folder, runs: Sequence[SortedRun]) -> list["Merge"]:
+    """As few passes as can merge `runs` into one. The last of them writes the buckets."""
     passes: list[Merge] = []
-    count = next(count for count in itertools.count(1) if MOST_RUNS**count >= len(runs))
-    for left in range(count, 1, -1):
-        size = math.ceil(len(runs) ** (1 / left))
-        groups = [runs[start : start + size] for start in range(0, len(runs), size)]
-        passes.append(Merge(folder, groups, passes[-1].units.stop if passes else 0))
+    pass_count = next(count for count in itertools.count(1) if MOST_RUNS**count >= len(runs))
+    for passes_left in range(pass_count, 1, -1):
+        group_size = math.ceil(len(runs) ** (1 / passes_left))
+        groups = [runs[start : start + group_size] for start in range(0, len(runs), group_size)]
+        first_unit = passes[-1].units.stop if passes else 0  # The passes share a folder.
+        passes.append(Merge(folder, groups, first_unit))
         runs = passes[-1].merged()
     return [*passes, Deduplicate(folder, [runs])]
 
@@ -78,35 +83,39 @@ class Merge(Stage):
     title = "Merging positions"
     subfolder = "merged"
 
-    groups: Sequence[Sequence[Run]]
+    groups: Sequence[Sequence[SortedRun]]
     first_unit: int = 0
 
     @functools.cached_property
     def _units_by_group(self) -> list[range]:
-        counts = (-(-sum(run.rows for run in group) // BUCKET_POSITIONS) for group in self.groups)
-        return list(itertools.starmap(range, itertools.pairwise(itertools.accumulate(counts, initial=self.first_unit))))
+        """A group gets a unit for each `BUCKET_POSITIONS` of its rows, and they divide the hashes equally."""
+        counts = (math.ceil(sum(run.rows for run in group) / BUCKET_POSITIONS) for group in self.groups)
+        bounds = itertools.accumulate(counts, initial=self.first_unit)
+        return [range(start, stop) for start, stop in itertools.pairwise(bounds)]
 
     @property
     def units(self) -> range:
         return range(self.first_unit, self._units_by_group[-1].stop)
 
-    def merged(self) -> list[Run]:
+    def merged(self) -> list[SortedRun]:
         return [
-            Run(list(map(self.unit_name, units)), sum(run.rows for run in group))
+            SortedRun(list(map(self.unit_name, units)), sum(run.rows for run in group))
             for group, units in zip(self.groups, self._units_by_group, strict=True)
         ]
 
     def run(self, unit: int) -> None:
         write_sorted(self.folder, self.unit_name(unit), self._gather(unit), {})
 
-    def _hashes(self, unit: int) -> tuple[int, int]:
+    def _hash_range(self, unit: int) -> tuple[int, int]:
+        """The lowest and the highest hash that a unit takes."""
         units = next(units for units in self._units_by_group if unit in units)
         place = unit - units.start
         return 2**64 * place // len(units), 2**64 * (place + 1) // len(units) - 1
 
     def _gather(self, unit: int) -> list[Positions]:
+        """A unit's training and test positions, from all the runs of its group, each position once."""
         group = next(group for group, units in zip(self.groups, self._units_by_group, strict=True) if unit in units)
-        low, high = self._hashes(unit)
+        low, high = self._hash_range(unit)
         parts: dict[str, list[Positions]] = {split: [] for split in SPLITS}
         for name in (name for run in group for name in run.holding(low, high)):
             self.stop_if_abandoned()
@@ -124,12 +133,16 @@ class Deduplicate(Merge):
     subfolder = "buckets"
 
     def run(self, unit: int) -> None:
-        (train, test), (low, high) = self._gather(unit), self._hashes(unit)
-        if test.context is None:  # People's held-out games stay whole, openings included.
+        train, test = self._gather(unit)
+        # Only people's moves have a context. They are held out by the game, so their test games keep their openings.
+        if test.context is None:
             test = _without(test, identity_hashes(train.boards))
         distinct = len(train) + len(test)
+
+        low, high = self._hash_range(unit)
         excluded = safetensors.numpy.load(self.folder.read(_EXCLUDED))["hashes"]
-        train, test = (_without(each, excluded[(excluded >= low) & (excluded <= high)]) for each in (train, test))
+        excluded = excluded[(excluded >= low) & (excluded <= high)]
+        train, test = _without(train, excluded), _without(test, excluded)
         notes = {
             "train": len(train),
             "test": len(test),

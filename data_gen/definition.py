@@ -4,11 +4,13 @@ import msgspec
 
 from oneply.core import defaults
 from oneply.core.errors import OneplyError, require_positive, unknown
-from oneply.data_gen.job import LABEL_PRESETS, LABELLED, Filters, Job, LabelPreset
-from oneply.data_gen.sources import expand_shorthand, find_sources
+from oneply.data_gen.job import LABEL_PRESETS, LABELLED, Job, LabelPreset
+from oneply.data_gen.sources import find_sources
 from oneply.data_gen.teacher import describe_student, describe_teacher
 from oneply.datasets.dataset import FORMAT_VERSION
+from oneply.datasets.filters import Filters
 from oneply.datasets.labels import require_labels
+from oneply.datasets.shorthand import expand_shorthand
 from oneply.engines.stockfish import Search
 from oneply.storage.files import absolute
 from oneply.storage.places import Location, Locations, names_of
@@ -63,7 +65,7 @@ def define_job(
     )
 
 
-def choosing(job: Job, positions: int | None, student: Location | None) -> Job:
+def with_chosen_positions(job: Job, positions: int | None, student: Location | None) -> Job:
     """The same job, for about so many positions in place of all."""
     require_positive(positions=positions)
     if student and not positions:

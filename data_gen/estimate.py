@@ -16,16 +16,17 @@ from oneply.board.tokens import ALPHABET, SQUARES, Boards
 from oneply.core.cores import cpu_seconds
 from oneply.core.errors import OneplyError, log
 from oneply.data_gen.cost import BYTES_A_POSITION, job_cost, typical_seconds
-from oneply.data_gen.definition import choosing, define_job
+from oneply.data_gen.definition import define_job, with_chosen_positions
 from oneply.data_gen.extract import positions_to_label
-from oneply.data_gen.job import LABEL_PRESETS, MEAN_MOVES, Filters, Job, LabelPreset, Source, Teacher, expected_seconds
+from oneply.data_gen.job import LABEL_PRESETS, MEAN_MOVES, Job, LabelPreset, Source, Teacher, expected_seconds
 from oneply.data_gen.labeller import engine_name, timed_labels
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.selection.mix import by_origin, quotas
 from oneply.data_gen.selection.own_games import PLIES_A_POSITION
-from oneply.data_gen.sources import accepted_entries, files_of, open_bag
+from oneply.data_gen.sources import files_of, open_bag
 from oneply.data_gen.teacher import labeller_for, teacher_name
 from oneply.datasets.entries import InputFile, files_holding
+from oneply.datasets.filters import Filters, accepted_entries
 from oneply.datasets.label_rows import LABEL_TABLE, label_rows_of
 from oneply.datasets.labels import BadRows, parse_labels
 from oneply.datasets.positions import Positions
@@ -68,7 +69,7 @@ def estimate_job(
     """A large input has more duplicates than its sample, so positions and all that follows from them run high."""
     Runner(beam_options, None)  # Gives the file systems their options.
     job = define_job(inputs, labels, depth, max_games, filters, sharp=sharp, teacher=teacher)
-    job = choosing(job, positions, student)
+    job = with_chosen_positions(job, positions, student)
     chosen, sample = job.sources[:: -(-len(job.sources) // _SAMPLE_FILES)], _Sample()
     started = cpu_seconds()
     for source in chosen:

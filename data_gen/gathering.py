@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from oneply.core.errors import OneplyError, log
 from oneply.core.wording import list_reasons
-from oneply.data_gen.deduplicate import Run, merge_passes
+from oneply.data_gen.deduplicate import SortedRun, merge_passes
 from oneply.data_gen.extract import Extract, Extractor
 from oneply.data_gen.folder import Folder
 from oneply.data_gen.job import Job
@@ -38,7 +38,9 @@ class Gathered(NamedTuple):
 def gather_positions(
     job: Job, extractor: Extractor, folder: Folder, runner: Runner, stockfish: str | None = None
 ) -> Gathered:
-    return (_chosen_positions if job.positions else _all_positions)(job, extractor, folder, runner, stockfish)
+    """Reads the input and extracts its positions: all of them, or about `job.positions`."""
+    gather = _chosen_positions if job.positions else _all_positions
+    return gather(job, extractor, folder, runner, stockfish)
 
 
 def _all_positions(job: Job, extractor: Extractor, folder: Folder, runner: Runner, stockfish: str | None) -> Gathered:
@@ -46,9 +48,11 @@ def _all_positions(job: Job, extractor: Extractor, folder: Folder, runner: Runne
     while True:
         extract = Extract(folder, reader.chunks, job, extractor, stockfish)
         runner.run(extract)
-        files |= _summaries(folder, list(map(extract.unit_name, extract.units[len(files) :])))
+        new_units = extract.units[len(files) :]
+        files |= _summaries(folder, list(map(extract.unit_name, new_units)))
         # A game is known to be broken only once a worker has replayed it, so the shortfall is read afterwards.
-        wanted = None if job.max_games is None else job.max_games - sum(each.notes["games"] for each in files.values())
+        games = sum(summary.notes["games"] for summary in files.values())
+        wanted = None if job.max_games is None else job.max_games - games
         if reader.exhausted or wanted == 0:
             return Gathered(files, reader.skipped + _skipped_in(files), {})
         reader.read(wanted)
@@ -97,10 +101,12 @@ def _skipped_in(files: dict[str, Summary]) -> Counter[str]:
 def remove_duplicates(job: Job, gathered: Gathered, folder: Folder, runner: Runner) -> list[Summary]:
     """Returns the buckets' summaries."""
     runs = [
-        Run([name], summary.action_values if job.brings_labels else summary.positions)
+        SortedRun([name], summary.action_values if job.brings_labels else summary.positions)
         for name, summary in gathered.files.items()
     ]
-    *merges, last = merge_passes(folder, runs)
-    for stage in (*merges, last) if last.pending() else ():
-        runner.run(stage)
+    passes = merge_passes(folder, runs)
+    last = passes[-1]
+    if last.pending():
+        for stage in passes:
+            runner.run(stage)
     return folder.summaries(map(last.unit_name, last.units))

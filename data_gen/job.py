@@ -1,14 +1,13 @@
 """What a job is asked to do. Together with the engine's version, this decides every record."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import msgspec
 
-from oneply.board.pgn import RawGame, Speed
 from oneply.board.tokens import SEQUENCE_TOKENS
-from oneply.core.errors import unknown
 from oneply.core.settings import Settings
 from oneply.datasets.dataset import Bookmarks, Kind
+from oneply.datasets.filters import Filters
 from oneply.engines.stockfish import Search
 
 LabelPreset = Literal["fast", "light", "tactical", "standard", "deep", "paper"]
@@ -50,39 +49,6 @@ def _teacher_seconds(teacher: Teacher) -> float:
         return expected_seconds(Search(depth=depth))
     seconds = teacher.get("each") or teacher.get("time") or teacher.get("nodes", 50_000) / _NODES_A_SECOND
     return MEAN_MOVES * (0.001 + seconds)
-
-
-class Filters(Settings, frozen=True):
-    """Which games to accept, judged from their tags alone. Ratings must hold for both players."""
-
-    min_rating: int | None = None
-    max_rating: int | None = None
-    speeds: tuple[Speed, ...] = ()
-    bots: bool = True
-
-    def __post_init__(self) -> None:
-        speeds = (self.speeds,) if isinstance(self.speeds, str) else tuple(sorted(set(self.speeds)))
-        for speed in set(speeds) - set(get_args(Speed)):
-            raise unknown("speed", speed, get_args(Speed))
-        msgspec.structs.force_setattr(self, "speeds", speeds)
-
-    def rejection(self, game: RawGame) -> str | None:
-        if game.cut_off:
-            return "cut off"
-        if not game.is_standard:
-            return "variant"
-        if not self.bots and game.has_bot:
-            return "bot"
-        if self.speeds and game.speed not in self.speeds:
-            return "time control"
-        if self.min_rating is None and self.max_rating is None:
-            return None
-        white, black = game.rating("white"), game.rating("black")
-        if white is None or black is None:
-            return "no rating"
-        too_low = self.min_rating is not None and min(white, black) < self.min_rating
-        too_high = self.max_rating is not None and max(white, black) > self.max_rating
-        return "rating" if too_low or too_high else None
 
 
 class Source(Settings, frozen=True):

@@ -9,9 +9,9 @@ from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.data_gen.deduplicate import Deduplicate
 from oneply.data_gen.job import Teacher
 from oneply.data_gen.labeller import Known, Labeller
-from oneply.data_gen.plan import Plan
 from oneply.data_gen.stage import Stage
 from oneply.data_gen.teacher import labeller_for
+from oneply.data_gen.units import UnitLayout
 from oneply.datasets.evaluations import Listed, capped_scores
 from oneply.datasets.positions import Positions
 from oneply.engines.stockfish import Search
@@ -22,7 +22,7 @@ class Label(Stage):
     title = "Labelling"
     subfolder = "labels"
 
-    plan: Plan
+    layout: UnitLayout
     source: Search | Teacher
     stockfish: str | None
     engine: str
@@ -30,7 +30,7 @@ class Label(Stage):
 
     @property
     def units(self) -> range:
-        return range(self.plan.units)
+        return range(self.layout.units)
 
     @property
     def needs_engine(self) -> bool:
@@ -41,7 +41,7 @@ class Label(Stage):
         return labeller_for(self.source, self.stockfish, self.engine, self.syzygy)
 
     def run(self, unit: int) -> None:
-        rows = bucket_rows(self, self.plan, unit)
+        rows = bucket_rows(self, self.layout, unit)
         labelled, failed = self._labeller.label(rows.boards, self.stop_if_abandoned, _known_scores(rows))
         self.folder.write_shard(self.unit_name(unit), [labelled], {"failed": failed})
 
@@ -50,7 +50,7 @@ class Label(Stage):
 
 
 def _known_scores(rows: Positions) -> Known:
-    """Those that came with the input. Only here have all of a position's searches met."""
+    """Those that came with the input. A position may have had several searches, and only here are they together."""
     known = {}
     for index in np.flatnonzero(rows.counts).tolist():
         assert rows.depths is not None
@@ -60,7 +60,8 @@ def _known_scores(rows: Positions) -> Known:
     return known
 
 
-def bucket_rows(stage: Stage, plan: Plan, unit: int) -> Positions:
-    span = plan.rows(unit)
+def bucket_rows(stage: Stage, layout: UnitLayout, unit: int) -> Positions:
+    """The distinct positions that one unit labels."""
+    span = layout.rows(unit)
     with stage.folder.shard(Deduplicate.unit_name(span.bucket)) as bucket:
         return bucket.read(span.start, span.stop)

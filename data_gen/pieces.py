@@ -8,8 +8,9 @@ import msgspec
 
 from oneply.board.pgn_splitter import find_game_start
 from oneply.data_gen.job import LABELLED, Job, Source
-from oneply.data_gen.sources import accepted_entries, files_of
+from oneply.data_gen.sources import files_of
 from oneply.datasets.entries import InputFile, form_of
+from oneply.datasets.filters import accepted_entries
 from oneply.datasets.forms import PGN, TABLE_SUFFIXES, Layout
 from oneply.datasets.label_rows import read_label_rows
 from oneply.storage.archives import is_zip

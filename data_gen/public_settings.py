@@ -10,7 +10,7 @@ import msgspec
 
 from oneply.core.wording import without_secrets
 from oneply.data_gen.job import Job
-from oneply.play.spec import split_spec
+from oneply.model.spec import split_spec
 from oneply.storage.files import file_name
 from oneply.storage.places import is_local
 from oneply.storage.web import is_url

@@ -1,4 +1,8 @@
-"""Stage 1: take the input's pieces in order. The workers read ahead where they can, and the driver does the rest."""
+"""Stage 1: take the input's pieces in order. The workers read ahead where they can, and the driver does the rest.
+
+A *piece* is a part of the input that can be read on its own, such as some megabytes of a PGN file. An *entry* is one
+game, puzzle or line. A piece's entries are stored in *chunks*, and its `Cut` records how far that has come.
+"""
 
 import bisect
 import dataclasses
@@ -42,6 +46,8 @@ def has_begun(folder: Folder) -> bool:
 
 @dataclasses.dataclass
 class ReadAhead(Stage):
+    """Workers cut whole pieces, before the driver knows that it needs all of each."""
+
     title = "Reading ahead"
     subfolder = "ahead"
 
@@ -112,18 +118,22 @@ class Reader:
             self._folder.write(_STATE, msgspec.json.encode(self._state))
 
     def _begin_next_piece(self, wanted: int | None) -> int:
+        """Takes over what a worker cut of it, if that serves. Returns how many entries that adds."""
         earlier = msgspec.convert(msgspec.to_builtins(self._cuts), list[Cut])
         index, self._cutter = len(earlier), None
-        if not self._folder.exists(name := ReadAhead.unit_name(index)):
+        name = ReadAhead.unit_name(index)
+        if not self._folder.exists(name):
             self._read_ahead(index, wanted)
-        ahead = self._stored(name, Cut)
+        cut = self._stored(name, Cut)
+        is_whole = cut is not None and cut.exhausted and self._written.issuperset(cut.names())
         # A piece that would complete the count is cut again, so that no game after the last one is counted as skipped.
-        fits = ahead and ahead.exhausted and ahead.entries < (wanted or math.inf)
-        cut = ahead if ahead and fits and self._written.issuperset(ahead.names()) else Cut(prefix=f"{index}-")
+        if cut is None or not is_whole or cut.entries >= (wanted or math.inf):
+            cut = Cut(prefix=f"{index}-")
         self._state = _State(**msgspec.structs.asdict(cut), earlier=earlier)
         return cut.entries
 
     def _cut_here(self, wanted: int | None) -> int:
+        """The driver cuts the current piece itself. Returns how many entries that adds."""
         index, before = len(self._state.earlier), self._state.entries
         self._cutter = self._cutter or Cutter(self._job, self._folder, self._pieces[index], self._state)
         done = sum(cut.entries for cut in self._cuts)
@@ -133,11 +143,14 @@ class Reader:
         return self._state.entries - before
 
     def _read_ahead(self, first: int, wanted: int | None) -> None:
+        """Has the workers cut the pieces from `first` on: as many as should hold `wanted` entries."""
         count = len(self._pieces)
         if wanted is not None:
-            seen, entries = sum(map(bytes_of, self._pieces[:first])), sum(cut.entries for cut in self._cuts)
-            budget = seen * min(_MARGIN * wanted / max(entries, 1), _MOST_GROWTH)
-            count = bisect.bisect(list(itertools.accumulate(map(bytes_of, self._pieces[first:]))), budget) + 1
+            bytes_read = sum(map(bytes_of, self._pieces[:first]))
+            entries_read = sum(cut.entries for cut in self._cuts)
+            bytes_wanted = bytes_read * min(_MARGIN * wanted / max(entries_read, 1), _MOST_GROWTH)
+            piece_ends = list(itertools.accumulate(map(bytes_of, self._pieces[first:])))
+            count = bisect.bisect(piece_ends, bytes_wanted) + 1
         pieces = {
             index: piece
             for index, piece in enumerate(self._pieces[first : first + count], first)

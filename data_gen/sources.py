@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from oneply.board.pgn import RawGame
-from oneply.core.errors import OneplyError, log
-from oneply.data_gen.job import LABELLED, Filters, Source, SourceKind
+from oneply.core.errors import OneplyError
+from oneply.data_gen.job import LABELLED, Source, SourceKind
 from oneply.datasets.bag import BagFile, bag_paths
 from oneply.datasets.entries import Entry, InputFile, files_holding, form_of
+from oneply.datasets.filters import Filters, accepted_entries
 from oneply.datasets.forms import PGN, SUFFIXES, usable_files
-from oneply.datasets.puzzle_file import puzzle_location
-from oneply.storage.files import absolute, content_suffix, expand_month, lichess_url
+from oneply.datasets.shorthand import expand_shorthand
+from oneply.storage.files import absolute, content_suffix
 from oneply.storage.places import Locations, files_matching, is_local, names_of
 from oneply.storage.web import is_url
 
@@ -31,11 +31,6 @@ def find_sources(inputs: Locations) -> tuple[Source, ...]:
             f"{labelled.location} brings its own labels, and cannot be mixed with other kinds of input. Give it apart."
         )
     return sources
-
-
-def expand_shorthand(name: str) -> str:
-    """The URL that a name such as `lichess:puzzles` stands for. Other names stay as they are."""
-    return lichess_url("lichess_db_eval.jsonl.zst") if name == "lichess:evals" else expand_month(puzzle_location(name))
 
 
 def _expand(name: str) -> list[Source]:
@@ -86,20 +81,3 @@ def open_bag(source: Source) -> BagFile:
 def read_entries(source: Source, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:
     for file in files_of(source):
         yield from accepted_entries(file, filters, skipped)
-
-
-def accepted_entries(file: InputFile, filters: Filters, skipped: Counter[str]) -> Iterator[Entry]:
-    """The entries that pass the filters. The others are counted in `skipped`."""
-    cut_before, has_evaluations = skipped["cut off"], file.form.holds == "evaluations"
-    try:
-        for entry in file.entries():
-            if isinstance(entry, RawGame) and (reason := filters.rejection(entry)):
-                skipped[reason] += 1
-            elif isinstance(entry, str) and entry.startswith("{") != has_evaluations:
-                skipped["bad line" if has_evaluations else "illegal position"] += 1
-            else:
-                yield entry
-    except EOFError:
-        skipped["cut off"] += 1
-    if skipped["cut off"] > cut_before:
-        log.warning("%s is cut off. Everything whole before the cut was read.", file.location)

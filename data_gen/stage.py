@@ -9,12 +9,12 @@ from typing import ClassVar
 from oneply.data_gen.folder import WORK, Folder
 from oneply.storage.places import is_local, marker_exists
 
-FEW_UNITS = 2  # The driver does so many sooner than workers could start.
+FEW_UNITS = 2  # The driver runs a stage of this size itself, since workers would take longer to start.
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_BILLED_LOOKS = 3, 15
 
 
 class AbandonedError(Exception):
-    pass
+    """The driver has called the work off."""
 
 
 @dataclasses.dataclass
@@ -56,6 +56,7 @@ class Stage(abc.ABC):
         return [unit for unit in self.units if self.unit_name(unit) not in finished]
 
     def stop_if_abandoned(self) -> None:
+        """A unit calls this often, because a cluster's workers would otherwise outlive a stopped driver."""
         if self.launch and time.monotonic() >= self._next_look:
             if not marker_exists(self.folder.path(self.launch)):
                 raise AbandonedError

@@ -18,10 +18,11 @@ from oneply.data_gen.labeller import ATTEMPTS, Known, Labeller, StockfishLabelle
 from oneply.datasets.positions import Positions
 from oneply.engines.engine import EngineError
 from oneply.engines.stockfish import Search
+from oneply.model.spec import split_spec
 from oneply.play.engine_player import EnginePlayer
 from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import Evaluation, Player
-from oneply.play.spec import load_player, split_spec
+from oneply.play.spec import load_player
 
 
 def describe_teacher(spec: str) -> Teacher:

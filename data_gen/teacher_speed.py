@@ -6,9 +6,9 @@ import time
 
 from oneply.data_gen.job import Teacher
 from oneply.data_gen.label import bucket_rows
-from oneply.data_gen.plan import UNIT_SECONDS, Plan
 from oneply.data_gen.stage import Stage
 from oneply.data_gen.teacher import PlayerLabeller
+from oneply.data_gen.units import UNIT_SECONDS, UnitLayout
 
 _MOST_POSITIONS, _ENOUGH_SECONDS = 16, 2
 
@@ -20,7 +20,7 @@ class TimeTeacher(Stage):
     title = "Timing the teacher"
     subfolder = "speed"
 
-    plan: Plan
+    layout: UnitLayout
     teacher: Teacher
 
     @property
@@ -32,7 +32,7 @@ class TimeTeacher(Stage):
         return True
 
     def run(self, unit: int) -> None:
-        boards = bucket_rows(self, self.plan, unit).boards[:_MOST_POSITIONS]
+        boards = bucket_rows(self, self.layout, unit).boards[:_MOST_POSITIONS]
         timings: list[float] = []
         with contextlib.closing(PlayerLabeller(self.teacher, None)) as labeller:
             for index in range(len(boards)):

@@ -16,7 +16,7 @@ from oneply.datasets.game_files import read_games
 from oneply.engines.engine import Engine, best_move
 from oneply.engines.stockfish import find_stockfish, read_scores
 from oneply.eval.mistakes import MARKS
-from oneply.human.moves import OPENING_PLIES, is_hurried
+from oneply.human.played_moves import OPENING_PLIES, is_hurried
 from oneply.human.protocol import is_bullet
 
 DEPTH, DECIDED = 10, 0.45

@@ -21,7 +21,7 @@ from oneply.engines.stockfish import find_stockfish, read_scores
 from oneply.eval.coach import Correction
 from oneply.eval.mistakes import INACCURACY
 from oneply.eval.statistics import wilson_interval
-from oneply.human.moves import ratings_of
+from oneply.human.played_moves import ratings_of
 from oneply.play.network_player import NetworkPlayer
 
 DEPTH = 9

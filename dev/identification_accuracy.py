@@ -14,7 +14,7 @@ from oneply import load_model
 from oneply.board.pgn import RawGame, UnusableGameError
 from oneply.datasets.account import load_games, own_games
 from oneply.human.identification import ENOUGH_GAMES, game_evidence, move_evidence
-from oneply.human.moves import read_human_game
+from oneply.human.played_moves import read_human_game
 
 SETS = 5
 FIRST_PLY = 20

@@ -13,10 +13,10 @@ from oneply.board.context import CLOCK, OPPONENT_RATING, PACE, RATING, UNKNOWN
 from oneply.board.pgn import UnusableGameError
 from oneply.datasets.game_files import read_games
 from oneply.datasets.positions import Positions
-from oneply.human.moves import OPENING_PLIES, is_hurried, read_human_game
+from oneply.human.played_moves import OPENING_PLIES, is_hurried, read_human_game
 from oneply.human.protocol import BAND
 from oneply.model.model import Model
-from oneply.play.spec import model_of
+from oneply.model.spec import model_of
 
 BANDS = (1100, 1500, 1900)
 

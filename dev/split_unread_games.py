@@ -14,7 +14,7 @@ from pathlib import Path
 from oneply.board.pgn import RawGame, UnusableGameError
 from oneply.datasets.account import names_in
 from oneply.datasets.game_files import read_games
-from oneply.human.moves import ratings_of
+from oneply.human.played_moves import ratings_of
 from oneply.human.protocol import BAND, is_bullet
 from oneply.human.sampling import sampling_weights
 

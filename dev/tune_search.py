@@ -12,9 +12,10 @@ from scipy.stats import binomtest
 
 from oneply.datasets.puzzle_file import Puzzle, read_puzzles
 from oneply.eval.puzzles import solve
+from oneply.model.spec import model_of
 from oneply.play.network_player import Answer, Question
 from oneply.play.search_player import SearchPlayer
-from oneply.play.spec import model_of, parse_model_spec
+from oneply.play.spec import parse_model_spec
 
 LOWEST_RATING = 1800  # Every setting solves nearly all of the easier ones.
 ANSWERS: dict[object, Answer] = {}

@@ -15,7 +15,7 @@ from oneply.model.kept_out import PROVENANCE_KEY
 from oneply.model.model import Model
 from oneply.model.model_file import read_model_file, rounded_to_half, save_model
 from oneply.model.onnx.runtime import OnnxModel, names_onnx, read_onnx_file
-from oneply.play.spec import model_of
+from oneply.model.spec import model_of
 from oneply.storage import hub
 from oneply.storage.files import require_apart, require_new
 from oneply.storage.places import Location, exists, locate, writing

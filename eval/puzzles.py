@@ -85,16 +85,16 @@ def solve_puzzles(
 
 def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleReport:
     bad_rows: list[BadRow] = []
-    rows = read_puzzles(str(file))
-    puzzles = itertools.islice(good_rows(rows, bad_rows), limit)
+    puzzles = itertools.islice(good_rows(read_puzzles(str(file)), bad_rows), limit)
     outcomes: list[Outcome] = []
-    hashes: list[np.ndarray] = []
+    hashes: list[np.ndarray] = []  # Of the positions asked, to tell whether the player was kept from training on them.
     with progress("Puzzles", limit) as bar:
         while batch := list(itertools.islice(puzzles, player.batch_size)):
-            asked = [(puzzle.start.root().fen(), *map(str, puzzle.start.move_stack + puzzle.moves)) for puzzle in batch]
-            answers = remembered([player], asked, functools.partial(solve, player, batch))
-            outcomes += [_outcome(puzzle, *answer) for puzzle, answer in zip(batch, answers, strict=True)]
-            hashes.append(identity_hashes(encode_snapshots([each for p in batch for each in _to_solve(p)])))
+            # Answers are cached until the evaluation ends, so that an interrupted one continues.
+            attempts = remembered([player], list(map(_cache_key, batch)), functools.partial(solve, player, batch))
+            outcomes += [_outcome(puzzle, *attempt) for puzzle, attempt in zip(batch, attempts, strict=True)]
+            positions = [position for puzzle in batch for position in _to_solve(puzzle)]
+            hashes.append(identity_hashes(encode_snapshots(positions)))
             bar.advance(len(batch))
     report_bad_rows(file, bad_rows, len(outcomes), "puzzle", "Give Lichess's columns, or PGN with FEN tags.")
     rated = [(outcome.rating, outcome.solved) for outcome in outcomes if outcome.rating is not None]
@@ -110,10 +110,17 @@ def _solve_file(player: Player, file: Location, limit: int | None) -> PuzzleRepo
     )
 
 
+def _cache_key(puzzle: Puzzle) -> tuple[str, ...]:
+    """With the moves that led to it, since a player may see those."""
+    return puzzle.start.root().fen(), *map(str, puzzle.start.move_stack + puzzle.moves)
+
+
 def _outcome(puzzle: Puzzle, solved: bool, played: str) -> Outcome:
     if solved:
         return Outcome(puzzle.id, puzzle.rating, puzzle.themes, solved, played, None, None)
-    board, missed = puzzle.start.copy(stack=False), 2 * len(played.split()) - 2
+    right_moves = len(played.split()) - 1
+    missed = 2 * right_moves  # The solution has the opponent's replies too.
+    board = puzzle.start.copy(stack=False)
     for move in puzzle.moves[:missed]:
         board.push(move)
     return Outcome(puzzle.id, puzzle.rating, puzzle.themes, solved, played, board.fen(), puzzle.moves[missed].uci())
@@ -128,27 +135,33 @@ def easiest_first(outcome: Outcome) -> float:
 
 
 def _contrast(report: PuzzleReport, first: PuzzleReport) -> Contrasted:
+    """How a later player differs from the first, puzzle by puzzle."""
     pairs = sorted(zip(report.outcomes, first.outcomes, strict=True), key=lambda pair: easiest_first(pair[0]))
-    results = [(one, one.solved, other.solved) for one, other in pairs]
-    rated = ((_band(one.rating), ours, theirs) for one, ours, theirs in results if one.rating is not None)
-    themed = ((theme, ours, theirs) for one, ours, theirs in results for theme in one.themes)
+    by_rating = [(_band(ours.rating), ours.solved, theirs.solved) for ours, theirs in pairs if ours.rating is not None]
+    by_theme = [(theme, ours.solved, theirs.solved) for ours, theirs in pairs for theme in ours.themes]
+    accuracy = paired_accuracy([ours.solved for ours, _ in pairs], [theirs.solved for _, theirs in pairs])
     return Contrasted(
-        difference={"accuracy": paired_accuracy([each[1] for each in results], [each[2] for each in results])},
+        difference={"accuracy": accuracy},
         difference_by={
-            "rating": paired_by_group(rated, report.by_rating),
-            "theme": paired_by_group(themed, report.by_theme),
+            "rating": paired_by_group(by_rating, report.by_rating),
+            "theme": paired_by_group(by_theme, report.by_theme),
         },
-        disagreements=widest(_disagreement(one, other) for one, other in pairs if one.solved != other.solved),
+        disagreements=widest(_disagreement(ours, theirs) for ours, theirs in pairs if ours.solved != theirs.solved),
     )
 
 
-def _disagreement(one: Outcome, first: Outcome) -> Disagreement:
-    failed = first if one.solved else one
+def _disagreement(ours: Outcome, first: Outcome) -> Disagreement:
+    """Of a puzzle that only one of the two solved: what each played where the other went wrong."""
+    failed = first if ours.solved else ours
     assert failed.fen and failed.correct
-    turn = len(failed.played.split()) - 1
-    # One of them may have mated before the other went wrong. Then the listed move stands for it.
-    moves = ([*each.played.split(), *[failed.correct] * turn][turn] for each in (one, first))
-    return Disagreement(failed.fen, next(moves), next(moves), failed.correct, one.solved - first.solved)
+    turn, correct = len(failed.played.split()) - 1, failed.correct
+
+    def move_there(outcome: Outcome) -> str:
+        """The solver may have mated before that turn. Then the listed move stands for its move."""
+        played = outcome.played.split()
+        return played[turn] if turn < len(played) else correct
+
+    return Disagreement(failed.fen, move_there(ours), move_there(first), correct, ours.solved - first.solved)
 
 
 def _to_solve(puzzle: Puzzle) -> Iterator[Snapshot]:
@@ -164,23 +177,26 @@ def solve(player: Player, puzzles: Sequence[Puzzle]) -> list[tuple[bool, str]]:
     """Whether each was solved, and the moves played. All advance together, so that the player sees batches."""
     boards = [puzzle.start.copy() for puzzle in puzzles]
     played: list[list[str]] = [[] for _ in puzzles]
-    solved, unfinished, ply = set(), list(range(len(puzzles))), 0
+    solved: set[int] = set()
+    unfinished, ply = list(range(len(puzzles))), 0
     while unfinished:
-        answers, unfinished = zip(unfinished, player.play([boards[index] for index in unfinished]), strict=True), []
-        for index, move in answers:
-            solution = puzzles[index].moves
-            boards[index].push(move)
+        asked, unfinished = unfinished, []
+        for index, move in zip(asked, player.play([boards[index] for index in asked]), strict=True):
+            board, solution = boards[index], puzzles[index].moves
+            board.push(move)
             played[index].append(move.uci())
-            if boards[index].is_checkmate() or (move == solution[ply] and ply + 1 == len(solution)):
+            is_right, is_last = move == solution[ply], ply + 1 == len(solution)
+            if board.is_checkmate() or (is_right and is_last):
                 solved.add(index)
-            elif move == solution[ply]:
-                boards[index].push(solution[ply + 1])
+            elif is_right:
+                board.push(solution[ply + 1])  # The opponent's reply.
                 unfinished.append(index)
         ply += 2
     return [(index in solved, " ".join(moves)) for index, moves in enumerate(played)]
 
 
 def write_outcomes(reports: Iterable[PuzzleReport], to: Location) -> None:
+    """A table with a row for each player and puzzle."""
     rows = (
         [
             report.player["name"],

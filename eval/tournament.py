@@ -47,7 +47,10 @@ class Game:
 
 
 class _Repeats:
-    """Finds the pairs of players who have nothing new to play. Only playing shows whether a player varies."""
+    """Notices a pair of players who only repeat their earlier games, once the openings are being reused.
+
+    A repeated game is no new evidence, so it is not rated. Only playing shows whether a player varies its moves.
+    """
 
     def __init__(self, openings: int) -> None:
         self._openings, self._in_a_row = openings, Counter[tuple[str, ...]]()
@@ -61,10 +64,12 @@ class _Repeats:
         return int(game.round) > self._openings
 
     def note(self, game: Game, *, is_repeat: bool) -> None:
+        """A pair that has reached the limit stays stopped, whatever its games in progress turn out to be."""
         if self.reuses_opening(game) and self._in_a_row[game.pair] < _REPEATS_TO_STOP:
             self._in_a_row[game.pair] = self._in_a_row[game.pair] + 1 if is_repeat else 0
 
     def while_new(self, games: Iterator[Game]) -> Iterator[Game]:
+        """Without the games of the pairs that have been stopped."""
         return (game for game in games if self._in_a_row[game.pair] < _REPEATS_TO_STOP)
 
 
@@ -108,7 +113,8 @@ def play_tournament(
         raise OneplyError("Say how many games each pair plays with --games, or give --sprt.")
     if sprt and len(players) > 2:
         raise OneplyError("--sprt compares two players. Name the candidate, and then its baseline.")
-    test, book = Sprt(*sprt, sprt_scale) if sprt else None, load_openings(openings)
+    test = Sprt(*sprt, sprt_scale) if sprt else None
+    book = load_openings(openings)
     games = games or 2 * len(book)
     return play_from(
         book, players, pgn, games=games, gauntlet=gauntlet, adjudication=adjudication, seed=seed, test=test
@@ -126,23 +132,25 @@ def play_from(
     seed: int,
     test: Sprt | None = None,
 ) -> EloReport:
-    random.Random(seed).shuffle(book := list(book))
+    """`play_tournament`, from openings that are already loaded. Games that `pgn` has are not played again."""
+    book = list(book)
+    random.Random(seed).shuffle(book)
     with contextlib.ExitStack() as stack:
         named = uniquely_named([stack.enter_context(playing(player)) for player in players])
         first, *others = named
         pairs = [(first, other) for other in others] if gauntlet else list(itertools.combinations(named, 2))
         descriptions = {name: player.describe() | {"name": name} for name, player in named.items()}
+        # The file may be continued only by a tournament that has the same.
         settings = [list(map(identity, descriptions.values())), pairs, adjudication, [board.epd() for board in book]]
         referee = stack.enter_context(contextlib.closing(Referee(adjudication)))
         file = stack.enter_context(TournamentFile.claimed(pgn, settings))
         bar = stack.enter_context(progress("Games", games * len(pairs), done=len(file.finished)))
+
         repeats = _Repeats(len(book))
-        waiting = repeats.while_new(
-            game for game in _schedule(pairs, games, book, seed) if game.key not in file.finished
-        )
-        for game, ending in (
-            _until_decided(test, named, waiting, referee, file) if test else play_games(named, waiting, referee)
-        ):
+        unplayed = (game for game in _schedule(pairs, games, book, seed) if game.key not in file.finished)
+        waiting = repeats.while_new(unplayed)
+        results = _until_decided(test, named, waiting, referee, file) if test else play_games(named, waiting, referee)
+        for game, ending in results:
             tags = tags_of(game, ending, descriptions)
             file.append(game.board, tags, even_if_repeated=not repeats.reuses_opening(game))
             repeats.note(game, is_repeat=game.key in file.repeats)
@@ -154,6 +162,7 @@ def play_from(
 
 
 def tags_of(game: Game, ending: Ending, descriptions: Mapping[str, Mapping[str, object]]) -> dict[str, str]:
+    """A finished game's PGN tags."""
     tags = {"Round": game.round, "White": game.white, "Black": game.black, "Result": ending.result}
     tags |= {"Termination": ending.termination, "Reason": ending.reason}
     for side, name in (("White", game.white), ("Black", game.black)):
@@ -165,41 +174,51 @@ def tags_of(game: Game, ending: Ending, descriptions: Mapping[str, Mapping[str, 
 def _until_decided(
     test: Sprt, players: dict[str, Player], waiting: Iterator[Game], referee: Referee, file: TournamentFile
 ) -> Iterator[tuple[Game, Ending]]:
-    """Games in the order in which they began. Short ones end first, and would bias the test if they counted first.
+    """Plays a match until the sequential test accepts a hypothesis, or the games run out.
 
-    The caller adds each to `file`.
+    Games are yielded in the order in which they began. Short ones end first, and would bias the test if they counted
+    first. The caller adds each to `file`, and the test reads its results from there, so it also counts the games of an
+    earlier call. It takes them a round at a time: one opening, with both colours.
     """
     first, second = players
-    began, waiting = itertools.tee(waiting)
-    results, ended = play_games(players, waiting, referee), dict[GameKey, Ending]()
-    opening = 1
+    in_starting_order, waiting = itertools.tee(waiting)
+    in_ending_order = play_games(players, waiting, referee)
+    not_yet_yielded: dict[GameKey, Ending] = {}
+    round_number = 1
     while not test.accepted:
-        twins = (str(opening), first, second), (str(opening), second, first)
-        if all(key in file.finished for key in twins):
-            if file.repeats.isdisjoint(twins):
-                as_white, as_black = (WHITE_SCORES[file.finished[key]] for key in twins)
-                test.add(as_white + 1 - as_black)
-            opening += 1
-        elif game := next(began, None):
-            while game.key not in ended:
-                other, ending = next(results)
-                ended[other.key] = ending
-            yield game, ended.pop(game.key)
-        else:
+        both_colours = (str(round_number), first, second), (str(round_number), second, first)
+        if all(key in file.finished for key in both_colours):
+            if file.repeats.isdisjoint(both_colours):
+                as_white, opponent_as_white = (WHITE_SCORES[file.finished[key]] for key in both_colours)
+                test.add(as_white + 1 - opponent_as_white)
+            round_number += 1
+            continue
+        game = next(in_starting_order, None)
+        if game is None:
             return
+        while game.key not in not_yet_yielded:
+            ended, ending = next(in_ending_order)
+            not_yet_yielded[ended.key] = ending
+        yield game, not_yet_yielded.pop(game.key)
 
 
 def identity(description: dict[str, object]) -> object:
-    """Leaves out the defaults of a model or an engine, to which a release may add. The name has what the spec set."""
+    """What must be the same for a player to continue a tournament.
+
+    For a model or an engine that leaves out the default options, since a release may add some. Those that the user
+    set are part of the name.
+    """
     if description.keys().isdisjoint(("weights_sha256", "engine")):
         return description
     return [description.get(key) for key in ("name", "weights_sha256", "engine", "rules")]
 
 
 def uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
+    """A second player with the same name gets " #2" after it."""
     named, uses = {}, Counter[str]()
     for player in players:
-        uses[name := " ".join(player.name.split())] += 1
+        name = " ".join(player.name.split())
+        uses[name] += 1
         named[name if uses[name] == 1 else f"{name} #{uses[name]}"] = player
     return named
 
@@ -207,7 +226,9 @@ def uniquely_named(players: Sequence[Player]) -> dict[str, Player]:
 def _schedule(pairs: Sequence[tuple[str, str]], games: int, book: Sequence[chess.Board], seed: int) -> Iterator[Game]:
     """A round is one opening, played by every pair with both colours."""
     for index, (number, pair) in enumerate(itertools.product(range(games), pairs)):
-        yield new_game(number, pair, book[number // 2 % len(book)], seed % 2**64 << 64 | index)
+        opening = book[number // 2 % len(book)]
+        game_seed = (seed % 2**64) * 2**64 + index  # No two games share one, in any two tournaments.
+        yield new_game(number, pair, opening, game_seed)
 
 
 def new_game(number: int, pair: tuple[str, str], start: chess.Board, seed: int) -> Game:
@@ -216,26 +237,30 @@ def new_game(number: int, pair: tuple[str, str], start: chess.Board, seed: int) 
     board = GameBoard(start.root().fen())
     for move in start.move_stack:
         board.push(move)
-    board.game = seed
+    board.game = seed  # A player's random choices follow from this, and not from the other games in its batch.
     return Game(str(opening + 1), pair[swapped], pair[1 - swapped], board)
 
 
 def play_games(players: dict[str, Player], waiting: Iterator[Game], referee: Referee) -> Iterator[tuple[Game, Ending]]:
+    """Yields each game as it ends, and starts a waiting one in its place. A player moves in all its games at once."""
     sizes = [player.batch_size for player in players.values()]
-    at_once = max(sizes) if min(sizes) > 1 else min(max(sizes), _GAMES_BESIDE_AN_ENGINE)
-    running: list[Game] = []
-    while running := running + list(itertools.islice(waiting, at_once - len(running))):
+    has_engine = min(sizes) == 1
+    at_once = min(max(sizes), _GAMES_BESIDE_AN_ENGINE) if has_engine else max(sizes)
+    running = list(itertools.islice(waiting, at_once))
+    while running:
         for name, player in players.items():
-            due = [game for game in running if game.to_move == name]
-            for start in range(0, len(due), player.batch_size):
-                batch = due[start : start + player.batch_size]
+            to_move = [game for game in running if game.to_move == name]
+            for start in range(0, len(to_move), player.batch_size):
+                batch = to_move[start : start + player.batch_size]
                 endings = zip(batch, _advance(player, batch, referee), strict=True)
                 ended = {id(game): (game, ending) for game, ending in endings if ending}
                 running = [game for game in running if id(game) not in ended]
                 yield from ended.values()
+        running += itertools.islice(waiting, at_once - len(running))
 
 
 def _advance(player: Player, games: Sequence[Game], referee: Referee) -> list[Ending | None]:
+    """Makes one move in each game, and returns how it ended, or None. An engine that fails loses the game."""
     try:
         moves = player.play([game.board for game in games])
     except EngineError as error:

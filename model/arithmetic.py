@@ -2,9 +2,9 @@
 
 from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
-from oneply.model.features.after_move import AFTER_MOVE
-from oneply.model.features.answers import ANSWERS
-from oneply.model.features.threats import THREATS
+from oneply.model.features.after_move.summary import AFTER_MOVE
+from oneply.model.features.threats.answers import ANSWERS
+from oneply.model.features.threats.on_board import THREATS
 from oneply.model.features.widths import input_widths
 
 

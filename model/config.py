@@ -28,8 +28,8 @@ class ModelConfig(Settings, frozen=True, kw_only=True):
     mate_share: Annotated[float, Meta(ge=0, lt=0.5)] = 0.0  # See `oneply.board.values.to_values`.
     policy: bool = False  # Whether a move also gets a policy logit. Behavioural cloning always has one.
     features: Literal["chess", "none"] = "chess"  # The shared form's fixed features. "none" overrides the next two.
-    threats: bool = False  # Whether it is also given `oneply.model.features.threats`.
-    after_move: bool = False  # Whether it is given `oneply.model.features.after_move`.
+    threats: bool = False  # Whether it is also given `oneply.model.features.threats.on_board`.
+    after_move: bool = False  # Whether it is given `oneply.model.features.after_move.summary`.
     rated: bool = False  # Whether the network is told who is playing: see `oneply.board.context`.
     network: str | None = None  # The name of a user's network class. It is never imported.
     extra: dict[str, bool | int | float | str] = msgspec.field(default_factory=dict)  # For a user's network and loss.

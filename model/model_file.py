@@ -114,7 +114,7 @@ def read_model_file(path: Place, network: type | None = None) -> Model:
             f"{path} is cut off or is not a model file. `oneply export RUN --to FILE` writes one."
         ) from None
     for bookmark in header.provenance.get("distil", {}).get("read", {}).values():
-        bookmark["name"] = bookmark["name"].partition("?")[0]  # Release 5569124 stored a URL's query there.
+        bookmark["name"] = bookmark["name"].partition("?")[0]  # Release 0.3.0 stored a URL's query there.
     config = header.config
     if config.network or network:
         from oneply.model.own_network import for_loading  # It imports Flax.

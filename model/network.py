@@ -7,7 +7,7 @@ two squares, through the last layers, where it attends to the board's.
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -18,23 +18,22 @@ from jaxtyping import Array, Float, Int
 
 from oneply.board.tokens import ACTIONS, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
+from oneply.model.attention_bias import AttentionPairs, RelationBias
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.features.after_move import AFTER_MOVE
-from oneply.model.features.answers import ANSWERS
+from oneply.model.features.after_move.summary import AFTER_MOVE
 from oneply.model.features.context import MOVE_CONTEXT, TOKEN_CONTEXT
-from oneply.model.features.geometry import OFFSETS
 from oneply.model.features.inputs import compute_features
 from oneply.model.features.records import BoardFeatures, Features, FeatureSet
-from oneply.model.features.squares import offsets_between
-from oneply.model.features.threats import THREATS
+from oneply.model.features.threats.answers import ANSWERS
+from oneply.model.features.threats.on_board import THREATS
 from oneply.model.features.widths import input_widths
 from oneply.model.layers import Activation, Layer
 from oneply.model.linear import linear
 from oneply.model.norm import LayerNorm
 
 Weights = Mapping[str, Array | np.ndarray]  # By dotted name, such as "layers.0.query.kernel".
-Tap = Callable[[int, Activation, Array], Array]  # A `LayerTap` that is first told the layer's number.
+Tap = Callable[[int, Activation, Array], Array]  # Given a layer's activation, returns it or a replacement.
 
 _AFTER_MOVE_GAIN = 4  # So that a model that grows these inputs learns them even at a fine-tuning rate.
 
@@ -47,52 +46,13 @@ class Scores(NamedTuple):
     extra: Mapping[str, Array] | None = None  # A user's further outputs, for their own loss.
 
 
-class Links(NamedTuple):
-    """How each token that asks stands to each token that is read."""
-
-    queries: Int[Array, "batch queries"] | None  # Their squares. None stands for all 64, in order.
-    keys: Int[Array, "batch keys"] | None
-    relations: Sequence[Float[Array, "batch queries keys"]]
-
-
-class RelationBias(nnx.Module):
-    """Steers one layer's attention: by the offset between two squares, and along attacks."""
-
-    def __init__(self, heads: int, relations: int) -> None:
-        self.offsets = nnx.Param(jnp.zeros((OFFSETS, heads)))
-        if relations:  # Each head starts out favouring one.
-            self.relations = nnx.Param(2.0 * (jnp.arange(relations)[:, None] % 2 == jnp.arange(heads) % 2))
-
-    def __call__(self, links: Links, execution: Execution) -> Float[Array, "batch heads queries keys"]:
-        # Scaled up, so that it learns at the pace of attention logits rather than of single weights.
-        bias = _by_offset(4 * self.offsets[...], links)
-        if links.relations and execution.for_cpu:
-            stacked = jnp.stack(links.relations, axis=1, dtype=jnp.float32)
-            batch, relations, *pairs = stacked.shape
-            by_head = jnp.broadcast_to(self.relations[...].T, (batch, bias.shape[1], relations))
-            return bias + (by_head @ stacked.reshape(batch, relations, -1)).reshape(batch, -1, *pairs)
-        for weights, relation in zip(self.relations[...] if links.relations else (), links.relations, strict=True):
-            bias += weights[:, None, None] * relation[:, None]
-        return bias
-
-
-def _by_offset(table: Float[Array, "offsets heads"], links: Links) -> Float[Array, "#batch heads queries keys"]:
-    if links.keys is not None:
-        assert links.queries is not None
-        return jnp.moveaxis(table.at[offsets_between(links.queries, links.keys)].get(mode="promise_in_bounds"), -1, 1)
-    # With a token for every square, all boards share one table. Its gradient then needs no scatter for each pair.
-    squares = jnp.arange(64)
-    pairs = table.at[offsets_between(squares, squares)].get(mode="promise_in_bounds").mT  # [query, head, key]
-    rows = pairs[None] if links.queries is None else pairs.at[links.queries].get(mode="promise_in_bounds")
-    return rows.swapaxes(1, 2)
-
-
 class Network(nnx.Module):
     """A subclass may set `layer_class`, and override `read` or `heads`."""
 
     layer_class: ClassVar[type[Layer]] = Layer
 
     def __init__(self, config: ModelConfig, execution: Execution, rngs: nnx.Rngs) -> None:
+        """Weights are drawn from `rngs` in this order, so reordering the lines would change what a seed gives."""
         self.config, self.execution = config, execution
         width = config.width
         matrix = functools.partial(linear, dtype=execution.dtype, rngs=rngs, mixed=execution.mixed)
@@ -150,38 +110,46 @@ class Network(nnx.Module):
 
     @jax.named_scope("read")
     def read(self, board: BoardFeatures, tap: Tap | None = None) -> Float[Array, "batch tokens width"]:
+        """Encodes the board: embeds each square's features, and applies the board's layers."""
         squares = self.square_embedding(board.squares) + self.board_embedding(board.whole)[:, None]
         if board.threats is not None:
             squares += self.threat_embedding(board.threats)
         if board.context is not None:
             squares += self.token_context(board.context)
-        links = Links(self._keys(board), self._keys(board), board.relations)
+        pairs = AttentionPairs(self._token_squares(board), self._token_squares(board), board.relations)
         for layer in range(self.config.board_layers):
-            squares = self._through(layer, tap, squares, self.biases[layer](links, self.execution))
+            squares = self._apply_layer(layer, tap, squares, self.biases[layer](pairs, self.execution))
         return squares
 
     @jax.named_scope("score")
     def score(self, features: Features, squares: Float[Array, "batch tokens width"], tap: Tap | None = None) -> Scores:
+        """Scores the moves, given what `read` returned."""
         return self.heads(self._shared_moves(features, squares, tap))
 
     def heads(self, moves: Float[Array, "batch moves width"]) -> Scores:
+        """From each move's last hidden state to its outputs."""
         moves = self.final_norm(moves)
         return Scores(self.head(moves), self.policy_head(moves)[..., 0] if self.config.has_policy else None)
 
-    def _keys(self, board: BoardFeatures) -> Array | None:
+    def _token_squares(self, board: BoardFeatures) -> Array | None:
+        """None if every square has a token."""
         return board.chosen if self.config.squares < 64 else None
 
     def _shared_moves(self, features: Features, squares: Array, tap: Tap | None) -> Array:
-        (board, moves), layers = features, range(self.config.board_layers, self.config.layers)
-        if moves is None:
+        """Each move's last hidden state in the shared form. A move attends to the squares, and never to a move."""
+        board, moves = features
+        layers = range(self.config.board_layers, self.config.layers)
+        if moves is None:  # A state-value network has one query, for the whole board.
             whole = squares.mean(axis=1, keepdims=True)
             for layer in layers:
-                whole = self._through(layer, tap, whole, None, squares)
+                whole = self._apply_layer(layer, tap, whole, None, squares)
             return whole
-        origins, targets = (
-            (end[..., None] == board.chosen[:, None]).astype(squares.dtype) @ squares  # Far faster than a gather.
-            for end in (moves.origin, moves.target)
-        )
+
+        def state_of(square: Int[Array, "batch moves"]) -> Array:
+            """Zeros if the square has no token. A product with one-hot rows is far faster than a gather."""
+            return (square[..., None] == board.chosen[:, None]).astype(squares.dtype) @ squares
+
+        origins, targets = state_of(moves.origin), state_of(moves.target)
         tokens = self.origin(origins) + self.target(targets) + self.move_embedding(moves.basic)
         if moves.answers is not None:
             tokens += self.answer_embedding(moves.answers)
@@ -189,29 +157,30 @@ class Network(nnx.Module):
             tokens += self.move_context(moves.context)
         if moves.after_move is not None:
             tokens += self.after_move_embedding(_AFTER_MOVE_GAIN * moves.after_move)
-        links = Links(moves.target, self._keys(board), moves.relations)
+        pairs = AttentionPairs(moves.target, self._token_squares(board), moves.relations)
         for layer in layers:
-            tokens = self._through(layer, tap, tokens, self.biases[layer](links, self.execution), squares)
+            tokens = self._apply_layer(layer, tap, tokens, self.biases[layer](pairs, self.execution), squares)
         return tokens
 
     @jax.named_scope("score")
     def _full_moves(self, boards: Array, actions: Array, tap: Tap | None) -> Array:
+        """Each move's last hidden state in the paper's form, where it is a sequence with a copy of the board."""
         sequences = jnp.repeat(boards, actions.shape[1], axis=0)
         if self.config.target != "state_value":
             sequences = jnp.concatenate([sequences, actions.reshape(-1, 1)], axis=1)
         length, last = len(self.places[...]), self.config.layers - 1
         padding = length % 2 if self.execution.fused_attention else 0  # cuDNN trains on even lengths only.
         real_keys = length if padding else None
-        shifted = jnp.pad(sequences, ((0, 0), (1, padding)))
+        shifted = jnp.pad(sequences, ((0, 0), (1, padding)))  # As in the paper, a 0 comes first.
         places = jnp.pad(self.places[...], ((0, padding), (0, 0)))
         tokens = (self.tokens(shifted) * math.sqrt(self.config.width) + places).astype(self.execution.dtype)
         for layer in range(last):
-            tokens = self._through(layer, tap, tokens, real_keys=real_keys)
+            tokens = self._apply_layer(layer, tap, tokens, real_keys=real_keys)
         # Only the last place is read, so the last layer need not compute the others.
         read = tokens[:, length - 1 : length]
-        return self._through(last, tap, read, None, tokens, real_keys=real_keys).reshape(*actions.shape, -1)
+        return self._apply_layer(last, tap, read, None, tokens, real_keys=real_keys).reshape(*actions.shape, -1)
 
-    def _through(
+    def _apply_layer(
         self,
         index: int,
         tap: Tap | None,
@@ -221,6 +190,7 @@ class Network(nnx.Module):
         *,
         real_keys: int | None = None,
     ) -> Array:
+        """`tokens` attend to `context`, or else to themselves. Keys after the first `real_keys` are padding."""
         layer = self.layers[index]
         if tap:
             return layer(tokens, bias, context, real_keys, functools.partial(tap, index))
@@ -232,6 +202,7 @@ class Network(nnx.Module):
 
 
 def _named(state: nnx.State) -> dict[str, Array]:
+    """The weights by their dotted names."""
     return {".".join(map(str, path)): variable.get_value() for path, variable in nnx.to_flat_state(state)}
 
 
@@ -249,6 +220,7 @@ def initial_weights(config: ModelConfig, seed: int | Array) -> dict[str, Array]:
 
 @functools.cache
 def _skeleton(config: ModelConfig, execution: Execution) -> tuple[nnx.GraphDef[Network], nnx.State]:
+    """The network's structure and its weights' shapes, with nothing allocated."""
     return nnx.split(nnx.eval_shape(lambda: _construct(config, execution, 0)))
 
 

@@ -5,14 +5,14 @@ from .board.tokens import decode_example as decode_example
 from .board.tokens import encode_example as encode_example
 from .core.errors import OneplyError as OneplyError
 from .core.errors import UnfinishedError as UnfinishedError
-from .data_gen.exclusions import count_overlap as count_overlap
 from .data_gen.generate import generate as generate
-from .data_gen.job import Filters as Filters
 from .data_gen.runners.slurm import Slurm as Slurm
 from .datasets.dataset import open_data as open_data
 from .datasets.dataset import verify_data as verify_data
+from .datasets.excluded_files import count_overlap as count_overlap
 from .datasets.export import export_data as export_data
-from .distil.rounds import distil_model as distil_model
+from .datasets.filters import Filters as Filters
+from .distil.distillation import distil_model as distil_model
 from .eval.analysis import analyse as analyse
 from .eval.annotation import annotate_game as annotate_game
 from .eval.elo import rate_games as rate_games
@@ -29,7 +29,7 @@ from .human.identification import identify_player as identify_player
 from .human.matching import match_moves as match_moves
 from .human.personal import personalise as personalise
 from .human.prepare import prepare_human_moves as prepare_human_moves
-from .human.rounds import train_human as train_human
+from .human.training import train_human as train_human
 from .model.changed import replace_activation as replace_activation
 from .model.loading import load_model as load_model
 from .model.model_file import save_model as save_model
@@ -42,5 +42,5 @@ from .tactics.explanation import explain_moves as explain_moves
 from .tactics.learning import learn_tactics as learn_tactics
 from .tactics.measurement import measure_tactics as measure_tactics
 from .train.comparison import compare_runs as compare_runs
-from .train.loop import train_model as train_model
 from .train.sweep import sweep_runs as sweep_runs
+from .train.training import train_model as train_model

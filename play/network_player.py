@@ -1,7 +1,7 @@
 """The searchless player: one look at each legal move, and no engine."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 import chess
 import msgspec
@@ -13,9 +13,9 @@ from oneply.board.rules import WIN, Rules, settled_moves
 from oneply.board.tokens import Snapshot, encode_moves, encode_snapshots, snapshot
 from oneply.board.values import value_to_probability
 from oneply.core.errors import OneplyError
-from oneply.core.settings import Settings
 from oneply.model.config import FOREIGN, Dtype
 from oneply.model.scorer import Prediction, Scorer
+from oneply.model.spec import WeightsOptions
 from oneply.play.player import AnyBoards, Evaluation, Player, as_boards, chance_for, choose_move, legal_moves
 
 CERTAIN = 1e6  # A preference that no temperature overturns.
@@ -23,12 +23,10 @@ MAX_SEARCH = 100_000
 _USUAL_RATING = 1500
 
 
-class NetworkOptions(Settings, frozen=True):
+class NetworkOptions(WeightsOptions, frozen=True):
     rules: Rules = "full"
     temperature: Annotated[float, Meta(ge=0, le=1000)] | None = None  # 1 for a rated model, and 0 for others.
     seed: Annotated[int, Meta(ge=0)] = 0
-    step: int | None = None
-    weights: Literal["raw", "averaged"] | None = None
     elo: Annotated[int, Meta(ge=RATINGS[0], le=RATINGS[-1])] | None = None
     search: Annotated[int, Meta(ge=0, le=MAX_SEARCH)] = 0  # Positions evaluated for a move. 0 and 1 are searchless.
     cpuct: Annotated[float, Meta(ge=0, le=1000)] = 0.5  # PUCT's weight on exploration.

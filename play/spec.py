@@ -2,15 +2,14 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from oneply.board.rules import Rules
 from oneply.core.errors import OneplyError
 from oneply.core.settings import parse_settings
 from oneply.model.onnx.runtime import OnnxModel, is_onnx_file, read_onnx_file
 from oneply.model.scorer import Scorer
+from oneply.model.spec import open_weights, split_spec
 from oneply.play.engine_player import EnginePlayer, StockfishOptions, UciOptions
 from oneply.play.human_player import HumanPlayer
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
@@ -20,26 +19,7 @@ from oneply.play.search_player import SearchPlayer
 from oneply.storage import hub
 from oneply.storage.places import Location
 
-if TYPE_CHECKING:
-    from oneply.model.model import Model
-
 AnyPlayer = Player | Scorer | Location  # A player, a model, or a spec.
-
-_KEY = r"[A-Za-z_][\w. ]*="
-
-
-def split_spec(spec: str) -> tuple[str, dict[str, str]]:
-    """Options start at the first colon that `key=` follows, so a name may be a URL.
-
-    >>> split_spec("gs://runs/a:temperature=0.02,rules=paper")
-    ('gs://runs/a', {'temperature': '0.02', 'rules': 'paper'})
-    """
-    name, *rest = re.split(rf":\s*(?={_KEY})", spec.strip(), maxsplit=1)
-    pairs = [option.split("=", 1) for text in rest for option in re.split(rf",\s*(?={_KEY})", text)]
-    options = {key.strip().lower(): value.strip() for key, value in pairs}
-    if len(options) < len(pairs):
-        raise OneplyError(f"The player {spec!r} has an option twice. Give each once.")
-    return name, options
 
 
 def parse_model_spec(spec: str, rules: Rules = "full") -> tuple[str, NetworkOptions]:
@@ -49,25 +29,10 @@ def parse_model_spec(spec: str, rules: Rules = "full") -> tuple[str, NetworkOpti
 
 def open_model(source: str, options: NetworkOptions) -> Scorer:
     if not is_onnx_file(file := hub.model_file(source)):
-        return _open_weights(source, options)
+        return open_weights(source, options)
     if options.step is not None or options.weights:
         raise OneplyError(f"{source} is an ONNX file, with one set of weights. Leave out `step` and `weights`.")
     return read_onnx_file(file)
-
-
-def _open_weights(source: str, options: NetworkOptions) -> "Model":
-    if source.lower() in ("random", "stockfish", "uci") and not os.path.exists(source):
-        raise OneplyError(
-            f"{source} is a player without weights, and here a model is needed. Name one, such as default."
-        )
-    from oneply.model.loading import load_model  # JAX takes seconds to import, which a UCI handshake cannot wait for.
-
-    averaged = None if options.weights is None else options.weights == "averaged"
-    return load_model(source, step=options.step, averaged=averaged)
-
-
-def model_of(spec: Location) -> "Model":
-    return _open_weights(*parse_model_spec(str(spec)))
 
 
 def model_player(name: str, model: Scorer, options: NetworkOptions) -> NetworkPlayer:

@@ -30,10 +30,10 @@ class CpuStep:
 
     def __init__(self, stepper: Stepper, threads: int) -> None:
         self._stepper, self._pool = stepper, concurrent.futures.ThreadPoolExecutor(threads)
-        self._options = QUICK_COMPILE if stepper.is_brief else FULL_COMPILE
+        self._options = QUICK_COMPILE if stepper.compiles_unoptimised else FULL_COMPILE
         wanted = FeatureSet.of(stepper.model)
         self._features = feature_programs(wanted, stepper.model.rated) if wanted else None
-        if self._features and not stepper.is_brief:
+        if self._features and not stepper.compiles_unoptimised:
             self._features.optimise(BATCH_ROWS)
         self._by_width: dict[int, Any] = {}
         self._compiling = threading.Lock()

@@ -10,8 +10,8 @@ from oneply.core.errors import OneplyError
 from oneply.datasets.exclusions import Exclusion, Exclusions, describe, missing_from, read_sets
 from oneply.model.kept_out import guarded_by, never_seen_by, require_still_excluded
 from oneply.storage.places import Location, locate
-from oneply.train.sources import TrainingData
 from oneply.train.start import Start
+from oneply.train.training_data import TrainingData
 
 OPENING_MOVES = 5
 

@@ -1,7 +1,5 @@
 """The step for the devices that are there."""
 
-from collections.abc import Callable
-
 import jax
 from jax.experimental import multihost_utils
 
@@ -12,11 +10,10 @@ from oneply.model.runtime import keep_compiled_programs, on_cpu
 from oneply.train.config import Hardware, TrainConfig
 from oneply.train.cpu_step import CpuStep
 from oneply.train.devices import Devices
-from oneply.train.examples import Batch
 from oneply.train.fused_attention import find_fault, fused_shapes, is_faster
 from oneply.train.losses import OwnLoss
 from oneply.train.sizing import Machine, size_step
-from oneply.train.step import Report, Signals, State, Stepper
+from oneply.train.step import Stepper, TakeStep
 
 _ASSUMED_BYTES = 16 << 30  # Where a device does not say.
 _BYTES_A_CORE = 2 << 30  # Larger microbatches run one at a time. Their products fill the cores anyway.
@@ -27,8 +24,11 @@ _EXTRA_SECONDS_AN_EXAMPLE, _EXTRA_SECONDS_A_FLOP = 2e-3, 3e-11
 _OPTIMISING_SECONDS, _PADDED_MOVES = 35, 48
 
 
-def is_brief(config: TrainConfig) -> bool:
-    """It depends on the recipe alone, so that a run that is continued rounds as it began."""
+def compiles_unoptimised(config: TrainConfig) -> bool:
+    """Whether the run is so short that XLA's optimisations would take longer than they save.
+
+    It depends on the recipe alone, so that a run that is continued rounds as it began.
+    """
     model, recipe = config.model, config.recipe
     if not on_cpu() or not recipe.steps or model.network:
         return False
@@ -60,9 +60,7 @@ def make_stepper(config: TrainConfig, own_loss: OwnLoss | None = None) -> Steppe
     return stepper
 
 
-def compile_step(
-    config: TrainConfig, stepper: Stepper
-) -> Callable[[State, Batch, float, Signals], tuple[State, Report]]:
+def compile_step(config: TrainConfig, stepper: Stepper) -> TakeStep:
     if not on_cpu() or stepper.devices.count > 1:
         return stepper.compile()
     is_small = size_step(config, this_machine()).bytes_a_device <= _BYTES_A_CORE

@@ -4,15 +4,23 @@ import os
 import statistics
 
 from oneply.core.errors import OneplyError, log
-from oneply.core.settings import encode_stored
-from oneply.storage.files import require_new
+from oneply.core.settings import decode_stored, encode_stored
+from oneply.storage.files import first_bytes, require_new
 from oneply.storage.places import Location, writing
 from oneply.train.curves import draw_law
 from oneply.train.run_summary import RunSummary, are_scored_alike
-from oneply.train.scaling_law import Law, Point
+from oneply.train.scaling_law import FORMAT_VERSION, MOST_EPOCHS, Coefficients, Law, Point
 from oneply.train.seeds_and_sizes import Group
 
-_MOST_EPOCHS = 4  # Beyond that, a position is worth far less than a new one.
+_LARGEST_FILE = 2**24
+
+
+def load_law(location: Location) -> Law:
+    law = decode_stored(first_bytes(str(location), _LARGEST_FILE), Law, version=FORMAT_VERSION, where=location)
+    has_counts = law.points and all(point.parameters > 0 and point.positions > 0 for point in law.points)
+    if not has_counts or not law.resampled or law.coefficients.keys() != set(Coefficients._fields):
+        raise OneplyError(f"{location} is not a whole law. Make it again with `oneply compare --law`.")
+    return law
 
 
 def save_law(law: Law, to: Location) -> None:
@@ -57,8 +65,8 @@ def _serves_a_law(run: RunSummary) -> bool:
         reason = "it has not finished"
     elif not run.parameters or not run.held_out.get("regret"):
         reason = "it has no held-out regret, or no count of parameters"
-    elif run.positions > _MOST_EPOCHS * run.settings["data.positions"]:
-        reason = f"it went through its data over {_MOST_EPOCHS} times"
+    elif run.positions > MOST_EPOCHS * run.settings["data.positions"]:
+        reason = f"it went through its data over {MOST_EPOCHS} times"
     else:
         return True
     log.warning("The law leaves out %s, since %s.", run.run, reason)

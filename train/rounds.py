@@ -18,13 +18,14 @@ from oneply.model.kept_out import guarded_by, require_still_excluded
 from oneply.model.loading import SHIPPED, load_model
 from oneply.model.model import Model
 from oneply.model.model_file import write_model_file
-from oneply.play.spec import model_of
+from oneply.model.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.places import Location, Place, remove, writing
 from oneply.train.config import MAY_CHANGE, TrainConfig, merged, require_checkpoint_path, settings_of
-from oneply.train.loop import Feed, Request, TrainResult, run_training
+from oneply.train.loop import Feed, Request
 from oneply.train.run import printable
 from oneply.train.start import resolve_start
+from oneply.train.training import TrainResult, run_training
 
 MODEL = "model.oneply"
 _PLANNED = ("steps", "minutes", "seed", "decay_share")  # Anew for each round.
@@ -128,7 +129,7 @@ class ModelFolder:
             if self._first_call.exists():
                 begun, init_from = msgspec.json.decode(self._first_call.read_bytes(), type=tuple[_Begun, str | None])
                 self.init_from = self.init_from or init_from
-                self._keep_to(begun)
+                self._adopt_earlier_settings(begun)
             first = model_of(self.init_from) if self.init_from else None
             self._started_from = first.sha256 if first else None
             return first, self.init_from
@@ -140,7 +141,7 @@ class ModelFolder:
         if self.preset in (None, begun.preset):
             recipe = convert_stored(model.provenance.get("recipe", {}), dict, where=path)
             self.last_recipe = {f"recipe.{name}": each for name, each in recipe.items() if name not in _PLANNED}
-        self._keep_to(begun)
+        self._adopt_earlier_settings(begun)
         # A shipped model changes between releases, so its name is not checked.
         named = self.init_from if self.init_from not in SHIPPED else None
         if named and model_of(named).sha256 not in (model.sha256, self._started_from):
@@ -158,7 +159,7 @@ class ModelFolder:
             with writing(self._first_call) as file:
                 file.write(msgspec.json.encode([_Begun(None, self.preset, dict(self.overrides)), init_from]))
 
-    def _keep_to(self, begun: _Begun) -> None:
+    def _adopt_earlier_settings(self, begun: _Begun) -> None:
         has_new_network = self.preset not in (None, begun.preset)
         kept = {
             key: each for key, each in begun.overrides.items() if not (has_new_network and key.startswith("model."))
@@ -183,7 +184,7 @@ class SettingsFolder:
     overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def start_or_continue(self, claim: Claim) -> tuple[Model | None, object]:
-        claim.keep_to_work(self.work, self.settings)
+        claim.store_or_check_work(self.work, self.settings)
         if not self.latest.exists():
             write_model_file(self.first, self.latest)
         return load_model(self.latest), self.latest

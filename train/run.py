@@ -110,7 +110,7 @@ class Run:
         self._stored = stored_run(self.folder) if steps else None
         if self._stored:
             _require_same_validation(self._stored, settings, self.folder)
-        is_new = claim.keep_to(
+        is_new = claim.store_or_check_settings(
             RUN_FILE,
             settings,
             has_begun=bool(steps),

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from oneply.core.errors import OneplyError
 
 FORMAT_VERSION = 1
+MOST_EPOCHS = 4  # Beyond that, a repeated position is worth far less than a new one (Muennighoff et al. 2023).
 _UNIT = 1e6
 _FEWEST_POINTS, _FEWEST_VALUES, _LEAST_RANGE = 9, 3, 3
 _MOST_CORRELATION, _MOST_SCATTER = 0.9, 0.1

@@ -6,8 +6,8 @@ from oneply.board.tokens import MAX_MOVES, SEQUENCE_TOKENS
 from oneply.core.errors import OneplyError
 from oneply.model.config import Dtype, ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.features.after_move import AFTER_MOVE
-from oneply.model.features.answers import ANSWERS
+from oneply.model.features.after_move.summary import AFTER_MOVE
+from oneply.model.features.threats.answers import ANSWERS
 from oneply.model.features.widths import input_widths
 from oneply.model.network import count_parameters
 from oneply.train.config import TrainConfig

@@ -17,7 +17,7 @@ from oneply.model.loading import SHIPPED
 from oneply.model.model import Model
 from oneply.model.network import Weights, weight_shapes
 from oneply.model.own_network import with_network
-from oneply.play.spec import model_of
+from oneply.model.spec import model_of
 from oneply.storage.places import Location, locate
 from oneply.train.config import (
     RECIPES,

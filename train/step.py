@@ -1,4 +1,8 @@
-"""One optimiser step, as a single compiled program whose shapes never change."""
+"""One optimiser step, as a single compiled program whose shapes never change.
+
+A batch arrives as [microbatch, example, ...]. The step adds up the microbatches' gradients, sums them over the devices,
+and updates the weights. A single CPU device runs the same parts from `cpu_step`, with a microbatch on each core.
+"""
 
 import dataclasses
 import functools
@@ -15,7 +19,7 @@ from oneply.board.context import CONTEXT_FIELDS
 from oneply.board.tokens import BOARD_TOKENS
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
-from oneply.model.features.inputs import board_features, move_features, survey_boards
+from oneply.model.features.inputs import analyse_boards, board_features, move_features
 from oneply.model.features.records import Features, FeatureSet
 from oneply.model.network import Scores, Weights, build, initial_weights, weight_shapes
 from oneply.model.runtime import QUICK_COMPILE
@@ -40,16 +44,23 @@ class Signals(NamedTuple):
 
 
 class Report(NamedTuple):
+    """Of one step. It is the same on every host."""
+
     loss: Any
     terms: dict[str, Any]  # Of the loss.
     gradient_norm: Any
-    finite: Any
-    moves: Any
+    finite: Any  # Whether the loss and all the weights are.
+    moves: Any  # How many were trained on, without padding.
     signals: Signals
+
+
+TakeStep = Callable[[State, Batch, float, Signals], tuple[State, Report]]  # The float is the learning rate.
 
 
 @dataclasses.dataclass(frozen=True)
 class Stepper:
+    """Makes the training state and the step, for one network and recipe on some devices."""
+
     model: ModelConfig
     recipe: Recipe
     execution: Execution
@@ -57,12 +68,15 @@ class Stepper:
     microbatches: int
     own_loss: OwnLoss | None = None
     own_optimizer: OwnOptimizer | None = None
-    given_widths: tuple[int, ...] = ()  # By a feed, whose rows are as wide as the first.
-    is_brief: bool = False  # Whether optimising its programs would take a CPU longer than it saves.
+    given_widths: tuple[int, ...] = ()  # In place of the usual ones, for the batches of a `Feed`.
+    compiles_unoptimised: bool = False  # For a very short run on a CPU.
 
     @property
     def widths(self) -> tuple[int, ...]:
-        usual = step_widths(self.model, self.recipe.batch_size, self.devices.platform, is_brief=self.is_brief)
+        """The numbers of moves to which a microbatch may be padded, from the widest."""
+        usual = step_widths(
+            self.model, self.recipe.batch_size, self.devices.platform, compiles_unoptimised=self.compiles_unoptimised
+        )
         return self.given_widths or usual
 
     @property
@@ -71,7 +85,7 @@ class Stepper:
 
     def initial_state(self, weights: Weights | None = None) -> State:
         """Fresh, or around given weights. Each device allocates only its own part of the optimiser's state."""
-        quickly = QUICK_COMPILE if self.is_brief else None
+        quickly = QUICK_COMPILE if self.compiles_unoptimised else None
         draw = jax.jit(initial_weights, static_argnums=0, compiler_options=quickly) if quickly else initial_weights
         weights = jax.device_get(weights or draw(self.model, jax.random.key(self.recipe.seed)))
         return jax.jit(self._state_around, out_shardings=self._state_shardings, compiler_options=quickly)(dict(weights))
@@ -82,6 +96,7 @@ class Stepper:
 
     @functools.cached_property
     def abstract_state(self) -> State:
+        """The state's shapes and shardings, with nothing allocated."""
         weights = {name: jax.ShapeDtypeStruct(shape, np.float32) for name, shape in weight_shapes(self.model).items()}
         shapes = jax.eval_shape(self._state_around, weights)
         return jax.tree.map(
@@ -93,26 +108,29 @@ class Stepper:
         return jax.tree.map(lambda leaf: leaf.sharding, self.abstract_state)
 
     def abstract_arguments(self) -> tuple[State, Batch, Any, Signals]:
+        """The shapes that the step is compiled for."""
         leading, width = (self.microbatches, self.recipe.batch_size // self.microbatches), self.widths[0]
 
         def rows(dtype: type, *trailing: int) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((*leading, *trailing), dtype, sharding=self.devices.for_batch)
 
         batch = Batch(
-            rows(np.uint8, BOARD_TOKENS),
-            rows(np.int16, width),
-            rows(np.float32, width),
-            rows(np.int32),
-            rows(np.float32),
-            rows(np.int16, CONTEXT_FIELDS) if self.model.rated else None,
-            rows(np.int16, width) if self.recipe.from_visits else None,
+            boards=rows(np.uint8, BOARD_TOKENS),
+            actions=rows(np.int16, width),
+            values=rows(np.float32, width),
+            counts=rows(np.int32),
+            importance=rows(np.float32),
+            context=rows(np.int16, CONTEXT_FIELDS) if self.model.rated else None,
+            visits=rows(np.int16, width) if self.recipe.from_visits else None,
         )
         signal = jax.ShapeDtypeStruct((1, self.devices.count), np.float32, sharding=self.devices.for_batch)
         rate = jax.ShapeDtypeStruct((), np.float32, sharding=self.devices.replicated)
         return self.abstract_state, batch, rate, Signals(signal, signal)
 
     def jitted(self) -> Any:
-        options = _GPU_OPTIONS if self.devices.platform == "gpu" else QUICK_COMPILE if self.is_brief else None
+        options: Any = QUICK_COMPILE if self.compiles_unoptimised else None
+        if self.devices.platform == "gpu":
+            options = _GPU_OPTIONS
         return jax.jit(
             self._step,
             donate_argnums=0,
@@ -120,7 +138,7 @@ class Stepper:
             compiler_options=options,
         )
 
-    def compile(self) -> Callable[[State, Batch, float, Signals], tuple[State, Report]]:
+    def compile(self) -> TakeStep:
         """Compiles ahead of time, so that another shape would be an error and not a silent pause."""
         compiled = self.jitted().lower(*self.abstract_arguments()).compile()
 
@@ -132,6 +150,7 @@ class Stepper:
         return step
 
     def _step(self, state: State, batch: Batch, rate: Array, signals: Signals) -> tuple[State, Report]:
+        # The examples' weights sum to 1 over the whole batch, so that adding up the microbatches gives a mean.
         batch = batch._replace(importance=batch.importance / batch.importance.sum())
         terms, gradient = self.devices.summed_over_examples(self._accumulate, state["weights"], batch)
         return self.update(state, gradient, terms, rate, batch.counts.sum(), signals)
@@ -139,19 +158,22 @@ class Stepper:
     def update(
         self, state: State, gradient: Weights, terms: dict[str, Array], rate: Array, moves: Array, signals: Signals
     ) -> tuple[State, Report]:
+        """The optimiser has a learning rate of 1, and `rate` scales its result, so a schedule needs no compiling."""
         weights, loss = state["weights"], sum(terms.values())
         with jax.named_scope("update"):
             updates, optimizer = self._optimizer.update(gradient, state["optimizer"], weights)
             weights = jax.tree.map(lambda weight, update: weight + rate * update, weights, updates)
-            following = {"weights": weights, "optimizer": optimizer}
+            updated = {"weights": weights, "optimizer": optimizer}
             if self.recipe.average_decay:
-                following["averaged"] = optax.incremental_update(
+                updated["averaged"] = optax.incremental_update(
                     weights, state["averaged"], 1 - self.recipe.average_decay
                 )
         finite = jnp.isfinite(loss + optax.tree.norm(weights))
-        return following, Report(loss, terms, optax.tree.norm(gradient), finite, moves, Signals(*map(jnp.max, signals)))
+        return updated, Report(loss, terms, optax.tree.norm(gradient), finite, moves, Signals(*map(jnp.max, signals)))
 
     def _accumulate(self, weights: Weights, batch: Batch) -> tuple[dict[str, Array], Weights]:
+        """The loss's terms and its gradient, summed over one device's microbatches."""
+
         def add(total: Weights, microbatch: Batch) -> tuple[Weights, dict[str, Array]]:
             terms, gradient = self._loss_and_gradient(weights, microbatch)
             return jax.tree.map(jnp.add, total, gradient), terms
@@ -160,38 +182,51 @@ class Stepper:
         return jax.tree.map(jnp.sum, terms), gradient
 
     def _loss_and_gradient(self, weights: Weights, batch: Batch) -> tuple[dict[str, Array], Weights]:
-        """The moves' part runs at the narrowest width that holds them all, chosen on the device.
+        """Of one microbatch. The board is encoded once, and the moves are cut to the narrowest width that holds them.
 
-        Differentiating through that choice would keep every width's intermediate values. So each branch
-        differentiates itself, and its gradient is then carried back through the board's part.
+        The width is chosen on the device, by a `switch`. Differentiating through that would keep every branch's
+        intermediate values. So each branch takes its own gradient, and the chain rule is applied by hand: a branch
+        gives the gradient of the weights that score the moves, and that of the board's encoding, which then goes back
+        through the board's layers.
         """
-        read, score = self._parts(batch)
-        board, through_board = jax.vjp(read, weights)
+        read_board, score_moves = self._board_and_move_parts(batch)
+        board, back_through_board = jax.vjp(read_board, weights)
 
         def moves_loss(width: int, weights: Weights, board: Array) -> tuple[Any, dict[str, Array]]:
             narrow = batch.narrowed(width)
-            return self.summed_loss(score(weights, board, narrow.actions), narrow)
+            return self.summed_loss(score_moves(weights, board, narrow.actions), narrow)
 
         branches = [jax.grad(functools.partial(moves_loss, width), (0, 1), has_aux=True) for width in self.widths]
-        (direct, of_board), terms = jax.lax.switch(narrowest(batch.counts, self.widths), branches, weights, board)
-        return terms, jax.tree.map(jnp.add, direct, through_board(of_board)[0])
+        gradients, terms = jax.lax.switch(narrowest(batch.counts, self.widths), branches, weights, board)
+        via_moves, of_board = gradients
+        (via_board,) = back_through_board(of_board)
+        return terms, jax.tree.map(jnp.add, via_moves, via_board)
 
     def summed_loss(self, scores: Scores, batch: Batch) -> tuple[Any, dict[str, Array]]:
-        """Over the examples, each by its importance: the loss, and its terms."""
+        """The loss and its terms, each summed over the examples with `batch.importance` as their weights."""
         terms = loss_terms(scores, batch, self.model, self.recipe)
         terms = own_terms(self.own_loss, scores, batch, terms, model=self.model) if self.own_loss else terms
         sums = {name: term @ batch.importance for name, term in terms.items()}
         return sum(sums.values()), sums
 
-    def _parts(self, batch: Batch) -> tuple[Callable[..., Array], Callable[..., Scores]]:
-        """The board's part and the moves', as functions of the weights. Other networks are all in the second."""
-        network, wanted = functools.partial(build, self.model, execution=self.execution), FeatureSet.of(self.model)
+    def _board_and_move_parts(self, batch: Batch) -> tuple[Callable[..., Array], Callable[..., Scores]]:
+        """`read_board(weights)` and `score_moves(weights, board, actions)`.
+
+        Only our shared network divides so. For any other, the first does nothing and the second is the whole network.
+        """
+        network = functools.partial(build, self.model, execution=self.execution)
+        wanted = FeatureSet.of(self.model)
         if not wanted or self.model.network:
-            return lambda _: jnp.zeros(()), lambda w, _, actions: network(w)(batch.boards, actions, batch.context)
-        survey = survey_boards(wanted, batch.boards, batch.context)
-        of_board = board_features(survey)
+
+            def whole_network(weights: Weights, _: Array, actions: Array) -> Scores:
+                return network(weights)(batch.boards, actions, batch.context)
+
+            return lambda _: jnp.zeros(()), whole_network
+
+        analysis = analyse_boards(wanted, batch.boards, batch.context)
+        of_board = board_features(analysis)
 
         def score(weights: Weights, board: Array, actions: Array) -> Scores:
-            return network(weights).score(Features(of_board, move_features(wanted, survey, actions)), board)
+            return network(weights).score(Features(of_board, move_features(wanted, analysis, actions)), board)
 
         return lambda weights: network(weights).read(of_board), score

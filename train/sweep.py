@@ -15,10 +15,10 @@ from oneply.storage.places import Location, Locations, Place, names_of, writing
 from oneply.train.combinations import Combination, Varied, combinations
 from oneply.train.comparison import Comparison, compare_runs
 from oneply.train.config import merged, read_overrides, require_checkpoint_path
-from oneply.train.loop import train_model
 from oneply.train.losses import OwnLoss
 from oneply.train.optimizer import OwnOptimizer
 from oneply.train.start import resolve_start
+from oneply.train.training import train_model
 
 _DIVERGED = "diverged.txt"
 _ATTEMPTS = 3  # In a row, of Slurm jobs that end with no new checkpoint.

@@ -16,9 +16,9 @@ from oneply.model.network import Weights, count_parameters
 from oneply.storage.places import Place
 from oneply.train import held_out
 from oneply.train.config import TrainConfig
-from oneply.train.sources import TrainingData
 from oneply.train.step import Report, Stepper
 from oneply.train.timing import peak_flops
+from oneply.train.training_data import TrainingData
 from oneply.train.training_log import Callback, TrainingLog
 
 _SECONDS_BETWEEN_UPDATES = 5  # Of the progress bar.

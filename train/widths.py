@@ -16,10 +16,12 @@ _LARGE_BATCH = 256
 _REAL_MOVE_COUNTS = (6859, 4425, 2742, 4418, 9538, 8441, 13597, 20630, 20300, 17551, 11404, 5997, 2334, 710, 154, 18, 1)
 
 
-def step_widths(model: ModelConfig, batch_size: int, platform: str, *, is_brief: bool = False) -> tuple[int, ...]:
+def step_widths(
+    model: ModelConfig, batch_size: int, platform: str, *, compiles_unoptimised: bool = False
+) -> tuple[int, ...]:
     if model.one_move_an_example:
         return (1,)
-    if is_brief:
+    if compiles_unoptimised:
         return _FEW_WIDTHS
     return _FINE_WIDTHS if platform == "cpu" and batch_size >= _LARGE_BATCH else WIDTHS
 

@@ -13,13 +13,13 @@ from oneply.board.pgn import UnusableGameError
 from oneply.core.errors import log
 from oneply.core.progress import progress
 from oneply.data_gen.chunks import CHUNKS, MAX_CHUNK_GAMES, Chunk, store_chunk
-from oneply.data_gen.extract import entry_positions
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.job import Job, Source
 from oneply.data_gen.selection.mix import Origin, by_origin, quotas
 from oneply.data_gen.sources import read_entries
 from oneply.datasets.dataset import Bookmark, Bookmarks
 from oneply.datasets.entries import Entry
+from oneply.datasets.entry_positions import entry_positions
 from oneply.storage.files import file_name, first_bytes
 
 FILES_AT_ONCE = 16

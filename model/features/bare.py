@@ -9,8 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from oneply.board.tokens import HALFMOVE
 from oneply.model.features import geometry
-from oneply.model.features.blocks import Blocks
-from oneply.model.features.squares import (
+from oneply.model.features.basic.squares import (
     RANK_AND_FILE,
     castling_rooks,
     en_passant_square,
@@ -18,6 +17,7 @@ from oneply.model.features.squares import (
     of_squares,
     read_counter,
 )
+from oneply.model.features.blocks import Blocks
 
 BARE_SQUARE = Blocks(piece=2 * geometry.THEIRS + 1, castling_rook=2, en_passant=1, rank_and_file=2 * 8)
 BARE_BOARD = Blocks(halfmove_clock=1)

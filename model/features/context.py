@@ -8,8 +8,8 @@ from jaxtyping import Array, Float, Int
 
 from oneply.board.context import CLOCK, OPPONENT_RATING, PACE, RATING, RECENT_SQUARES, UNKNOWN
 from oneply.model.features import geometry
+from oneply.model.features.basic.squares import View, of_squares
 from oneply.model.features.blocks import Blocks
-from oneply.model.features.squares import View, of_squares
 
 _RATING_STEPS = np.arange(800, 2600, 300)
 _SECONDS_STEPS = np.log([8, 30, 120, 480])

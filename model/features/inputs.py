@@ -5,17 +5,17 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from oneply.model.features.after_move import view_after_moves
-from oneply.model.features.answers import view_answers
+from oneply.model.features.after_move.summary import view_after_moves
 from oneply.model.features.bare import BareView, view_bare_boards, view_bare_moves
+from oneply.model.features.basic.moves import view_moves
+from oneply.model.features.basic.squares import View, view_boards
 from oneply.model.features.context import Context, view_context
-from oneply.model.features.moves import view_moves
 from oneply.model.features.records import BoardFeatures, Features, FeatureSet, MoveFeatures
-from oneply.model.features.squares import View, view_boards
-from oneply.model.features.threats import Threats, view_threats
+from oneply.model.features.threats.answers import view_answers
+from oneply.model.features.threats.on_board import Threats, view_threats
 
 
-class Survey(NamedTuple):
+class BoardAnalysis(NamedTuple):
     """All that is worked out once for a position. Its features and its moves' are read from this."""
 
     view: View | BareView
@@ -29,23 +29,23 @@ def compute_features(
     actions: Int[Array, "batch moves"],
     context: Int[Array, "batch fields"] | None = None,
 ) -> Features:
-    survey = survey_boards(wanted, boards, context)
-    return Features(board_features(survey), move_features(wanted, survey, actions))
+    analysis = analyse_boards(wanted, boards, context)
+    return Features(board_features(analysis), move_features(wanted, analysis, actions))
 
 
-def survey_boards(
+def analyse_boards(
     wanted: FeatureSet, boards: Int[Array, "batch 77"], context: Int[Array, "batch fields"] | None
-) -> Survey:
+) -> BoardAnalysis:
     boards = boards.astype(jnp.int32)
     if wanted.is_bare:
-        return Survey(view_bare_boards(boards, wanted.squares))
+        return BoardAnalysis(view_bare_boards(boards, wanted.squares))
     view = view_boards(boards, wanted.squares)
     threats = view_threats(view) if wanted.threats else None
-    return Survey(view, threats, None if context is None else view_context(view, context))
+    return BoardAnalysis(view, threats, None if context is None else view_context(view, context))
 
 
-def board_features(survey: Survey) -> BoardFeatures:
-    view, threats, context = survey
+def board_features(analysis: BoardAnalysis) -> BoardFeatures:
+    view, threats, context = analysis
     return BoardFeatures(
         white_to_move=view.white_to_move,
         chosen=view.chosen,
@@ -57,10 +57,12 @@ def board_features(survey: Survey) -> BoardFeatures:
     )
 
 
-def move_features(wanted: FeatureSet, survey: Survey, actions: Int[Array, "batch moves"]) -> MoveFeatures | None:
+def move_features(
+    wanted: FeatureSet, analysis: BoardAnalysis, actions: Int[Array, "batch moves"]
+) -> MoveFeatures | None:
     if not wanted.moves:
         return None
-    (view, threats, context), actions = survey, actions.astype(jnp.int32)
+    (view, threats, context), actions = analysis, actions.astype(jnp.int32)
     if isinstance(view, BareView):
         bare = view_bare_moves(view, actions)
         return MoveFeatures(bare.origin, bare.target, bare.features)

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from oneply.model.config import ModelConfig
-from oneply.model.features.after_move import AFTER_RELATIONS
+from oneply.model.features.after_move.summary import AFTER_RELATIONS
 from oneply.model.features.bare import BARE_BOARD, BARE_MOVE, BARE_SQUARE
-from oneply.model.features.moves import MOVE_FEATURES, MOVE_RELATIONS
-from oneply.model.features.squares import BOARD_FEATURES, SQUARE_FEATURES, SQUARE_RELATIONS
+from oneply.model.features.basic.moves import MOVE_FEATURES, MOVE_RELATIONS
+from oneply.model.features.basic.squares import BOARD_FEATURES, SQUARE_FEATURES, SQUARE_RELATIONS
 
 
 class InputWidths(NamedTuple):

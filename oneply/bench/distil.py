@@ -8,13 +8,14 @@ import oneply
 from oneply.bench.command_inputs import write_inputs
 from oneply.core import defaults
 from oneply.core.cores import usable_cores
-from oneply.play.spec import model_of
+from oneply.model.spec import open_weights
+from oneply.play.spec import parse_model_spec
 
 _GAMES, _POSITIONS_A_WORKER = 300, 6000
 
 
 def run(player: str) -> dict[str, object]:
-    model_of(player).warm_up()  # The workers then find it compiled.
+    open_weights(*parse_model_spec(player)).warm_up()  # The workers then find it compiled.
     rates = {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

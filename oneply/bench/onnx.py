@@ -10,7 +10,8 @@ from pathlib import Path
 
 from oneply.bench.workload import sample_boards
 from oneply.model.model_file import save_model
-from oneply.play.spec import load_player, model_of
+from oneply.model.spec import open_weights
+from oneply.play.spec import load_player, parse_model_spec
 
 POSITIONS, STARTS = 200, 3
 _FIRST_MOVE = "import sys, chess, oneply; oneply.load_player(sys.argv[1]).play([chess.Board()])"
@@ -18,7 +19,10 @@ _FIRST_MOVE = "import sys, chess, oneply; oneply.load_player(sys.argv[1]).play([
 
 def run(player: str) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder:
-        files, model = {"jax": Path(folder, "model.oneply"), "onnx": Path(folder, "model.onnx")}, model_of(player)
+        files, model = (
+            {"jax": Path(folder, "model.oneply"), "onnx": Path(folder, "model.onnx")},
+            open_weights(*parse_model_spec(player)),
+        )
         for file in files.values():
             save_model(model, file)
         cache = Path(folder, "cache")

@@ -28,10 +28,10 @@ from oneply.data_gen.definition import define_job
 from oneply.data_gen.extract import Extract, positions_to_label
 from oneply.data_gen.folder import WORK, Folder
 from oneply.data_gen.gathering import gather_positions, remove_duplicates
-from oneply.data_gen.job import Filters
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sources import find_sources, read_entries
 from oneply.datasets.exclusions import Exclusions
+from oneply.datasets.filters import Filters
 from oneply.storage.files import zstd
 from oneply.storage.places import READ_AHEAD, files_under
 

@@ -19,7 +19,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from oneply.board.context import RATINGS
-from oneply.board_app import games, opponents, positions, sources
+from oneply.board_app import game_import, games, opponents, positions
 from oneply.board_app.attention import attention, has_attention
 from oneply.board_app.guard import OWN_HOSTS, SameOrigin
 from oneply.board_app.positions import Visit
@@ -35,7 +35,15 @@ Answer = Callable[[Any, Visit], object]  # Its first annotation is the form of i
 _ANSWERS: tuple[Answer, ...] = (
     *(positions.position, positions.typed_move, positions.values, positions.people, positions.tactics, attention),
     *(opponents.reply, opponents.offer_draw, opponents.premoves),
-    *(sources.read, sources.read_file, sources.lichess, games.write, games.review, games.practice, games.attempt),
+    *(
+        game_import.read,
+        game_import.read_file,
+        game_import.lichess,
+        games.write,
+        games.review,
+        games.practice,
+        games.attempt,
+    ),
 )
 
 
@@ -46,7 +54,7 @@ def board_app(roster: Roster, workers: Executor) -> Starlette:
         "ratings": [RATINGS[0], RATINGS[-1]],
         "shownRatings": positions.SHOWN_RATINGS,
         "searches": positions.SEARCHES,
-        "mostBytes": sources.MOST_CHARACTERS,
+        "mostBytes": game_import.MOST_CHARACTERS,
     }
     routes = [
         Route("/api/setup", _constant(msgspec.json.encode(setup), "application/json"), methods=["POST"]),

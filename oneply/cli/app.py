@@ -47,17 +47,31 @@ def _app() -> cyclopts.App:
         *(human.fetch, human.train, human.prepare, human.match, human.personalise, human.identify),
     )
     rules = _group("tactics", "Explain moves with readable rules.", tactics.explain, tactics.measure, tactics.learn)
-    stockfish = _group("stockfish", "Manage the teacher.", tools.install)
-    commands: tuple[Callable[..., None], ...] = (
-        *(tools.demo, plan.plan, data.generate, datasets, train.train, compare.sweep, compare.compare),
-        *(train.distil, export.export),
-        *(serve.serve, analyse.analyse, review.review),
-        *(evaluate.puzzles, evaluate.suite, evaluate.metrics, games.tournament, games.ladder, games.elo),
-        *(people, train.selfplay, rules, uci_command.uci, tools.bench, stockfish),
-    )
-    for place, command in enumerate(commands):
-        app.command(command)
-        app[command.name[0] if isinstance(command, cyclopts.App) else command.__name__].sort_key = place
+    stockfish = _group("stockfish", "Install Stockfish 16, which labels the positions.", tools.install)
+    sections: dict[str, list[Callable[..., None]]] = {
+        "Getting started": [tools.demo, plan.plan, stockfish],
+        "The paper's pipeline": [
+            *(data.generate, datasets, train.train, export.export),
+            *(evaluate.puzzles, evaluate.metrics, games.tournament, games.elo),
+        ],
+        "Experiments": [
+            compare.sweep,
+            compare.compare,
+            train.distil,
+            train.selfplay,
+            evaluate.suite,
+            games.ladder,
+            tools.bench,
+        ],
+        "Playing and studying chess": [serve.serve, analyse.analyse, review.review, uci_command.uci, people, rules],
+    }
+    for title, commands in sections.items():
+        section = cyclopts.Group.create_ordered(title)
+        for place, command in enumerate(commands):
+            app.command(command)
+            added = app[command.name[0] if isinstance(command, cyclopts.App) else command.__name__]
+            added.group, added.sort_key = section, place
+    app["--help"].group = app["--version"].group = cyclopts.Group.create_ordered("Options")
     return app
 
 

@@ -10,8 +10,9 @@ from oneply.cli.output import Json, plain, print_table, report, say
 from oneply.core import defaults
 from oneply.core.errors import OneplyError
 from oneply.core.wording import percent
-from oneply.data_gen.job import Filters, LabelPreset
+from oneply.data_gen.job import LabelPreset
 from oneply.datasets.dataset import Data, Split, describe_data
+from oneply.datasets.filters import Filters
 
 BeamOptions = Annotated[list[str] | None, Parameter(show=False, allow_leading_hyphen=True)]
 Workers = Annotated[

@@ -12,8 +12,8 @@ from oneply.cli.review import print_practice
 from oneply.cli.train import Exclude, Overrides
 from oneply.core import defaults
 from oneply.core.wording import percent
-from oneply.data_gen.job import Filters
 from oneply.datasets.dataset import Data, describe_data
+from oneply.datasets.filters import Filters
 from oneply.eval.plots import require_new_picture
 from oneply.train.config import parse_overrides
 

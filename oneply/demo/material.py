@@ -13,9 +13,9 @@ from oneply.board.pgn import RawGame, UnusableGameError, format_game, replay
 from oneply.board.tokens import decode_fen
 from oneply.board.values import win_probability
 from oneply.core.progress import progress
-from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import find_sources, read_entries
 from oneply.datasets.dataset import Data
+from oneply.datasets.filters import Filters
 from oneply.engines.engine import Engine, best_move
 from oneply.engines.stockfish import find_stockfish
 from oneply.play.player import Evaluation

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from oneply.board.pgn import RawGame, UnusableGameError
 from oneply.board.tokens import Snapshot, decode_fen, encode_snapshots
-from oneply.data_gen.extract import Extracted, entry_positions, positions_to_label
-from oneply.data_gen.job import Filters, Job, Source
+from oneply.data_gen.extract import Extracted, positions_to_label
+from oneply.data_gen.job import Job, Source
 from oneply.data_gen.selection.taking import FILES_AT_ONCE
 from oneply.data_gen.sources import read_entries
 from oneply.datasets.entries import Entry, PuzzleRow
+from oneply.datasets.entry_positions import entry_positions
+from oneply.datasets.filters import Filters
 
 _OPENING_PLIES = 16  # They stay free for training.
 _STRIDE = 3
@@ -25,7 +27,8 @@ def held_out_fens(sources: Sequence[Source], count: int) -> list[str]:
 def _held_out(sources: Sequence[Source]) -> Iterator[Snapshot]:
     for start in range(0, len(sources), FILES_AT_ONCE):
         files = [read_entries(source, Filters(), Counter()) for source in sources[start : start + FILES_AT_ONCE]]
-        for entry in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*files))):
+        one_from_each_in_turn = itertools.chain.from_iterable(itertools.zip_longest(*files))
+        for entry in filter(None, one_from_each_in_turn):
             with contextlib.suppress(UnusableGameError):  # The rounds' jobs count them.
                 found = entry_positions(entry)
                 yield from _to_score(entry, found.snapshots) if found.held_out else ()

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from oneply.core.cores import usable_cores
-from oneply.data_gen.definition import choosing
+from oneply.data_gen.definition import with_chosen_positions
 from oneply.data_gen.estimate import seconds_a_position
 from oneply.data_gen.extract import positions_to_label
 from oneply.data_gen.generate import run_job, unfinished_job
@@ -39,7 +39,7 @@ class Labelling:
     workers: int | None = None
     slurm: Slurm | None = None
     exclusions: Exclusions = dataclasses.field(default_factory=Exclusions)
-    pace: float | None = None  # Seconds a position, in the last job that ran from start to end.
+    seconds_each: float | None = None  # For a position, in the last job that ran from start to end.
 
     def runner(self) -> Runner:
         return Runner(self.beam_options, self.workers, self.slurm)
@@ -66,14 +66,17 @@ class Labelling:
         return msgspec.structs.replace(self.job, sources=find_sources(file))
 
     def label(self, out: Place, student: Model | None, start: Bookmarks, seconds: float) -> Manifest:
-        """In about `seconds`. A job that has begun keeps its size and its student."""
+        """Makes a dataset in about `seconds`, reading the inputs from `start` on.
+
+        A job that has begun keeps its size and its student.
+        """
         if not (out / MANIFEST).exists():
             begun, runner = unfinished_job(out), self.runner()
             job = begun or self._sized_job(out, student, start, seconds, runner)
             started = time.monotonic()
             manifest = run_job(job, positions_to_label, out, runner, self.stockfish, self.exclusions)
             if not begun:
-                self.pace = (time.monotonic() - started) / max(manifest.positions, 1)
+                self.seconds_each = (time.monotonic() - started) / max(manifest.positions, 1)
         remove(self._student_file(out))
         finished = open_data(out).manifest
         assert finished
@@ -100,9 +103,13 @@ class Labelling:
     def _sized_job(self, out: Place, student: Model | None, start: Bookmarks, seconds: float, runner: Runner) -> Job:
         if student:
             write_model_file(student, self._student_file(out))
-        job = choosing(self.job, _FEWEST_POSITIONS, self._student_file(out) if student else None)
-        pace = self.pace or seconds_a_position(job, self.stockfish, _TIMING_SHARE * seconds) / runner.cores
-        return msgspec.structs.replace(job, positions=max(round(seconds / pace), _FEWEST_POSITIONS), start=start)
+        job = with_chosen_positions(self.job, _FEWEST_POSITIONS, self._student_file(out) if student else None)
+        seconds_each = (
+            self.seconds_each or seconds_a_position(job, self.stockfish, _TIMING_SHARE * seconds) / runner.cores
+        )
+        return msgspec.structs.replace(
+            job, positions=max(round(seconds / seconds_each), _FEWEST_POSITIONS), start=start
+        )
 
     def _student_file(self, out: Place) -> Place:
         return self.work / f"student-of-{out.name}.oneply"

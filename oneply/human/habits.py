@@ -18,7 +18,8 @@ from oneply.eval.guesses import Guesses
 from oneply.eval.judge import Judge, judging
 from oneply.eval.practice import mistakes_of
 from oneply.eval.statistics import Z
-from oneply.play.spec import AnyPlayer, split_spec
+from oneply.model.spec import split_spec
+from oneply.play.spec import AnyPlayer
 
 REVIEWED_GAMES = 30
 _LISTED = 10

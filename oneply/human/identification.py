@@ -20,7 +20,7 @@ from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
 from oneply.eval.mistakes import INACCURACY, judge_move
 from oneply.eval.resumption import remembered, resumable
-from oneply.human.moves import HumanGame, read_human_game
+from oneply.human.played_moves import HumanGame, read_human_game
 from oneply.model.loading import load_model
 from oneply.model.model import Model
 from oneply.play.player import Player

@@ -18,9 +18,9 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, log, require_positive
 from oneply.core.progress import progress
 from oneply.core.settings import Settings
-from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.account import TEST_GAMES, OwnGame, load_games, own_games
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
+from oneply.datasets.excluded_files import read_exclusions
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.game_files import no_usable_games
 from oneply.datasets.positions import Positions
@@ -29,7 +29,7 @@ from oneply.eval.guesses import guess_moves
 from oneply.eval.mistakes import judge_move
 from oneply.eval.practice import Practice, rank_mistakes
 from oneply.human.habits import REVIEWED_GAMES, Gain, Habit, measure_gain, review_with, typical_mistakes
-from oneply.human.moves import OPENING_PLIES, is_hurried, read_human_game
+from oneply.human.played_moves import OPENING_PLIES, is_hurried, read_human_game
 from oneply.model.kept_out import PROVENANCE_KEY
 from oneply.model.loading import load_model
 from oneply.model.model import Model
@@ -39,8 +39,8 @@ from oneply.play.spec import AnyPlayer, playing
 from oneply.storage.files import require_new
 from oneply.storage.places import Location, Locations, Place, locate, remove
 from oneply.train.config import RECIPES, Saving, TrainConfig, require_checkpoint_path
-from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, Round, SettingsFolder, first_model, run_rounds
+from oneply.train.training import TrainResult
 
 ENOUGH_GAMES = 1000
 FEWEST_GAMES = 10

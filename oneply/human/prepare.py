@@ -6,12 +6,13 @@ from oneply.board.pgn import RawGame
 from oneply.core.errors import OneplyError, require_positive
 from oneply.data_gen.extract import Extracted
 from oneply.data_gen.generate import run_job
-from oneply.data_gen.job import Filters, Job
+from oneply.data_gen.job import Job
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.sources import find_sources
 from oneply.datasets.dataset import FORMAT_VERSION, Manifest
 from oneply.datasets.entries import Entry
-from oneply.human.moves import read_human_game
+from oneply.datasets.filters import Filters
+from oneply.human.played_moves import read_human_game
 from oneply.storage.places import Location, Locations
 
 

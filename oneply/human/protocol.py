@@ -13,7 +13,7 @@ from oneply.board.pgn import AFTER_NULL_MOVE, RawGame, UnusableGameError, is_tes
 from oneply.board.situations import situations
 from oneply.core.progress import Bar
 from oneply.datasets.dataset import Split
-from oneply.human.moves import OPENING_PLIES, is_hurried, ratings_of
+from oneply.human.played_moves import OPENING_PLIES, is_hurried, ratings_of
 
 BAND = 100
 

@@ -13,10 +13,10 @@ import numpy as np
 from oneply.board.pgn import RawGame, UnusableGameError
 from oneply.core.errors import OneplyError
 from oneply.core.progress import progress
-from oneply.data_gen.job import Filters
 from oneply.datasets.account import TEST_GAMES, moment, names_in
+from oneply.datasets.filters import Filters
 from oneply.datasets.game_files import no_usable_games, read_games
-from oneply.human.moves import ratings_of
+from oneply.human.played_moves import ratings_of
 from oneply.storage.places import Locations
 
 MAX_GAMES = 2_000_000

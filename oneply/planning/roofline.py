@@ -49,6 +49,10 @@ class Cost:
     kernel_seconds: float = 0
     exchange_seconds: float = 0  # Between devices. None of it is taken to overlap with the kernels.
 
+    @property
+    def seconds(self) -> float:
+        return self.kernel_seconds + self.exchange_seconds
+
 
 class Program:
     def __init__(self, text: str) -> None:

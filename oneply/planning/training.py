@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from oneply.core.cores import usable_cores
 from oneply.model.arithmetic import training_flops
 from oneply.model.network import count_parameters
 from oneply.planning.accelerators import GPUS_A_HOST, Accelerator, recognise
+from oneply.planning.cpu import cpu_step_seconds
 from oneply.planning.formula import estimate_cost
-from oneply.planning.roofline import Cost
 from oneply.storage.places import Location
 from oneply.train.config import TrainConfig
 from oneply.train.hardware import this_machine
 from oneply.train.sizing import Machine, Sizing, size_step
-from oneply.train.sources import TrainingData
+from oneply.train.training_data import TrainingData
 from oneply.train.widths import narrowest, real_move_counts, step_widths
 
 DAY = 24 * 60 * 60
@@ -49,6 +50,7 @@ class Workload:
     kind: Accelerator | None
     positions: int
     moves_each: float
+    cores: int  # They matter only where the CPU trains.
 
     @property
     def sizing(self) -> Sizing:
@@ -68,29 +70,34 @@ class Workload:
         taken = np.bincount(narrowest(microbatches, self.widths), minlength=len(self.widths))
         return (taken / taken.sum()).tolist()
 
+    @property
+    def step_flops(self) -> float:
+        model, batch_size = self.config.model, self.config.recipe.batch_size
+        return training_flops(model, batch_size, batch_size * (1 if model.one_move_an_example else self.moves_each))
+
     def estimated(self) -> TrainingCost:
-        sizing, cost = self.sizing, None
+        sizing, seconds = self.sizing, None
         if self.kind:
             moves = float(np.dot(self.widths, self.width_shares()))
-            cost = estimate_cost(self.config, sizing, self.kind, self.machine.devices, moves)
-        return self.given(sizing.bytes_a_device, cost)
+            seconds = estimate_cost(self.config, sizing, self.kind, self.machine.devices, moves).seconds
+        elif self.machine.platform == "cpu":
+            seconds = cpu_step_seconds(self.config.model, sizing, self.step_flops, self.cores)
+        return self.given(sizing.bytes_a_device, seconds)
 
-    def given(self, bytes_a_device: int, cost: Cost | None) -> TrainingCost:
+    def given(self, bytes_a_device: int, seconds: float | None) -> TrainingCost:
         """All that follows from one step's memory and time."""
-        model, recipe = self.config.model, self.config.recipe
-        moves = recipe.batch_size * (1 if model.one_move_an_example else self.moves_each)
-        step_flops = training_flops(model, recipe.batch_size, moves)
+        model, recipe, step_flops = self.config.model, self.config.recipe, self.step_flops
         draws_moves = model.one_move_an_example and model.target == "action_value"
         epoch = self.positions * (self.moves_each if draws_moves else 1)
-        steps, seconds, utilisation, days = recipe.steps, None, None, None
-        if cost and self.kind:
-            seconds = cost.kernel_seconds + cost.exchange_seconds
+        steps, utilisation, days = recipe.steps, None, None
+        if seconds:
             if recipe.minutes:
                 in_time = max(int(60 * recipe.minutes / seconds), 1)
                 steps = min(steps or in_time, in_time)
             assert steps is not None
-            utilisation = step_flops / seconds / self.machine.devices / self.kind.peak_flops
             days = steps * seconds / DAY
+            if self.kind:
+                utilisation = step_flops / seconds / self.machine.devices / self.kind.peak_flops
         return TrainingCost(
             parameters=count_parameters(model),
             steps=steps,
@@ -110,4 +117,4 @@ class Workload:
 def estimate_run(data: Sequence[Location], config: TrainConfig) -> TrainingCost:
     """For this data and this host's devices."""
     sources, kind = TrainingData(data, config), recognise(jax.devices()[0].device_kind)
-    return Workload(config, this_machine(), kind, sources.examples, sources.moves_each).estimated()
+    return Workload(config, this_machine(), kind, sources.examples, sources.moves_each, usable_cores()).estimated()

@@ -17,8 +17,8 @@ from oneply.core import defaults
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import Settings, parse_settings
-from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import MANIFEST, add_shard, finish_dataset, open_data
+from oneply.datasets.excluded_files import read_exclusions
 from oneply.datasets.exclusions import Exclusions
 from oneply.eval.elo import EloReport, rate_games
 from oneply.eval.openings import load_openings
@@ -34,8 +34,8 @@ from oneply.storage.claims import stored_work
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, writing
 from oneply.train.config import Recipe, Saving, TrainConfig, overridden, resolve_config
-from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, Round, SettingsFolder, first_model, run_rounds
+from oneply.train.training import TrainResult
 
 _WORK, _MATCH, _PLOT = "selfplay", "match.pgn", "elo.png"
 _GAMES_A_SHARD = 32  # Played together, and all that a kill can lose.

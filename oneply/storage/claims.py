@@ -37,7 +37,7 @@ class Claim:
         if any(not path.removeprefix(root).startswith(own) for path in files_under(self.folder)):
             raise occupied(self.folder)
 
-    def keep_to(
+    def store_or_check_settings(
         self,
         marker: str,
         settings: Any,
@@ -65,16 +65,16 @@ class Claim:
                 file.write(encode_stored(settings))
         return afresh
 
-    def keep_to_work(self, work: str, settings: Settings) -> None:
-        """As `keep_to`, for work that has no settings file of its own."""
+    def store_or_check_work(self, work: str, settings: Settings) -> None:
+        """As `store_or_check_settings`, for work that has no settings file of its own."""
         if stored := stored_work(self.folder, work, type(settings)):
             require_unchanged(stored, settings, where=self.folder)
         else:
-            self.keep_to(_SETTINGS, _Work(FORMAT_VERSION, work, msgspec.to_builtins(settings)))
+            self.store_or_check_settings(_SETTINGS, _Work(FORMAT_VERSION, work, msgspec.to_builtins(settings)))
 
 
 def stored_work(folder: Place, work: str, kind: type[_Kind]) -> _Kind | None:
-    """The settings that `keep_to_work` stored, if the work has begun."""
+    """The settings that `store_or_check_work` stored, if the work has begun."""
     if not exists(path := folder / _SETTINGS):
         return None
     stored = decode_stored(path.read_bytes(), _Work, version=FORMAT_VERSION, where=path)
@@ -105,7 +105,7 @@ def claim_folder(out: Location, *, is_writer: bool = True) -> Iterator[Claim]:
 @contextlib.contextmanager
 def claim_work(out: Location, work: str, settings: Settings) -> Iterator[Place]:
     with claim_folder(out) as claim:
-        claim.keep_to_work(work, settings)
+        claim.store_or_check_work(work, settings)
         yield claim.folder
 
 

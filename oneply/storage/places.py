@@ -1,4 +1,8 @@
-"""Where files are: on a disk, or through fsspec in an object store. Nothing else tells the two apart."""
+"""Where files are: on a disk, or through fsspec in an object store.
+
+Reading, writing, listing and removing work alike in both, through these functions. Other modules call `is_local` only
+to choose a policy, such as whether to lock a folder, or how often to make a request that a store charges for.
+"""
 
 import concurrent.futures
 import contextlib

@@ -9,8 +9,8 @@ from typing import Self
 from oneply.board.context import RATINGS
 from oneply.core.errors import OneplyError
 from oneply.core.settings import parse_settings
+from oneply.model.spec import split_spec
 from oneply.play.network_player import MAX_SEARCH, NetworkOptions
-from oneply.play.spec import split_spec
 
 _SEARCH_CONSTANTS = {
     "CPuct": "cpuct",

@@ -16,7 +16,7 @@ import requests
 import oneply
 from oneply.board.context import Situation
 from oneply.board.pgn import format_game
-from oneply.board_app import games, opponents, positions, sources
+from oneply.board_app import game_import, games, opponents, positions
 from oneply.board_app.attention import ChosenMove, attention
 from oneply.board_app.roster import Roster
 from oneply.board_app.routes import MOST_REQUEST_BYTES
@@ -156,7 +156,7 @@ def test_a_second_review_removes_the_first_ones_variations_and_keeps_what_was_ad
 
 
 def test_an_accounts_games_come_through_the_lichess_client(lichess):  # noqa: F811
-    found = sources.lichess(sources.Account(" ann "), None)
+    found = game_import.lichess(game_import.Account(" ann "), None)
     assert (len(found["games"]), found["tree"].tags["Black"], lichess.asked[0]["max"]) == (6, "bö", "50")
 
 
@@ -197,10 +197,10 @@ def test_games_at_once_get_the_moves_that_they_would_alone(url):
 @hypothesis.given(boards)
 def test_a_game_comes_back_from_the_page_as_it_went(board):
     pgn = format_game(board, {"White": 'a "b" \\ <c>', "MyTag": "]"})
-    assert games.write(sources.read(sources.Pasted(pgn), None)["tree"], None) == {"pgn": pgn}
-    assert sources.read(
-        sources.Pasted(sources.read(sources.Pasted(pgn), None)["games"][0]["pgn"]), None
-    ) == sources.read(sources.Pasted(pgn), None)
+    assert games.write(game_import.read(game_import.Pasted(pgn), None)["tree"], None) == {"pgn": pgn}
+    assert game_import.read(
+        game_import.Pasted(game_import.read(game_import.Pasted(pgn), None)["games"][0]["pgn"]), None
+    ) == game_import.read(game_import.Pasted(pgn), None)
 
 
 def test_a_port_in_use_is_explained(capsys):

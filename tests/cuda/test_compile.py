@@ -13,9 +13,8 @@ from oneply.model.network import weight_shapes
 from oneply.model.scoring import Rows, jitted_predict, launch_sizes, row_moves
 from oneply.planning.accelerators import ACCELERATORS
 from oneply.planning.compiler import absent_gpus, compile_lowered, peak_bytes, stepper_on
-from oneply.planning.plan import plan_run
 from oneply.train.config import resolve_config
-from tests.planning.support import assert_only_weights_gradients_and_scalars_cross
+from tests.planning.support import assert_only_weights_gradients_and_scalars_cross, price
 from tests.support import ONEPLY
 
 H100 = ACCELERATORS["H100"]
@@ -28,9 +27,8 @@ FEATURE_SHARES = {("9M-shared", 1, "data"): 1 / 3, ("270M-shared", 8, "data"): 1
 
 def planned(preset, devices, settings, folder):
     """By the formula, and from the compiled program; and that program's text."""
-    options = {"games": 1000, "labels": "fast", "settings": settings}
-    compiled = plan_run(preset, devices, compiled=True, hlo=folder / "step.hlo", **options)
-    return plan_run(preset, devices, **options), compiled, (folder / "step.hlo").read_text()
+    compiled = price(preset, devices, settings=settings, compiled=True, hlo=folder / "step.hlo")
+    return price(preset, devices, settings=settings), compiled, (folder / "step.hlo").read_text()
 
 
 def assert_close(quick, compiled):
@@ -52,7 +50,7 @@ def test_the_training_step(preset, devices, layout, tmp_path):
         assert compiled["kernels"] < 7500
     if share := FEATURE_SHARES.get((preset, devices, layout)):
         plainer = settings | {"model.after_move": False}
-        without = plan_run(preset, f"{devices}xH100", games=1000, labels="fast", settings=plainer, compiled=True)
+        without = price(preset, f"{devices}xH100", settings=plainer, compiled=True)
         assert 1 < compiled["step_seconds"] / without["step_seconds"] < 1 + share
 
 

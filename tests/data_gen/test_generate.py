@@ -11,8 +11,8 @@ from hypothesis import given, strategies
 from oneply import Filters, OneplyError, export_data, generate, open_data
 from oneply.board.pgn import format_game, is_test_game
 from oneply.board.values import win_probability
-from oneply.data_gen import plan
 from oneply.data_gen.estimate import estimate_job
+from oneply.data_gen.units import UnitLayout
 from oneply.engines.stockfish import Search
 from oneply.storage.claims import claim_folder
 from oneply.storage.files import zstd
@@ -65,7 +65,7 @@ def test_a_beam_pipeline_writes_the_same_records(games, dataset, tmp_path):
 def test_many_chunks_buckets_and_shards_hold_the_same_positions(games, dataset, tmp_path, monkeypatch):
     monkeypatch.setattr("oneply.data_gen.chunks.MAX_CHUNK_GAMES", 70)
     monkeypatch.setattr("oneply.data_gen.deduplicate.BUCKET_POSITIONS", 600)
-    monkeypatch.setattr("oneply.data_gen.plan.SHARD_POSITIONS", 1000)
+    monkeypatch.setattr("oneply.data_gen.units.SHARD_POSITIONS", 1000)
     assert len(fast([games], tmp_path / "many", workers=1).shards) == 4
     for split in ("train", "test"):
         assert list(labels_of(tmp_path / "many", split)) == list(labels_of(dataset, split))
@@ -73,7 +73,7 @@ def test_many_chunks_buckets_and_shards_hold_the_same_positions(games, dataset, 
 
 @given(strategies.lists(strategies.tuples(*[strategies.integers(0, 3_000_000)] * 2), min_size=1, max_size=4))
 def test_a_plan_covers_every_row_once(sizes):
-    made = plan.Plan.of([{"train": train, "test": test} for train, test in sizes], Search(depth=4))
+    made = UnitLayout.of([{"train": train, "test": test} for train, test in sizes], Search(depth=4))
     ends = dict.fromkeys(range(len(sizes)), 0)
     for _, split, units in made.shards():
         for span in map(made.rows, units):

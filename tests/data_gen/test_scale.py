@@ -153,7 +153,7 @@ def merged(folder, sizes):
         rows = Positions(boards, np.zeros(size, np.uint8), *np.empty((2, 0), np.int16))
         splits = [rows.between(0, size * 9 // 10).regrouped(), rows.between(size * 9 // 10, size).regrouped()]
         write_sorted(folder, f"chunks/{index}", splits, {})
-        runs.append(deduplicate.Run([f"chunks/{index}"], size))
+        runs.append(deduplicate.SortedRun([f"chunks/{index}"], size))
     deduplicate.store_excluded(folder, Exclusions())
     for stage in (passes := deduplicate.merge_passes(folder, runs)):
         Runner(workers=1).run(stage)
@@ -181,7 +181,7 @@ def test_requests_and_bytes_grow_in_step_with_the_input(tmp_path, monkeypatch):
 
 
 def test_all_of_chessbench_takes_two_passes_of_few_files_a_unit():
-    runs = [deduplicate.Run([str(index)], 2_000_000) for index in range(7650)]
+    runs = [deduplicate.SortedRun([str(index)], 2_000_000) for index in range(7650)]
     first, last = deduplicate.merge_passes(Folder("unused"), runs)
     assert len(first.units) == len(last.units) == 15_300
     assert max(map(len, (*first.groups, *last.groups))) <= deduplicate.MOST_RUNS

@@ -16,16 +16,16 @@ from oneply.board.endgames import conversion_starts
 from oneply.board.syzygy import Tablebase
 from oneply.board.tokens import decode_fen
 from oneply.cli.main import run
-from oneply.data_gen.definition import choosing, define_job
+from oneply.data_gen.definition import define_job, with_chosen_positions
 from oneply.data_gen.estimate import estimate_job
 from oneply.data_gen.extract import positions_to_label
 from oneply.data_gen.generate import run_job
-from oneply.data_gen.job import Filters
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.selection import endgames, taking
 from oneply.data_gen.selection.endgames import endgame_positions
 from oneply.data_gen.selection.own_games import own_positions
 from oneply.data_gen.selection.playing import Play
+from oneply.datasets.filters import Filters
 from tests.support import labels_of, random_model, write_random_games
 
 POSITIONS = 600
@@ -42,7 +42,7 @@ def epds(data, split=None, fewest_pieces=0):
 
 
 def choose(inputs, out, positions, start=None):
-    job = choosing(define_job(inputs, "fast", None, None, Filters()), positions, None)
+    job = with_chosen_positions(define_job(inputs, "fast", None, None, Filters()), positions, None)
     job = msgspec.structs.replace(job, start=start or {})
     return run_job(job, positions_to_label, out, Runner(workers=1), None)
 

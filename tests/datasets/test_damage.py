@@ -7,7 +7,7 @@ import pytest
 import oneply
 from oneply import OneplyError
 from oneply.bench.workload import sample_positions
-from oneply.data_gen.plan import Plan
+from oneply.data_gen.units import UnitLayout
 from oneply.datasets.shards import DamagedShardError, Shard, write_shard
 from tests.support import MATE_IN_ONE, labels_of
 
@@ -52,7 +52,7 @@ def interrupt(monkeypatch, *arguments, **options):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Plan, "of", stop)
+        patch.setattr(UnitLayout, "of", stop)
         with pytest.raises(KeyboardInterrupt):
             oneply.generate(*arguments, **options)
 

@@ -20,11 +20,10 @@ import oneply
 from oneply import OneplyError
 from oneply.board.pgn import move_clocks, played_board
 from oneply.data_gen import pieces
-from oneply.data_gen.exclusions import read_exclusions
-from oneply.data_gen.job import Filters
-from oneply.data_gen.sources import accepted_entries
 from oneply.datasets.entries import form_of, input_files
 from oneply.datasets.evaluations import capped_scores, read_evaluation
+from oneply.datasets.excluded_files import read_exclusions
+from oneply.datasets.filters import Filters, accepted_entries
 from oneply.datasets.forms import Form
 from oneply.datasets.game_files import read_games
 from oneply.datasets.puzzle_file import read_puzzles

@@ -19,9 +19,9 @@ import oneply
 from oneply import OneplyError, generate
 from oneply.board.pgn import played_board
 from oneply.data_gen import chunks
-from oneply.data_gen.exclusions import read_exclusions
-from oneply.data_gen.job import Filters
 from oneply.data_gen.sources import find_sources, read_entries
+from oneply.datasets.excluded_files import read_exclusions
+from oneply.datasets.filters import Filters
 from oneply.datasets.game_files import read_games
 from oneply.datasets.puzzle_file import read_puzzles
 from oneply.datasets.tables import read_table

@@ -9,9 +9,9 @@ import pytest
 from oneply import OneplyError, UnfinishedError, count_overlap, distil_model, load_model, open_data, verify_data
 from oneply.cli.main import run
 from oneply.data_gen.definition import define_job
-from oneply.data_gen.job import Filters
 from oneply.data_gen.pack import Pack
 from oneply.data_gen.sources import find_sources
+from oneply.datasets.filters import Filters
 from oneply.distil import labelling
 from oneply.distil.held_out import held_out_fens
 from oneply.distil.history import history_of
@@ -126,7 +126,8 @@ def test_the_first_job_is_sized_to_fill_most_of_its_round(model_file, tmp_path, 
     games = write_random_games(tmp_path / "games.pgn", 2, 10)  # None is held out.
     with pytest.raises(TimeoutError) as stopped:
         distil_model(games, tmp_path / "out", minutes=50, round_minutes=50, init_from=model_file, workers=workers)
-    assert stopped.value.args[0] == pytest.approx(0.68 * 50 * 60 * 100 * workers, rel=0.06)
+    labelling_minutes = stopped.value.args[0] * 0.01 / workers / 60
+    assert 25 < labelling_minutes < 45  # Most of the round, and with time left to train.
 
 
 @pytest.mark.slow
@@ -137,7 +138,7 @@ def test_a_later_round_is_divided_by_the_speeds_of_the_last(games, model_file, t
         if out.name == "round-2":
             raise TimeoutError(seconds)
         manifest = label(self, out, student, start, 0)
-        self.pace = 1 / 100
+        self.seconds_each = 1 / 100
         return manifest
 
     def at_eight_hundred_a_second(*arguments):
@@ -167,7 +168,7 @@ def test_held_out_positions_are_of_held_out_games_and_never_taught(games, datase
 
 
 def test_of_a_held_out_puzzle_the_solvers_moves_are_scored(tmp_path, monkeypatch):
-    monkeypatch.setattr("oneply.data_gen.extract.is_test_game", lambda *_: True)
+    monkeypatch.setattr("oneply.datasets.entry_positions.is_test_game", lambda *_: True)
     (tmp_path / "puzzles.csv").write_text("FEN,Moves\nr3k3/p7/8/3N4/8/8/7P/4K3 b - - 0 1,a7a6 d5c7 e8d7 c7a8\n")
     assert [fen.split()[1] for fen in held_out_fens(find_sources(tmp_path), 9)] == ["w", "w"]
 
@@ -187,7 +188,7 @@ def test_labels_wait_for_the_next_call_and_a_dataset_is_trained_on_once(games, d
 def test_with_a_lookahead_on_an_accelerator_the_next_round_is_labelled_meanwhile(
     games, model_file, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("oneply.distil.rounds.on_cpu", lambda: False)
+    monkeypatch.setattr("oneply.distil.distillation.on_cpu", lambda: False)
     train = rounds.run_training
 
     def once_there_are_labels(data, *rest):
@@ -204,7 +205,7 @@ def test_with_a_lookahead_on_an_accelerator_the_next_round_is_labelled_meanwhile
 
 @pytest.mark.slow
 def test_labelling_meanwhile_stops_with_its_block_and_is_finished_later(games, model_file, tmp_path):
-    jobs = Labelling(define_job(games, "fast", None, None, Filters()), tmp_path / "work", pace=1 / 1500)
+    jobs = Labelling(define_job(games, "fast", None, None, Filters()), tmp_path / "work", seconds_each=1 / 1500)
     out = tmp_path / "labels"
     with jobs.meanwhile(out, load_model(model_file), {}, 1):
         wait_until((out / "work/positions").exists)

@@ -13,7 +13,7 @@ import safetensors.numpy
 
 import oneply
 from oneply import OneplyError
-from oneply.data_gen.exclusions import read_exclusions
+from oneply.datasets.excluded_files import read_exclusions
 from oneply.model.kept_out import never_seen_by
 from tests.formats.make_samples import SELF_PLAY, STEPS, STOPPED_AT
 from tests.support import labels_of

@@ -9,7 +9,7 @@ from oneply.board.pgn import split_games
 from oneply.datasets.positions import Positions
 from oneply.eval.guesses import guess_moves
 from oneply.human.matching import match_players, plot_matching
-from oneply.human.moves import read_human_game
+from oneply.human.played_moves import read_human_game
 from oneply.human.protocol import Protocol
 from oneply.storage.files import read_lines
 from tests.support import write_rated_games

@@ -10,7 +10,7 @@ from oneply.board.tokens import ACTIONS, decode_fen
 from oneply.data_gen import deduplicate
 from oneply.datasets.positions import Positions
 from oneply.engines.stockfish import find_stockfish
-from oneply.human.moves import read_human_game
+from oneply.human.played_moves import read_human_game
 from tests.support import labels_of, write_rated_games
 
 TAGS = {"whiteelo": "1500", "blackelo": "1720", "timecontrol": "60+1"}

@@ -36,7 +36,9 @@ def slides_to(board, slider, square):
 
 def has_slider_behind(board, colour, square, front):
     """Whether one of `colour`'s sliders attacks `square`, on a line that goes on to `front`."""
-    return any(slides_to(board, each, front) and square in between(each, front) for each in board.attackers(colour, square))
+    return any(
+        slides_to(board, each, front) and square in between(each, front) for each in board.attackers(colour, square)
+    )
 
 
 def strength(board, colour, square):
@@ -212,7 +214,9 @@ def answer_blocks(board, move, ours, theirs):
         sum(each in theirs.near_king for each in opened),
         sum(each in theirs.near_king and len(board.attackers(us, each)) == 1 for each in opened),
     ]
-    their_pieces = {each: WORTH[board.piece_type_at(each)] for each in attacked_after if board.color_at(each) == (not us)}
+    their_pieces = {
+        each: WORTH[board.piece_type_at(each)] for each in attacked_after if board.color_at(each) == (not us)
+    }
     prey = [worth for each, worth in their_pieces.items() if worth > WORTH[kind] or not board.attackers(not us, each)]
     retreats = sum(_is_refuge(board, each, kind) for each in attacked_after)
     at_risk = 4 * ((ignored + guarded)[CHEAP_CAPTURE] + (ignored + let_loose)[CAPTURE] + exposed[0])

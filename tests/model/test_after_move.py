@@ -8,11 +8,13 @@ from hypothesis import example, given, settings
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.datasets.positions import pad_rows
-from oneply.model.features.after_move import AFTER_MOVE, DANGERS, _play, view_after_moves
-from oneply.model.features.bitboards import _slide_by_doubling, _slide_by_steps
-from oneply.model.features.control import control_of
-from oneply.model.features.moves import view_moves
-from oneply.model.features.squares import view_boards
+from oneply.model.features.after_move.bitboards import _slide_by_doubling, _slide_by_steps
+from oneply.model.features.after_move.control import control_of
+from oneply.model.features.after_move.dangers import DANGERS
+from oneply.model.features.after_move.make_move import make_moves
+from oneply.model.features.after_move.summary import AFTER_MOVE, view_after_moves
+from oneply.model.features.basic.moves import view_moves
+from oneply.model.features.basic.squares import view_boards
 from tests.support import MOST_MOVES, boards
 
 
@@ -20,7 +22,7 @@ from tests.support import MOST_MOVES, boards
 def _after(tokens, actions):
     view = view_boards(tokens, 32)
     moves = view_moves(view, actions)
-    return control_of(_play(view, moves).pieces), view_after_moves(view, moves).features[0]
+    return control_of(make_moves(view, moves).pieces), view_after_moves(view, moves).features[0]
 
 
 def seen(board):
@@ -65,6 +67,14 @@ def test_the_pieces_pins_checks_and_legal_replies_are_exact(board):
             }
         number = len({(each.from_square, each.to_square) for each in replies})
         assert (features[index, AFTER_MOVE["replies"]] > 0).tolist() == [number == each for each in range(4)]
+
+
+def test_a_third_like_piece_that_reaches_a_square_is_not_counted_as_stored_models_expect():
+    board = chess.Board("7k/1n3npp/2n5/8/8/8/8/1K1R4 w - - 0 1")
+    index = list(board.legal_moves).index(check := chess.Move.from_uci("d1d8"))
+    counted = seen(board)[1][index, AFTER_MOVE["replies"]].argmax()
+    board.push(check)
+    assert (board.legal_moves.count(), counted) == (3, 2)
 
 
 def test_an_accelerators_fill_equals_a_cpus():

@@ -6,7 +6,7 @@ import chess
 import numpy as np
 import pytest
 
-from oneply.model.features.after_move import AFTER_MOVE
+from oneply.model.features.after_move.summary import AFTER_MOVE
 from tests.model.test_after_move import features_after, seen
 
 

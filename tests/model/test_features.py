@@ -3,15 +3,12 @@
 import chess
 import jax
 import numpy as np
-import pytest
 from hypothesis import example, given
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.datasets.positions import pad_rows
-from oneply.model.features.answers import ANSWERS, view_answers
-from oneply.model.features.moves import MOVE_FEATURES, view_moves
-from oneply.model.features.squares import view_boards
-from oneply.model.features.threats import STAKES, view_threats
+from oneply.model.features.basic.moves import MOVE_FEATURES, view_moves
+from oneply.model.features.basic.squares import view_boards
 from tests.support import MATE_IN_ONE, boards
 
 DIRECT, DISCOVERED, NO_ANSWER = (
@@ -41,9 +38,9 @@ def test_attacks_and_pins_and_a_token_for_every_piece(board):
             board.attacks(square)
         )
         for side, colour in enumerate((board.turn, not board.turn)):
-            assert view.contest.cover[square ^ flip, side] == len(board.attackers(colour, square))
+            assert view.attack_map.cover[square ^ flip, side] == len(board.attackers(colour, square))
             is_pinned = board.color_at(square) == colour and board.is_pinned(colour, square)
-            assert view.contest.pinned[square ^ flip, side] == is_pinned
+            assert view.attack_map.pinned[square ^ flip, side] == is_pinned
 
 
 @given(boards)
@@ -65,5 +62,3 @@ def test_only_the_mate_leaves_no_answer():
         board = chess.Board(fen)
         features = seen(board)[1].features
         assert [move.uci() for move, row in zip(board.legal_moves, features, strict=False) if row[NO_ANSWER]] == mates
-
-

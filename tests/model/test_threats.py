@@ -4,14 +4,14 @@ import chess
 import jax
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 
 from oneply.board.tokens import encode_boards, encode_moves
 from oneply.datasets.positions import pad_rows
-from oneply.model.features.answers import ANSWERS, view_answers
-from oneply.model.features.moves import view_moves
-from oneply.model.features.squares import view_boards
-from oneply.model.features.threats import STAKES, view_threats
+from oneply.model.features.basic.moves import view_moves
+from oneply.model.features.basic.squares import view_boards
+from oneply.model.features.threats.answers import ANSWERS, view_answers
+from oneply.model.features.threats.on_board import STAKES, view_threats
 from oneply.model.runtime import QUICK_COMPILE
 from tests.model import plain_threats
 from tests.support import boards

@@ -2,6 +2,8 @@ import collections
 import math
 
 from oneply.model.network import count_parameters, weight_shapes
+from oneply.planning.budget import Budget
+from oneply.planning.pricing import price_run
 from oneply.planning.roofline import Program
 from oneply.train.optimizer import is_hidden_matrix
 
@@ -22,3 +24,7 @@ def assert_only_weights_gradients_and_scalars_cross(text, config, devices):
         allowed += 2 * sum(math.ceil(count / devices) * math.prod(shape) for shape, count in alike.items())
     numbers = sum(math.prod(each.shape) for each in sent)
     assert (parameters <= numbers <= allowed) if devices > 1 else numbers == 0
+
+
+def price(preset, devices, *, cores=None, days=None, games=10**7, labels="standard", **options):
+    return price_run(preset, Budget.parse(devices, cores, days), games=games, labels=labels, **options)

@@ -10,8 +10,8 @@ from oneply.board.rules import settled_moves
 from oneply.board.tokens import encode_boards
 from oneply.engines.engine import Engine
 from oneply.engines.stockfish import find_stockfish
+from oneply.model.spec import split_spec
 from oneply.play.player import choose_move
-from oneply.play.spec import split_spec
 from tests.support import MATE_IN_ONE, MOST_MOVES, random_game, random_model
 
 ONLY_MOVE = "k7/8/1K6/8/8/8/8/7R b - - 0 1"

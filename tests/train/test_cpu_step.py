@@ -22,7 +22,7 @@ from tests.train.support import micro_config
 
 def test_it_matches_the_single_program_and_is_the_same_on_any_number_of_cores():
     config = micro_config({"recipe.batch_size": 30, "hardware.microbatch": 10, "recipe.optimizer": "adam"})
-    stepper = dataclasses.replace(make_stepper(config), is_brief=True)
+    stepper = dataclasses.replace(make_stepper(config), compiles_unoptimised=True)
     widest = encode_moves(chess.Board(MOST_MOVES).legal_moves)
     crowded = Positions(encode_boards([chess.Board(MOST_MOVES)]), np.array([218], np.uint8), widest, widest)
     positions = Positions.concatenate([sample_positions(29), crowded])

@@ -12,14 +12,14 @@ import oneply
 from oneply import OneplyError
 from oneply.board.tokens import decode_fen, encode_fens, identity_hashes
 from oneply.cli.main import run
-from oneply.data_gen.exclusions import read_exclusions
+from oneply.datasets.excluded_files import read_exclusions
 from oneply.datasets.exclusions import Exclusions
 from oneply.model import kept_out
 from oneply.model.kept_out import guarded_by
 from oneply.train.guarding import kept_out_of_run, to_pass_over
 from oneply.train.pipeline import Pipeline
-from oneply.train.sources import TrainingData
 from oneply.train.start import resolve_start
+from oneply.train.training_data import TrainingData
 from tests.support import MATE_IN_ONE, labels_of, random_model, write_random_games, write_rated_games
 from tests.train.support import micro_config, train
 

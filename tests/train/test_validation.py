@@ -9,9 +9,9 @@ from oneply.datasets.exclusions import Exclusions
 from oneply.train import held_out
 from oneply.train.config import resolve_config
 from oneply.train.guarding import to_pass_over
-from oneply.train.hardware import is_brief
+from oneply.train.hardware import compiles_unoptimised
 from oneply.train.pipeline import Pipeline
-from oneply.train.sources import TrainingData
+from oneply.train.training_data import TrainingData
 from oneply.train.validation import read_validation
 from tests.support import labels_of
 from tests.train.support import logged, micro_config, train
@@ -61,6 +61,6 @@ def test_a_run_that_cannot_afford_its_validation_at_every_gap_is_scored_less_oft
 
 
 def test_only_a_short_run_goes_without_optimised_programs():
-    assert is_brief(resolve_config("tiny", settings={"recipe.steps": 100}))
+    assert compiles_unoptimised(resolve_config("tiny", settings={"recipe.steps": 100}))
     for preset, length in (("tiny", {}), ("tiny", {"recipe.minutes": 1}), ("9M", {"recipe.steps": 1})):
-        assert not is_brief(resolve_config(preset, settings=length))
+        assert not compiles_unoptimised(resolve_config(preset, settings=length))

@@ -13,7 +13,7 @@ from jaxtyping import Array
 from oneply.board.rules import DRAW, is_dead_draw
 from oneply.board.tokens import ALPHABET, BOARD_TOKENS, HALFMOVE, SQUARES, Boards, decode_fen
 from oneply.board.values import MATE, bin_centres, to_values
-from oneply.distil.lookahead.moves import legal_moves, listed, play
+from oneply.distil.lookahead.token_rules import legal_moves, listed, play
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
 from oneply.model.network import Weights, build, weight_shapes

@@ -5,7 +5,7 @@ import jax
 import numpy as np
 
 from oneply.board.tokens import MAX_MOVES, encode_boards, encode_moves
-from oneply.distil.lookahead.moves import legal_moves, listed, play
+from oneply.distil.lookahead.token_rules import legal_moves, listed, play
 
 AWKWARD = [
     "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1",  # Castling across attacks.

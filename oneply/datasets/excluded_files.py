@@ -15,15 +15,15 @@ from oneply.board.tokens import Boards, Snapshot, encode_snapshots, identity_has
 from oneply.core.errors import OneplyError, log
 from oneply.core.progress import progress
 from oneply.core.wording import list_reasons
-from oneply.data_gen.extract import entry_positions
-from oneply.data_gen.job import Filters
-from oneply.data_gen.sources import accepted_entries, expand_shorthand
 from oneply.datasets.bag import bag_paths, is_bag
 from oneply.datasets.columns import WrongKindError
 from oneply.datasets.dataset import JOB_FILE, MANIFEST, open_data
 from oneply.datasets.entries import InputFile, PuzzleRow, input_files, opened_member
+from oneply.datasets.entry_positions import entry_positions
 from oneply.datasets.exclusions import Exclusions
+from oneply.datasets.filters import Filters, accepted_entries
 from oneply.datasets.forms import PUZZLE_TABLE, SUFFIXES
+from oneply.datasets.shorthand import expand_shorthand
 from oneply.storage.archives import is_zip, open_archive
 from oneply.storage.files import absolute, file_name, keep_kinds
 from oneply.storage.places import Location, Locations, files_matching, names_of

@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from oneply.model.features import geometry
+from oneply.model.features.basic.lines import OTHER_PIECE, THEIR_KING, is_one_obstacle
+from oneply.model.features.basic.marks import MARKS
+from oneply.model.features.basic.squares import SQUARE_FEATURES, View, of_squares
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, KNIGHT, PAWN, THEIRS, WORTH
-from oneply.model.features.lines import OTHER_PIECE, THEIR_KING, is_one_obstacle
-from oneply.model.features.marks import MARKS
-from oneply.model.features.squares import SQUARE_FEATURES, View, of_squares
 
 MOVE_RELATIONS = 4
 MOVE_FEATURES = Blocks(
@@ -53,7 +53,7 @@ class Moves(NamedTuple):
 
 @jax.named_scope("moves")
 def view_moves(view: View, actions: Int[Array, "batch moves"]) -> Moves:
-    side, lines, contest = view.white_to_move[:, None], view.lines, view.contest
+    side, lines, attack_map = view.white_to_move[:, None], view.lines, view.attack_map
     origin, target = (jnp.asarray(table)[side, actions] for table in (geometry.ORIGIN, geometry.TARGET))
     promotion = jnp.asarray(geometry.PROMOTION)[actions]
     mover = jnp.where(promotion > 0, promotion, jnp.minimum(of_squares(view.pieces, origin), KING))
@@ -67,7 +67,7 @@ def view_moves(view: View, actions: Int[Array, "batch moves"]) -> Moves:
     opened = (of_squares(lines.obstacles, origin) == 0) & ~between[target, origin]
     away, aimed = jnp.asarray(geometry.AWAY, jnp.uint8)[origin], of_squares(lines.aimed, origin)
     uncovered, exposed = (opened & (away & aimed[..., whose, None] > 0) for whose in range(2))
-    cover = contest.cover[:, None, :, 0] - did_attack + uncovered + (in_reach & (obstacles <= THEIR_KING))
+    cover = attack_map.cover[:, None, :, 0] - did_attack + uncovered + (in_reach & (obstacles <= THEIR_KING))
 
     sights = {
         "attacked": will_attack & ~is_origin,
@@ -75,11 +75,12 @@ def view_moves(view: View, actions: Int[Array, "batch moves"]) -> Moves:
         "uncovered": uncovered,
         "left_open": exposed | ((did_attack > 0) & (cover == 0) & ~is_target),
     }
-    their_king = contest.kings[:, 1, None, None] == np.arange(64)
+    their_king = attack_map.kings[:, 1, None, None] == np.arange(64)
     direct, discovered = ((each & their_king).sum(axis=-1, dtype=jnp.float32) for each in (will_attack, uncovered))
     support = (cover * is_target).sum(axis=-1)
-    guards = of_squares(contest.cover[..., 1], target) + (exposed & is_target).sum(axis=-1)
-    flights = (contest.near_king[:, None, :, 1] * (cover == 0) * (is_target | (view.pieces <= THEIRS)[:, None])).sum(-1)
+    guards = of_squares(attack_map.cover[..., 1], target) + (exposed & is_target).sum(axis=-1)
+    is_enterable = is_target | (view.pieces <= THEIRS)[:, None]
+    flights = (attack_map.near_king[:, None, :, 1] * (cover == 0) * is_enterable).sum(axis=-1)
     features = MOVE_FEATURES.join(
         target_square=of_squares(view.squares, target),
         **{name: sight.astype(jnp.float32) @ view.marks for name, sight in sights.items()},
@@ -102,7 +103,7 @@ def _at_tokens(view: View, by_square: Float[Array, "batch moves 64"]) -> Float[A
 
 
 def _exchange(view: View, mover: Array, target: Array, support: Array, guards: Array) -> Array:
-    cheapest = of_squares(view.contest.cheapest[..., 1], target)
+    cheapest = of_squares(view.attack_map.cheapest[..., 1], target)
     risked, won = jnp.asarray(WORTH)[mover], jnp.asarray(WORTH)[of_squares(view.pieces, target)]
     at_risk = (guards > 0) & ((support < guards) | (cheapest < risked))
     facts = [at_risk, cheapest < risked, cheapest == WORTH[KING], won > risked, won / 4, (won - at_risk * risked) / 4]
@@ -113,12 +114,12 @@ def _pressure_on_king(
     view: View, target: Array, direct: Array, discovered: Array, guards: Array, flights: Array
 ) -> dict[str, Array]:
     """Whether the move checks, and about how many ways there are to step aside, take the piece or block it."""
-    contest, attackers = view.contest, view.lines.attackers[:, :, 1]
-    unable = contest.near_king[..., 1] + contest.pinned_cover[..., 1]
+    attack_map, attackers = view.attack_map, view.lines.attackers[:, :, 1]
+    unable = attack_map.near_king[..., 1] + attack_map.pinned_cover[..., 1]
     takers = jnp.maximum(guards - of_squares(unable, target), 0)
     pawn_steps = jnp.roll(view.pieces == THEIRS + PAWN, 8, axis=1)
-    can_enter = jnp.maximum(contest.cover[..., 1] - unable - attackers[..., PAWN - 1], 0) + pawn_steps
-    line = jnp.asarray(np.moveaxis(geometry.BETWEEN, 0, -1))[contest.kings[:, 1, None], target]
+    can_enter = jnp.maximum(attack_map.cover[..., 1] - unable - attackers[..., PAWN - 1], 0) + pawn_steps
+    line = jnp.asarray(np.moveaxis(geometry.BETWEEN, 0, -1))[attack_map.kings[:, 1, None], target]
     blocks = (line * can_enter[:, None]).sum(axis=-1)
     check = direct + discovered > 0
     answers = flights + (takers + blocks) * (discovered == 0)

@@ -6,9 +6,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from oneply.model.features import bitboards, geometry
-from oneply.model.features.bitboards import Bits, is_any, step, tally, union
-from oneply.model.features.control import CHEAPER, KINGS, KNIGHTS, PAWNS, QUEENS, Control, of_kinds, other, reach
+from oneply.model.features import geometry
+from oneply.model.features.after_move import bitboards
+from oneply.model.features.after_move.bitboards import Bits, is_any, step, tally, union
+from oneply.model.features.after_move.control import (
+    CHEAPER,
+    KINGS,
+    KNIGHTS,
+    PAWNS,
+    QUEENS,
+    Control,
+    of_kinds,
+    other,
+    reach,
+)
 from oneply.model.features.fusion import stacked
 
 ByKind = Int[Array, "side kinds 2 boards"]
@@ -25,7 +36,7 @@ def _covering_squares() -> np.ndarray:
 _COVERING = _covering_squares()
 
 
-class Chances(NamedTuple):
+class TacticalOptions(NamedTuple):
     # The squares to which a side's pieces could move.
     safe: ByKind
     checks: ByKind
@@ -37,10 +48,11 @@ class Chances(NamedTuple):
     # A side's own pieces.
     forked: Bits  # By a safe check.
     chased: Bits  # By any safe move.
-    stuck: Bits  # Officers with no safe move.
+    stuck: Bits  # Knights, bishops, rooks and queens with no safe move.
 
 
-def chances_of(control: Control, kings: Int[Array, "side boards"]) -> Chances:
+def tactical_options(control: Control, kings: Int[Array, "side boards"]) -> TacticalOptions:
+    """A move is safe if its square is unguarded, if the exchange there would lose nothing, or if it takes as much."""
     pieces, moves = control.pieces[:, :KINGS], control.moves
     victims, king = other(pieces), other(control.pieces[:, KINGS:])
     ours, guards = ([each[:, None] for each in side] for side in (control.attackers, map(other, control.attackers)))
@@ -63,15 +75,15 @@ def chances_of(control: Control, kings: Int[Array, "side boards"]) -> Chances:
     trapping = checks & safe & ~union(bitboards.where(flights[:, None], ~covering))
     unblocked = union(bitboards.slide(king, (control.empty & ~other(union(moves)))[:, None]) | bitboards.jump(king))
     mates = trapping & (unblocked & ~other(union(control.attacks.once)))[:, None]
-    return Chances(
-        safe,
-        checks,
-        moves & by_discoverers & (sights.once[1] | union(victims)[:, None]),
-        sights.once[0][:, QUEENS],
-        safe & sights.twice[1],
-        trapping,
-        mates,
-        other(union(after_checks & is_prey)),
-        other(union(after_moves & is_prey)),
-        union((pieces & ~after_moves)[:, KNIGHTS:]),
+    return TacticalOptions(
+        safe=safe,
+        checks=checks,
+        discoveries=moves & by_discoverers & (sights.once[1] | union(victims)[:, None]),
+        lines_to_king=sights.once[0][:, QUEENS],
+        forks=safe & sights.twice[1],
+        trapping=trapping,
+        mates=mates,
+        forked=other(union(after_checks & is_prey)),
+        chased=other(union(after_moves & is_prey)),
+        stuck=union((pieces & ~after_moves)[:, KNIGHTS:]),
     )

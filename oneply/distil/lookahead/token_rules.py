@@ -11,8 +11,8 @@ from jaxtyping import Array, Bool, Int, UInt8
 from oneply.board import tokens
 from oneply.board.tokens import ALPHABET, CASTLING, EN_PASSANT, HALFMOVE, MOVE_NUMBER, SQUARES
 from oneply.model.features import geometry
+from oneply.model.features.basic.squares import castling_rooks, en_passant_square, movers_pieces, read_counter
 from oneply.model.features.geometry import BETWEEN, KING, PAWN, THEIRS
-from oneply.model.features.squares import castling_rooks, en_passant_square, movers_pieces, read_counter
 
 _SQUARE = np.arange(64)
 _ONE_STEP = _SQUARE[:, None] - 8 == _SQUARE

@@ -1,4 +1,8 @@
-"""`distil`. Its folder holds `model.oneply`, each round's `labels`, the `held-out` positions and unfinished `work`."""
+"""`distil`: each round labels positions for the current model, trains it on them, and scores it.
+
+The loop itself is `oneply.train.rounds.run_rounds`, and `_Distillation` supplies each round's data and scores. The
+folder holds `model.oneply`, each round's `labels`, the `held-out` positions and unfinished `work`.
+"""
 
 import dataclasses
 import functools
@@ -16,10 +20,11 @@ from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import console
 from oneply.core.wording import percent
 from oneply.data_gen.definition import define_job
-from oneply.data_gen.exclusions import read_exclusions
-from oneply.data_gen.job import Filters, LabelPreset
+from oneply.data_gen.job import LabelPreset
 from oneply.data_gen.runners.slurm import Slurm
 from oneply.datasets.dataset import MANIFEST, Data, open_data
+from oneply.datasets.excluded_files import read_exclusions
+from oneply.datasets.filters import Filters
 from oneply.distil.history import KEY, GivenData, History, RoundRecord, history_of
 from oneply.distil.labelling import Labelling
 from oneply.distil.lookahead.feed import PARTS, LookaheadFeed
@@ -31,9 +36,9 @@ from oneply.play.network_player import NetworkOptions, NetworkPlayer
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate, names_of
 from oneply.train.config import TrainConfig, merged, overridden
-from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
 from oneply.train.start import resolve_start
+from oneply.train.training import TrainResult
 from oneply.train.training_log import median_rates
 
 _WORK, _LABELS, _HELD_OUT = "work", "labels", "held-out"
@@ -129,15 +134,18 @@ def distil_model(
         data.require_action_values("`distil`")
 
     own_paths = (f"{_WORK}/", f"{_LABELS}/round-", f"{_HELD_OUT}/")
-    asked = ModelFolder(folder, KEY, own_paths, init_from, preset, settings or {})
-    method = _Distillation(folder, labelling, datasets, schedule, asked, lookahead, is_local and not on_cpu())
-    run_rounds(asked, method, exclusions)
+    model_folder = ModelFolder(folder, KEY, own_paths, init_from, preset, settings or {})
+    has_idle_cores = is_local and not on_cpu()
+    method = _Distillation(folder, labelling, datasets, schedule, model_folder, lookahead, has_idle_cores)
+    run_rounds(model_folder, method, exclusions)
     held_out = next((data.location for _, data in sorted(method.held_out.items())), None)
     return DistilResult(method.history.own_rounds, str(folder / MODEL), str(method.labels), held_out)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Schedule:
+    """One call's time. What is left of it is shared equally among the rounds that still fit."""
+
     deadline: float
     round_seconds: float
     label_only: bool
@@ -151,27 +159,32 @@ class _Schedule:
 
 @dataclasses.dataclass
 class _Distillation:
+    """`run_rounds` calls `start` once, and then `next_round` before and `score` after each round's training."""
+
     folder: Place
     labelling: Labelling
-    datasets: Sequence[Data]
+    datasets: Sequence[Data]  # Of `--labelled`.
     schedule: _Schedule
-    asked: ModelFolder
+    model_folder: ModelFolder
     lookahead: bool
     has_idle_cores: bool  # For labelling, while an accelerator trains.
     is_finished: bool = False
     _measured_share: float | None = None
 
     def start(self, model: Model | None) -> Model:
+        """`model` is the folder's own, or the one to start from, or None. Returns the first round's student."""
         self.history = history_of(model, self.folder / MODEL) if model else History()
-        if model and not (self.folder / MODEL).exists():
-            self.history.was_trained, self.history.inherited = True, len(self.history.rounds)
+        is_from_elsewhere = model is not None and not (self.folder / MODEL).exists()
+        if is_from_elsewhere:
+            self.history.was_trained = True
+            self.history.inherited = len(self.history.rounds)
             self.history.held_out_positions = None
-        asked = self.asked
+        model_folder = self.model_folder
         start = resolve_start(
             parent=model,
-            preset=asked.preset,
-            overrides=asked.overrides,
-            usual=merged(_RECIPE, asked.last_recipe),
+            preset=model_folder.preset,
+            overrides=model_folder.overrides,
+            usual=merged(_RECIPE, model_folder.last_recipe),
             may_grow=True,
             fine_tunes=self.history.was_trained,
         )
@@ -181,66 +194,84 @@ class _Distillation:
         if self.lookahead and (network.attention != "shared" or not network.policy):
             raise OneplyError("--lookahead needs the shared form with a policy. Try --preset medium.")
         model = start.parent or Model.untrained(network, self._config.recipe.seed)
-        self._inherited = model.provenance
+        self._inherited_provenance = model.provenance
+        self._prepare_held_out(model)
+        return model
 
+    def _prepare_held_out(self, model: Model) -> None:
+        """Labels the positions that score the rounds, and keeps them and all other test positions out of training."""
         history, labelling = self.history, self.labelling
         affordable = min(math.ceil(_HELD_OUT_A_MINUTE * self.schedule.round_seconds / 60), _MOST_HELD_OUT)
         history.held_out_positions = history.held_out_positions or affordable
         self.held_out = labelling.held_out(self.folder / _HELD_OUT, history.held_out_positions)
         scored = [identity_hashes(block.boards) for data in self.held_out.values() for block in data.blocks()]
         labelling.exclusions = labelling.exclusions.including([guarded_by(model).hashes, conversion_hashes(), *scored])
-        return model
 
     def next_round(self, model: Model) -> Round | None:
+        """Labels the round's positions, and says how to train on them. None ends the call."""
         if self.is_finished:
             return None
         history, schedule = self.history, self.schedule
         number, rounds_left = len(history.own_rounds) + 1, schedule.rounds_left()
-        seconds = schedule.seconds_left() / rounds_left
+        round_seconds = schedule.seconds_left() / rounds_left
         started = time.monotonic()
         self.labels, self._run = self._labels_of(number), self.folder / _WORK / f"run-{number}"
-        was_labelled = (self.labels / MANIFEST).exists()
+        was_labelled_earlier = (self.labels / MANIFEST).exists()
 
         student = model if history.rounds or history.was_trained else None  # Random weights play no useful games.
         looks_ahead = self.lookahead and student is not None
-        share = self._labelling_share(looks_ahead)
-        planned_seconds = schedule.seconds_left() if schedule.label_only else share * seconds
-        self._labelled = self.labelling.label(self.labels, student, history.read, planned_seconds)
+        for_labelling = self._labelling_share(looks_ahead) * round_seconds
+        if schedule.label_only:
+            for_labelling = schedule.seconds_left()
+        self._labelled = self.labelling.label(self.labels, student, history.read, for_labelling)
         self._labelling_seconds = time.monotonic() - started
         if schedule.label_only:
             return None
 
-        unread = [data for data in self.datasets if data.fingerprint() not in history.datasets]
-        history.datasets += [data.fingerprint() for data in unread]
-        self._given = list(map(GivenData.of, unread))
-        datasets = [open_data(self.labels), *(self._replayed(number) if looks_ahead else ()), *unread]
-        training_seconds = seconds - min(planned_seconds, self._labelling_seconds)
-        if (was_labelled or unread) and not looks_ahead:  # There may be far more than one round would have labelled.
-            training_seconds = max(training_seconds, schedule.seconds_left())
+        given = self._take_unused_datasets()
+        replayed = self._replayed(number) if looks_ahead else []
+        datasets = [open_data(self.labels), *replayed, *given]
+        # Labelling that overran does not shorten the training.
+        for_training = round_seconds - min(for_labelling, self._labelling_seconds)
+        if (was_labelled_earlier or given) and not looks_ahead:  # There may be far more than one round labels.
+            for_training = max(for_training, schedule.seconds_left())
 
         self.is_finished = rounds_left == 1
+        positions = sum(data.count("train") for data in datasets)
         planned = Round(
             [data.location for data in datasets],
-            self._round_config(number, sum(data.count("train") for data in datasets), training_seconds, looks_ahead),
+            self._round_config(number, positions, for_training, looks_ahead),
             self._run,
             self.folder / MODEL,
             self.labelling.exclusions,
             spent=[self._run],
             feed=LookaheadFeed() if looks_ahead else None,
         )
-        if not (looks_ahead and self.has_idle_cores):
-            return planned
-        following = (self._labels_of(number + 1), model, self._labelled.read, training_seconds)
-        return dataclasses.replace(planned, meanwhile=functools.partial(self.labelling.meanwhile, *following))
+        if looks_ahead and self.has_idle_cores:
+            label_next_round = functools.partial(
+                self.labelling.meanwhile, self._labels_of(number + 1), model, self._labelled.read, for_training
+            )
+            return dataclasses.replace(planned, meanwhile=label_next_round)
+        return planned
+
+    def _take_unused_datasets(self) -> list[Data]:
+        """Those of `--labelled` that no round has trained on. They then count as used."""
+        unused = [data for data in self.datasets if data.fingerprint() not in self.history.datasets]
+        self.history.datasets += [data.fingerprint() for data in unused]
+        self._given = list(map(GivenData.of, unused))
+        return unused
 
     def _labels_of(self, number: int) -> Place:
         return self.folder / _LABELS / f"round-{number}"
 
     def _replayed(self, number: int) -> list[Data]:
-        recent = map(self._labels_of, range(max(number - _REPLAYED_ROUNDS + 1, 1), number))
+        """The labels of the few rounds before this one, where the folder still has them."""
+        oldest = max(number - _REPLAYED_ROUNDS + 1, 1)
+        recent = map(self._labels_of, range(oldest, number))
         return [open_data(labels) for labels in recent if (labels / MANIFEST).exists()]
 
     def _round_config(self, number: int, positions: int, seconds: float, looks_ahead: bool) -> TrainConfig:
+        """Training ends after its epochs or its time. The rate decays only in a call's last round."""
         recipe = self._config.recipe
         examples = positions * (_LOOKAHEAD_EPOCHS * PARTS if looks_ahead else _MOST_EPOCHS)
         planned = {
@@ -255,6 +286,7 @@ class _Distillation:
         return overridden(self._config, planned)
 
     def score(self, trained: Model, result: TrainResult) -> dict[str, Any]:
+        """Adds the round to the history, and returns the provenance for the model's file."""
         player = NetworkPlayer("student", trained, NetworkOptions(rules="paper"))
         scores = {origin: measure(player, list(data.blocks())) for origin, data in self.held_out.items()}
         record = RoundRecord(
@@ -273,14 +305,14 @@ class _Distillation:
             given=self._given,
             held_out=" ".join(data.fingerprint() for _, data in sorted(self.held_out.items())),
         )
-        if self.labelling.pace:
-            self._measured_share = balanced_share(self.labelling.pace, result.seconds / record.samples)
+        if self.labelling.seconds_each:
+            self._measured_share = balanced_share(self.labelling.seconds_each, result.seconds / record.samples)
         self.history.rounds.append(record)
         self.history.read = self._labelled.read
         self.is_finished |= not self.schedule.seconds_left()
         regret = "-" if record.regret is None else f"{record.regret:.4f}"
         console.print(f"Round {record.round}, held out: regret {regret}, puzzle moves {percent(record.puzzle_moves)}")
-        return self._inherited | trained.provenance | {KEY: msgspec.to_builtins(self.history)}
+        return self._inherited_provenance | trained.provenance | {KEY: msgspec.to_builtins(self.history)}
 
     def _labelling_share(self, looks_ahead: bool) -> float:
         if looks_ahead:

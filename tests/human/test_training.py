@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from oneply import OneplyError, load_model, match_moves, train_human
-from oneply.human import rounds, sampling
+from oneply.human import sampling, training
 from oneply.human.sampling import sampling_weights
 from tests.support import write_rated_games
 
@@ -44,7 +44,7 @@ def test_however_the_rounds_fall_each_side_is_read_as_often_as_its_weight_says(s
 
 @pytest.mark.slow
 def test_training_continues_from_the_model_file_alone(model_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds, "_SIDES_A_ROUND", 100)
+    monkeypatch.setattr(training, "_SIDES_A_ROUND", 100)
     games = write_rated_games(tmp_path / "games.pgn", 100, lambda moves: moves[0])
     first = train_human(games, tmp_path / "a", init_from=model_file, settings=SETTINGS)
     assert 0.9 * 2400 < first.moves <= 2400

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from oneply.model.features import bitboards
-from oneply.model.features.bitboards import (
+from oneply.model.features.after_move import bitboards
+from oneply.model.features.after_move.bitboards import (
     Bits,
     ByDirection,
     first_of,
@@ -24,8 +24,17 @@ from oneply.model.features.bitboards import (
     union,
     where,
 )
-from oneply.model.features.chances import Chances
-from oneply.model.features.control import CAPTURING, DIAGONAL, FORWARD, KINGS, KNIGHTS, PAWNS, QUEENS, Control
+from oneply.model.features.after_move.control import (
+    CAPTURING,
+    DIAGONAL,
+    FORWARD,
+    KINGS,
+    KNIGHTS,
+    PAWNS,
+    QUEENS,
+    Control,
+)
+from oneply.model.features.after_move.tactical_options import TacticalOptions
 from oneply.model.features.fusion import materialised, stacked
 from oneply.model.features.geometry import WORTH
 
@@ -66,8 +75,8 @@ class _Sights(NamedTuple):
     has_taker: Bool[Array, "checks boards"]  # Other than the king.
 
 
-def checks_of(control: Control, chances: Chances) -> Checks:
-    sights = materialised(_sights_of(control, _targets(control, chances)))
+def checks_of(control: Control, options: TacticalOptions) -> Checks:
+    sights = materialised(_sights_of(control, _targets(control, options)))
     target, by_others, defended = sights.target, sights.by_others, sights.defended
     escapes = materialised(control.near_king[0] & ~(control.owned[0] & ~target | sights.attacked | by_others))
     flights = escapes & ~target
@@ -136,10 +145,10 @@ def _sights_of(control: Control, target: Bits) -> _Sights:
     return _Sights(target, attacked, between, uncovered, by_others | uncovered, defended, has_taker)
 
 
-def _targets(control: Control, chances: Chances) -> Bits:
-    promotions = control.moves[1, PAWNS] & _HOME_RANK & chances.lines_to_king[1]
-    left = jnp.concatenate([chances.checks[1] | chances.discoveries[1], promotions[None]]) & control.evasions[1]
-    safe = jnp.concatenate([chances.safe[1] | chances.discoveries[1], chances.safe[1, :KNIGHTS]])
+def _targets(control: Control, options: TacticalOptions) -> Bits:
+    promotions = control.moves[1, PAWNS] & _HOME_RANK & options.lines_to_king[1]
+    left = jnp.concatenate([options.checks[1] | options.discoveries[1], promotions[None]]) & control.evasions[1]
+    safe = jnp.concatenate([options.safe[1] | options.discoveries[1], options.safe[1, :KNIGHTS]])
     turns = []
     for _ in range(max(_MOST)):
         turns.append(first_of(left & (safe | where(~is_any(left & safe), left))))

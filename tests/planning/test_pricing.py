@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -11,17 +12,12 @@ from oneply.cli.main import run
 from oneply.data_gen.estimate import estimate_job
 from oneply.planning import training
 from oneply.planning.accelerators import ACCELERATORS, parse_devices
-from oneply.planning.plan import plan_run
 from oneply.planning.roofline import Program
 from oneply.train.config import RECIPES, resolve_config
 from oneply.train.sizing import Machine, size_step
-from tests.planning.support import assert_only_weights_gradients_and_scalars_cross
+from tests.planning.support import assert_only_weights_gradients_and_scalars_cross, price
 
 H100 = ACCELERATORS["H100"]
-
-
-def plan(preset, devices, **options):
-    return plan_run(preset, devices, **{"games": 10**7, "labels": "standard"} | options)
 
 
 def test_the_command_needs_no_data_and_no_device(capsys):
@@ -38,37 +34,59 @@ def test_the_command_needs_no_data_and_no_device(capsys):
     assert {"step_seconds", "training_days", "bytes_a_device"} <= set(figures["modelled"])
 
 
-def test_people_are_told_what_is_modelled(capsys):
-    assert run(["plan", "--preset", "9M-shared", "--devices", "4 x v5e", "--days", "1"]) == 0
-    assert "modelled from a formula, and not measured" in capsys.readouterr().out
+def test_people_get_round_numbers_and_are_told_what_is_modelled(capsys):
+    assert run(["plan", "--preset", "270M", "--devices", "4 x v5e", "--days", "7"]) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert "271 million parameters" in text
+    assert "does not fit into 7 days" in text
+    assert "modelled from a formula, and not measured" in text
+    assert not re.search(r"[\d,]{8}|\[", text)
 
 
-def test_what_fits_into_some_days_does_and_a_little_more_does_not():
-    figures = plan("270M", "8xH100", days=7, cores=4)
-    within = figures["within_days"]
-    assert within["steps"] * figures["step_seconds"] <= 7 * 86_400 < (within["steps"] + 1) * figures["step_seconds"]
-    days = [plan("270M", f"{within['devices_needed'] // part}xH100")["training_days"] for part in (1, 2)]
-    assert days[0] <= 7 < days[1]
-    assert "270M" not in within["presets"]
-    assert max(plan(each, "8xH100")["training_days"] for each in within["presets"]) <= 7
-    assert plan("270M", "8xH100", games=within["games"], cores=4)["label_days"] == pytest.approx(7, rel=1e-3)
-    assert plan("270M", "8xH100", days=0.01)["within_days"]["devices_needed"] is None
+def test_labelling_and_training_share_the_days():
+    budget = {"days": 7, "cores": 50}
+    asked = price("270M", "8xH100", **budget)
+    within = asked["within_days"]
+    assert 2.5 < asked["label_days"] < 3.5  # 3,500 core-hours.
+    shorter = price("270M", "8xH100", settings={"recipe.steps": within["steps"]}, **budget)
+    assert shorter["label_days"] + shorter["training_days"] == pytest.approx(7, rel=1e-3)
+    assert within["games"] == 0  # Its training alone takes two weeks.
+    assert within["presets"] == ["9M", "9M-shared", "136M-shared", "270M-shared"]  # 136M needs nearly all seven days.
+
+    days = [price("270M", f"{within['devices_needed'] // part}xH100")["training_days"] for part in (1, 2)]
+    assert days[0] <= 7 - asked["label_days"] < days[1]
+    assert price("270M", "8xH100", days=0.01)["within_days"]["devices_needed"] is None
+
+    more = price("9M", "8xH100", games=price("9M", "8xH100", **budget)["within_days"]["games"], **budget)
+    assert more["label_days"] + more["training_days"] == pytest.approx(7, rel=1e-3)
+
+
+@pytest.mark.parametrize(("games", "is_warned"), [(1000, True), (10**7, False)])
+def test_too_many_epochs_are_warned_of(games, is_warned, caplog):
+    assert run(["plan", "--preset", "9M", "--devices", "H100", "--games", str(games)]) == 0
+    assert ("go through its data" in caplog.text) == is_warned
+
+
+def test_more_cores_help_only_while_the_batch_has_a_microbatch_for_each():
+    one, two, four, many = (price("base", "cpu", cores=cores)["step_seconds"] for cores in (1, 2, 4, 64))
+    assert one == pytest.approx(2 * two) == pytest.approx(4 * four)
+    assert many == four  # A batch of 128 is four microbatches.
 
 
 def test_a_model_too_large_for_the_card_does_not_fit():
-    assert not plan("270M", "L4", settings={"model.width": 4096})["fits"]
-    assert not plan("270M", "H100", settings={"hardware.microbatch": 4096})["fits"]
+    assert not price("270M", "L4", settings={"model.width": 4096})["fits"]
+    assert not price("270M", "H100", settings={"hardware.microbatch": 4096})["fits"]
 
 
 def test_the_features_cost_time_and_memory():
     plainer = {"model.after_move": False}
-    full, without = plan("9M-shared", "H100"), plan("9M-shared", "H100", settings=plainer)
+    full, without = price("9M-shared", "H100"), price("9M-shared", "H100", settings=plainer)
     assert 1.05 < full["step_seconds"] / without["step_seconds"] < 4 / 3
     assert full["bytes_a_device"] - without["bytes_a_device"] > 0.5e9
 
 
 def test_a_run_in_minutes_gets_its_steps_from_the_step_time():
-    figures = plan("9M", "H100", settings={"recipe.minutes": 144})
+    figures = price("9M", "H100", settings={"recipe.minutes": 144})
     assert figures["training_days"] == pytest.approx(0.1, rel=1e-3)
 
 
@@ -102,17 +120,18 @@ def test_devices_as_people_type_them(text, count, name):
         ("H100", {"days": 0}, "--days"),
         ("H100", {"hlo": "step.hlo"}, "Add --compile"),
         ("v4", {"compiled": True}, "is a TPU"),
+        ("cpu", {"compiled": True}, "NVIDIA GPU"),
     ],
 )
 def test_mistakes_are_named(devices, options, cause):
     with pytest.raises(OneplyError, match=cause):
-        plan("9M", devices, **options)
+        price("9M", devices, **options)
 
 
 def test_both_dry_runs_agree_with_the_plan(games, dataset, monkeypatch):
     monkeypatch.setattr(training, "this_machine", lambda: Machine("gpu", 8, H100.usable_bytes))
     monkeypatch.setattr(training, "recognise", lambda _: H100)
-    dry, planned = training.estimate_run([dataset], resolve_config("136M")), plan("136M", "8xH100")
+    dry, planned = training.estimate_run([dataset], resolve_config("136M")), price("136M", "8xH100")
     for name in ("flops", "microbatch", "bytes_a_device", "step_seconds", "training_days"):
         assert getattr(dry, name) == planned[name]
     assert dry.epochs == pytest.approx(10**7 * 4096 / open_data(dataset).manifest.action_values, rel=0.1)

@@ -6,24 +6,24 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from oneply.model.features import geometry
+from oneply.model.features.basic.moves import Moves
+from oneply.model.features.basic.squares import View, of_squares, squashed
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, WORTH
-from oneply.model.features.moves import Moves
-from oneply.model.features.squares import View, of_squares, squashed
-from oneply.model.features.threats import SIDE_THREATS, STAKES, THREATS, Threats
+from oneply.model.features.threats.on_board import SIDE_THREATS, STAKES, THREATS, Threats
 
 _LOSS_STEPS = np.array([0.5, 1.5, 2.5, 4.5, 7.5])  # In pawns.
 ANSWERS = Blocks(
     origin=THREATS.width,
     target=THREATS.width,
     # Sums of the opponent's threats.
-    ignored=STAKES.width,
-    guarded=STAKES.width,
-    let_loose=STAKES.width,
-    exposed=5,
+    ignored=STAKES.width,  # That still stand after the move.
+    guarded=STAKES.width,  # That still stand, on squares that the piece now guards.
+    let_loose=STAKES.width,  # That were held only by this piece's guard.
+    exposed=5,  # What lay behind the piece, on a line of one of their sliders.
     # Sums of the mover's.
     kept=STAKES.width,
-    reinforced=STAKES.width,
+    reinforced=STAKES.width,  # Held ones, on squares that the piece now attacks too.
     targets=3,
     threatens_mate=1,
     open_to=4,
@@ -35,7 +35,7 @@ ANSWERS = Blocks(
 @jax.named_scope("answers")
 def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "batch moves answers"]:
     ours, theirs, squares = threats
-    origin, target, contest = moves.origin, moves.target, view.contest
+    origin, target, attack_map = moves.origin, moves.target, view.attack_map
     worth, risked = jnp.asarray(WORTH)[view.pieces], jnp.asarray(WORTH)[moves.piece][..., None]
     is_origin, is_target = (square[..., None] == np.arange(64) for square in (origin, target))
 
@@ -57,25 +57,26 @@ def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "ba
     ignored = total(standing & ~(moves.will_attack & ~did_guard), theirs.live)
     guarded = total(standing & moves.will_attack & ~did_guard, theirs.live)
     let_loose = total(standing & did_guard & ~moves.will_attack, theirs.held)
-    own = worth * contest.owned[..., 0] * (worth < WORTH[KING])
-    is_loose = contest.cover[..., 0] == 0
+    own = worth * attack_map.owned[..., 0] * (worth < WORTH[KING])
+    is_loose = attack_map.cover[..., 0] == 0
     exposed = total(
         moves.exposed & ~is_target,
         own * is_loose / 4,
         jnp.maximum(own - 3, 0) / 4,
         theirs.mating[:, 2:].any(axis=1),
-        contest.near_king[..., 0],
-        contest.near_king[..., 0] * (contest.cover[..., 0] == 1),
+        attack_map.near_king[..., 0],
+        attack_map.near_king[..., 0] * (attack_map.cover[..., 0] == 1),
     )
 
-    prey = (worth * contest.owned[..., 1])[:, None] * (
-        moves.will_attack & ((contest.cover[:, None, :, 1] == 0) | (worth[:, None] > risked))
+    prey = (worth * attack_map.owned[..., 1])[:, None] * (
+        moves.will_attack & ((attack_map.cover[:, None, :, 1] == 0) | (worth[:, None] > risked))
     )
     mates = total(moves.will_attack, ours.mating.mT)
     refuges = (
-        (contest.owned[..., 0] == 0) & ((contest.cover[..., 1] == 0) | (contest.cover[..., 0] > contest.cover[..., 1]))
+        (attack_map.owned[..., 0] == 0)
+        & ((attack_map.cover[..., 1] == 0) | (attack_map.cover[..., 0] > attack_map.cover[..., 1]))
     )[:, None]
-    retreats = (moves.will_attack & refuges & (contest.cheapest[:, None, :, 1] >= risked)).sum(
+    retreats = (moves.will_attack & refuges & (attack_map.cheapest[:, None, :, 1] >= risked)).sum(
         axis=-1, dtype=jnp.float32
     )
 
@@ -93,7 +94,9 @@ def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "ba
         reinforced=jnp.minimum(total(moves.will_attack & ~did_guard, ours.held), 3),
         targets=jnp.stack([prey.sum(axis=-1) / 8, (prey > 0).sum(axis=-1) > 1, (prey > 1).sum(axis=-1) > 1], axis=-1),
         threatens_mate=2 * ((mates * jax.nn.one_hot(moves.piece - 1, KING - 1)).sum(axis=-1) > 0),
-        open_to=_open_to(of_squares(theirs.features, target), risked, of_squares(contest.cover[..., 0], target) <= 1),
+        open_to=_open_to(
+            of_squares(theirs.features, target), risked, of_squares(attack_map.cover[..., 0], target) <= 1
+        ),
         retreats=(retreats[..., None] < np.array([1, 2, 4])) & (risked > 1),
         material_at_risk=jnp.concatenate(
             [at_risk > _LOSS_STEPS, jnp.clip(balance, -9, 9) / 4, squashed(balance, 2)], axis=-1

@@ -12,12 +12,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from oneply.model.features import geometry
+from oneply.model.features.basic.lines import is_one_obstacle
+from oneply.model.features.basic.squares import View
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.fusion import materialised
 from oneply.model.features.geometry import KING, PAWN, THEIRS, WORTH
-from oneply.model.features.lines import is_one_obstacle
-from oneply.model.features.squares import View
 
+# What a threat would win. A capture is in pawns over 4, and is cheap as far as the victim is worth more than its taker.
 STAKES = Blocks(cheap_capture=1, capture=1, mate=1, fork=1, check=1, promotion=1)
 SIDE_THREATS = Blocks(
     live=STAKES.width,
@@ -60,14 +61,17 @@ def view_threats(view: View) -> Threats:
 
 
 def _threats_of(view: View, side: Array) -> SideThreats:
-    lines, contest, other = view.lines, view.contest, 1 - side
-    direct = contest.cover - contest.pinned_cover
+    """`side` is 0 for the mover, and 1 for the opponent."""
+    lines, attack_map, other = view.lines, view.attack_map, 1 - side
+    direct = attack_map.cover - attack_map.pinned_cover
     counts = direct + lines.reserves * (direct > 0)
     attackers, guards = counts[:, None, :, side], counts[:, None, :, other]
-    cheapest, cheapest_guard = (jnp.minimum(contest.cheapest[:, None, :, each], WORTH[KING]) for each in (side, other))
+    cheapest, cheapest_guard = (
+        jnp.minimum(attack_map.cheapest[:, None, :, each], WORTH[KING]) for each in (side, other)
+    )
     worth = jnp.asarray(WORTH)[view.pieces][:, None]
-    victim = worth * contest.owned[:, None, :, other] * (worth < WORTH[KING])
-    is_free = contest.owned[:, None, :, side] == 0
+    victim = worth * attack_map.owned[:, None, :, other] * (worth < WORTH[KING])
+    is_free = attack_map.owned[:, None, :, side] == 0
 
     # The arrays below have an axis for the kind of piece that would land on each square.
     reach = jnp.asarray(geometry.REACH)[np.arange(PAWN, KING) + side * THEIRS]
@@ -75,11 +79,13 @@ def _threats_of(view: View, side: Array) -> SideThreats:
     attacks, pushes = (lines.attackers[:, :, side, : KING - 1].mT > 0) & is_free, _pawn_pushes(view, side)[:, None]
     can_land = jnp.where(_IS_PAWN, (attacks & (victim > 0)) | pushes, attacks)
     support = attackers - 1 + (pushes & _IS_PAWN)
-    king = contest.kings[:, other]
+
+    # Checks, and what the other side could do about them.
+    king = attack_map.kings[:, other]
     in_line, to_king = jnp.moveaxis(reach, -1, 0)[king], lines.obstacles[jnp.arange(king.shape[0]), king][:, None]
     checking = in_line & (to_king == 0) & is_free
-    open_squares = (contest.owned[..., other] == 0) & (contest.cover[..., side] == 0)
-    flights = contest.near_king[..., other] * open_squares
+    open_squares = (attack_map.owned[..., other] == 0) & (attack_map.cover[..., side] == 0)
+    flights = attack_map.near_king[..., other] * open_squares
     # Lines are taken to run on through the king, which cannot hide behind itself.
     traps_king = jnp.einsum("bf,ksf->bks", flights, reach.astype(jnp.float32)) >= flights.sum(axis=-1)[:, None, None]
     between = jnp.asarray(np.moveaxis(geometry.BETWEEN, 1, 0))[king].astype(jnp.float32)
@@ -87,17 +93,20 @@ def _threats_of(view: View, side: Array) -> SideThreats:
     # A slider behind the checking piece guards its square, but cannot pass it to block.
     from_behind = lines.aimed[..., other] & jnp.asarray(geometry.AWAY, jnp.uint8).T[king] > 0
     blockers -= (from_behind * between.sum(axis=1))[:, None]
+
+    # Forks. Prey is a piece that is unguarded, or worth more than its attacker.
     prey = (victim + _ONE_TARGET) * ((victim > 0) & ((guards == 0) | (victim > _WORTH_BY_KIND)))
     targets, booty = jnp.divmod(jnp.einsum("bkst,bkt->bks", sight, prey), _ONE_TARGET)
     fork = jnp.where(checking, booty + victim, booty / 2 * (targets > 1))
     promotes = _IS_PAWN & (np.arange(64) // 8 == 7 * side)
-    by_king = contest.near_king[:, None, :, other]
+    by_king = attack_map.near_king[:, None, :, other]
 
     def is_safe(guards: Array) -> Array:
         stands = (cheapest_guard >= _WORTH_BY_KIND) & (support >= guards)
         return can_land & ((guards - by_king * (support > 0) <= 0) | (victim >= _WORTH_BY_KIND) | stands)
 
     def stakes(fewer: int) -> Array:
+        """Of each square, if it had so many guards fewer."""
         left = jnp.maximum(guards - fewer, 0)
         safe, cheaply = is_safe(left), jnp.maximum(victim - cheapest, 0) * (attackers > 0)
         exchange = jnp.clip(victim - cheapest + cheapest_guard * (attackers > left), 0, victim)
@@ -113,7 +122,7 @@ def _threats_of(view: View, side: Array) -> SideThreats:
 
     live, safe = stakes(0), is_safe(guards)
     held = jnp.maximum(stakes(1) - live, 0)
-    sources = lines.attacks * contest.owned[..., side, None]
+    sources = lines.attacks * attack_map.owned[..., side, None]
     bases = jnp.stack([safe & checking, safe & (targets > 0), safe], axis=2).astype(jnp.float32)
     with_king, with_piece, chased = jnp.minimum(materialised(bases @ sight), 1).transpose(2, 0, 3, 1)
     screened = safe & in_line & is_one_obstacle(to_king)

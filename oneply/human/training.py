@@ -13,20 +13,20 @@ from oneply.board.pgn import UnusableGameError, count_unplayed
 from oneply.core.errors import OneplyError, require_positive
 from oneply.core.progress import console, progress
 from oneply.core.settings import convert_stored
-from oneply.data_gen.exclusions import read_exclusions
 from oneply.datasets.dataset import add_shard, finish_dataset
+from oneply.datasets.excluded_files import read_exclusions
 from oneply.datasets.exclusions import Exclusions
 from oneply.datasets.game_files import no_usable_games, read_games
 from oneply.datasets.positions import Positions
-from oneply.human.moves import read_human_game
+from oneply.human.played_moves import read_human_game
 from oneply.human.sampling import sampling_weights
 from oneply.model.model import Model
 from oneply.storage.files import appendable
 from oneply.storage.places import Location, Locations, Place, locate
 from oneply.train.config import TrainConfig
-from oneply.train.loop import TrainResult
 from oneply.train.rounds import MODEL, ModelFolder, Round, run_rounds
 from oneply.train.start import resolve_start
+from oneply.train.training import TrainResult
 
 _WORK, _KEY = "work", "people"
 _SIDES_A_ROUND = 12_000  # About 400,000 moves.

@@ -1,7 +1,19 @@
 """Sets of squares as bits, so that one instruction treats 32 squares of one of many boards.
 
-A set is two int32 halves, since JAX has no 64-bit integers by default. Its bits are numbered as in `geometry`.
-The boards are the last axis, along which the arithmetic is vectorised.
+A set is two int32 halves, since JAX has no 64-bit integers by default. Its bits are the squares as the mover sees them:
+
+     0  1  2  3  4  5  6  7    half 0: square s is bit s
+     8  9 10 11 12 13 14 15                                       The eight directions:
+    16 17 18 19 20 21 22 23
+    24 25 26 27 28 29 30 31                                             7  0  1
+                                                                        6  .  2
+    32 33 34 35 36 37 38 39    half 1: square s is bit s - 32           5  4  3
+    40 41 42 43 44 45 46 47
+    48 49 50 51 52 53 54 55
+    56 57 58 59 60 61 62 63    the mover's back rank
+
+So `Bits` has the shape [..., half, board], and `ByDirection` [..., direction, half, board]. A step in direction 2 is a
+shift by 1, and one in direction 4 a shift by 8. The boards come last, so that the arithmetic is vectorised along them.
 """
 
 from typing import NamedTuple

@@ -9,8 +9,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from oneply.model.features import bitboards
-from oneply.model.features.bitboards import Bits, ByDirection, Tally, jump, opposite, slide, step, tally, union
+from oneply.model.features.after_move import bitboards
+from oneply.model.features.after_move.bitboards import (
+    Bits,
+    ByDirection,
+    Tally,
+    jump,
+    opposite,
+    slide,
+    step,
+    tally,
+    union,
+)
 from oneply.model.features.fusion import stacked
 from oneply.model.features.geometry import WORTH
 

@@ -12,10 +12,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from oneply.board.tokens import ALPHABET, CASTLING, EN_PASSANT, HALFMOVE, SIDE, SQUARES
 from oneply.model.features import geometry
+from oneply.model.features.basic.lines import Lines, is_one_obstacle, trace_lines
+from oneply.model.features.basic.marks import MARKS, AttackMap, map_attacks, mark_squares
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import THEIRS, WORTH
-from oneply.model.features.lines import Lines, is_one_obstacle, trace_lines
-from oneply.model.features.marks import MARKS, Contest, contest_squares, mark_squares
 
 SQUARE_RELATIONS = 2
 _MOST_PAWNS = 127  # More than any material is worth.
@@ -46,7 +46,7 @@ class View(NamedTuple):
     white_to_move: Int[Array, " batch"]
     pieces: Int[Array, "batch 64"]
     lines: Lines
-    contest: Contest
+    attack_map: AttackMap
     marks: Float[Array, "batch 64 marks"]
     squares: Float[Array, "batch 64 square_features"]
     board: Float[Array, "batch board_features"]
@@ -62,16 +62,16 @@ class View(NamedTuple):
 def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
     white, pieces = movers_pieces(boards)
     lines = trace_lines(pieces)
-    contest = contest_squares(pieces, lines)
-    marks = mark_squares(pieces, lines, contest)
+    attack_map = map_attacks(pieces, lines)
+    marks = mark_squares(pieces, lines, attack_map)
 
-    to_kings = jnp.asarray(geometry.DISTANCE)[contest.kings].mT
-    their_king = contest.kings[:, 1]
+    to_kings = jnp.asarray(geometry.DISTANCE)[attack_map.kings].mT
+    their_king = attack_map.kings[:, 1]
     squares = SQUARE_FEATURES.join(
         marks=marks,
         **{name: jnp.asarray(sight, jnp.float32) @ marks for name, sight in _sights(lines).items()},
-        attacker_count=(contest.cover[..., None] > np.arange(3)).reshape(-1, 64, 6),
-        pinned_attackers=contest.pinned_cover,
+        attacker_count=(attack_map.cover[..., None] > np.arange(3)).reshape(-1, 64, 6),
+        pinned_attackers=attack_map.pinned_cover,
         reserves=lines.reserves,
         shields=lines.shields.reshape(-1, 64, 16),
         king_distance=(to_kings[..., None] > np.arange(7)).reshape(-1, 64, 14),
@@ -85,7 +85,7 @@ def view_boards(boards: Int[Array, "batch 77"], tokens: int) -> View:
     attackers = _of_chosen(lines.attacks, chosen).mT
     attacked_by = _of_chosen(attackers, chosen)
     board, relations = _board_features(boards, marks), (attacked_by, attacked_by.mT)
-    return View(white, pieces, lines, contest, marks, squares, board, chosen, attackers, relations)
+    return View(white, pieces, lines, attack_map, marks, squares, board, chosen, attackers, relations)
 
 
 def movers_pieces(boards: Int[Array, "batch 77"]) -> tuple[Int[Array, " batch"], Int[Array, "batch 64"]]:

@@ -4,8 +4,9 @@ import bisect
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 from oneply.data_gen.job import Teacher, expected_seconds
 from oneply.datasets.dataset import SPLITS, Split
@@ -20,6 +21,7 @@ _TOLERATED_EXCESS = 3
 
 
 def unit_size(positions: int, search: Search | Teacher | None) -> int:
+    """How many of a job's positions one unit labels: few enough to share out, and to lose little to a kill."""
     if search is None:
         return SHARD_POSITIONS
     seconds = expected_seconds(search)
@@ -41,8 +43,25 @@ class Span:
     stop: int
 
 
+class PlannedShard(NamedTuple):
+    name: str
+    split: Split
+    units: range
+
+
+def _part(whole: range, index: int, parts: int) -> range:
+    """One of some nearly equal parts.
+
+    >>> [_part(range(10, 20), index, 3) for index in range(3)]
+    [range(10, 13), range(13, 16), range(16, 20)]
+    """
+    return whole[len(whole) * index // parts : len(whole) * (index + 1) // parts]
+
+
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class UnitLayout:
+    """Each span is cut into units of at most `size` positions. Units are numbered through all the spans."""
+
     spans: tuple[Span, ...]  # Every bucket's train rows, then every bucket's test rows.
     size: int
 
@@ -60,7 +79,9 @@ class Plan:
 
     @functools.cached_property
     def _first_units(self) -> list[int]:
-        return [0, *itertools.accumulate(-((span.start - span.stop) // self.size) for span in self.spans)]
+        """Of each span, and then the number of units."""
+        counts = (math.ceil((span.stop - span.start) / self.size) for span in self.spans)
+        return [0, *itertools.accumulate(counts)]
 
     @property
     def units(self) -> int:
@@ -68,19 +89,18 @@ class Plan:
 
     def rows(self, unit: int) -> Span:
         index = bisect.bisect(self._first_units, unit) - 1
-        span, (first, end) = self.spans[index], self._first_units[index : index + 2]
-        start, stop = (
-            span.start + (span.stop - span.start) * (each - first) // (end - first) for each in (unit, unit + 1)
-        )
-        return Span(span.split, span.bucket, start, stop)
+        span = self.spans[index]
+        first, end = self._first_units[index : index + 2]
+        rows = _part(range(span.start, span.stop), unit - first, end - first)
+        return Span(span.split, span.bucket, rows.start, rows.stop)
 
-    def shards(self) -> list[tuple[str, Split, range]]:
-        """Each shard's file name, split and units."""
-        bounds = (0, self._first_units[len(self.spans) // 2], self.units)
+    def shards(self) -> list[PlannedShard]:
+        first_test_unit = self._first_units[len(self.spans) // 2]
         shards = []
-        for split, first, end in zip(SPLITS, bounds, bounds[1:], strict=False):
-            count = min(shard_count(sum(s.stop - s.start for s in self.spans if s.split == split)), end - first)
+        for split, units in zip(SPLITS, (range(first_test_unit), range(first_test_unit, self.units)), strict=True):
+            positions = sum(span.stop - span.start for span in self.spans if span.split == split)
+            count = min(shard_count(positions), len(units))
             for index in range(count):
-                units = range(*(first + (end - first) * each // count for each in (index, index + 1)))
-                shards.append((f"{split}-{index:05}-of-{count:05}.shard", split, units))
+                name = f"{split}-{index:05}-of-{count:05}.shard"
+                shards.append(PlannedShard(name, split, _part(units, index, count)))
         return shards

@@ -3,17 +3,17 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from oneply.model.features.bitboards import is_any, opposite, slide, union
-from oneply.model.features.chances import Chances
-from oneply.model.features.control import BISHOPS, KINGS, KNIGHTS, QUEENS, ROOKS, Control, on_their_lines
+from oneply.model.features.after_move.bitboards import is_any, opposite, slide, union
+from oneply.model.features.after_move.control import BISHOPS, KINGS, KNIGHTS, QUEENS, ROOKS, Control, on_their_lines
+from oneply.model.features.after_move.tactical_options import TacticalOptions
 from oneply.model.features.fusion import stacked
 
 
-def skewers_of(control: Control, chances: Chances) -> Bool[Array, "4 boards"]:
+def skewers_of(control: Control, options: TacticalOptions) -> Bool[Array, "4 boards"]:
     """Whether there is one: at all, with the king behind, with the queen in front, and with both."""
     ours, empty = control.pieces[0], control.empty[None, None]
     loose = union(ours[KNIGHTS:KINGS]) & ~control.attackers.once[0]
-    safe = chances.safe[1] & control.evasions[1]
+    safe = options.safe[1] & control.evasions[1]
 
     def by_slider(bishops: Array, rooks: Array, queens: Array) -> Array:
         return stacked(jnp.broadcast_arrays(on_their_lines(bishops[None], rooks[None]), queens[None]))
