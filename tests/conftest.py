@@ -1,4 +1,7 @@
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -6,7 +9,7 @@ import pytest
 
 import oneply
 from tests.hub import HUB
-from tests.support import FileServer, random_model, write_random_games
+from tests.support import FileServer, random_model, wait_until, write_random_games
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
@@ -35,6 +38,27 @@ def server(tmp_path, monkeypatch):
         for site in ("LICHESS", "LICHESS_API", "CHESSBENCH", "STOCKFISH"):
             monkeypatch.setenv(f"ONEPLY_{site}_URL", running.url)
         yield running
+
+
+@pytest.fixture
+def dask_cluster(tmp_path):
+    """The address of a scheduler on loopback, and its two workers' processes."""
+
+    def dask(*arguments):
+        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *arguments, *loopback, "--scheduler-file", tmp_path / "scheduler.json"]
+        return subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
+
+    processes = [dask("scheduler", "--port", "0"), *(dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2))]
+    try:
+        wait_until(
+            lambda: (path := tmp_path / "scheduler.json").exists() and path.read_text().endswith("}"), processes[0]
+        )
+        yield json.loads((tmp_path / "scheduler.json").read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.clusters.support import assert_finishes, labelling
-from tests.data_gen.test_cluster import dask_cluster, engines_of  # noqa: F401
+from tests.data_gen.test_cluster import engines_of
 from tests.support import ONEPLY, wait_until
 
 
@@ -24,7 +24,7 @@ def test_a_job_that_loses_a_worker_and_a_run_that_reads_it(job, store, request, 
     assert run("train", out, "--preset", "tiny", "--steps", 5, "--out", tmp_path / "run")["step"] == 5
 
 
-def test_dask_loses_a_worker_while_it_writes_to_s3(job, s3, dask_cluster):  # noqa: F811
+def test_dask_loses_a_worker_while_it_writes_to_s3(job, s3, dask_cluster):
     (address, workers), out = dask_cluster, f"{s3}/from-dask"
     with labelling(job, out, "--", "--runner=DaskRunner", f"--dask_client_address={address}") as driver:
         wait_until(lambda: engines_of(workers[0]), driver)

@@ -6,7 +6,6 @@ from oneply import Slurm, distil_model, generate, load_model, verify_data
 from oneply.data_gen.runners import runner
 from tests.clusters.support import PATIENCE, assert_finishes
 from tests.clusters.test_slurm import ON_SLURM, queue, run
-from tests.data_gen.test_cluster import dask_cluster  # noqa: F401
 from tests.support import start, wait_until
 
 POSITIONS = 4000
@@ -32,7 +31,7 @@ def test_slurm_gives_the_same_shards_although_it_loses_a_worker(students_job, tm
         assert_finishes(driver, students_job, out)
 
 
-def test_dask_gives_the_same_shards_although_it_loses_a_worker(students_job, dask_cluster, tmp_path):  # noqa: F811
+def test_dask_gives_the_same_shards_although_it_loses_a_worker(students_job, dask_cluster, tmp_path):
     (address, workers), out = dask_cluster, tmp_path / "data"
     beam = ("--", "--runner=DaskRunner", f"--dask_client_address={address}")
     with start("generate", *students_job[0], "--out", out, *beam) as driver:

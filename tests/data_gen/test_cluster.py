@@ -1,11 +1,9 @@
 """Real processes, killed for real. Every job must end with the records of an undisturbed one."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
-import sys
 
 import psutil
 import pytest
@@ -66,25 +64,6 @@ def test_a_killed_engine_and_then_driver(job, tmp_path, how):
     assert not (out / "manifest.json").exists()
     assert start(*command).wait() == 0
     assert open_data(out).manifest.shards == expected
-
-
-@pytest.fixture
-def dask_cluster(tmp_path):
-    def dask(*arguments):
-        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        command = [sys.executable, "-m", "dask", *arguments, *loopback, "--scheduler-file", tmp_path / "scheduler.json"]
-        return subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
-
-    processes = [dask("scheduler", "--port", "0"), *(dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2))]
-    try:
-        wait_until(
-            lambda: (path := tmp_path / "scheduler.json").exists() and path.read_text().endswith("}"), processes[0]
-        )
-        yield json.loads((tmp_path / "scheduler.json").read_text())["address"], processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
 
 
 def test_a_dask_cluster_that_loses_a_worker_and_whose_driver_has_no_stockfish(job, dask_cluster, tmp_path):
