@@ -139,6 +139,7 @@ def _require_made_by(job: Job, engine: str | None, manifest: Manifest, out: Loca
         raise occupied(out)
     stored = public_settings(convert_stored(manifest.settings, Job, where=out))
     job = public_settings(job).continuing(stored)
+    # The inputs' contents are compared apart from the other settings, for a message that names the changed file.
     require_unchanged(msgspec.structs.replace(stored, contents=job.contents), job, where=out)
     require_same_contents(stored.contents, job.contents, out)
     if engine:

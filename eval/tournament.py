@@ -54,11 +54,14 @@ class _Repeats:
 
     def __init__(self, openings: int) -> None:
         self._openings, self._in_a_row = openings, Counter[tuple[str, ...]]()
+        self._have_varied: set[tuple[str, ...]] = set()
 
     @property
     def pairs(self) -> set[tuple[str, ...]]:
-        """Those whose last games were repeats."""
-        return {pair for pair, count in self._in_a_row.items() if count}
+        """Those that were stopped, or that have played no new game from a reused opening."""
+        return {
+            pair for pair, count in self._in_a_row.items() if count >= _REPEATS_TO_STOP or pair not in self._have_varied
+        }
 
     def reuses_opening(self, game: Game) -> bool:
         return int(game.round) > self._openings
@@ -67,6 +70,8 @@ class _Repeats:
         """A pair that has reached the limit stays stopped, whatever its games in progress turn out to be."""
         if self.reuses_opening(game) and self._in_a_row[game.pair] < _REPEATS_TO_STOP:
             self._in_a_row[game.pair] = self._in_a_row[game.pair] + 1 if is_repeat else 0
+            if not is_repeat:
+                self._have_varied.add(game.pair)
 
     def while_new(self, games: Iterator[Game]) -> Iterator[Game]:
         """Without the games of the pairs that have been stopped."""
@@ -140,7 +145,7 @@ def play_from(
         first, *others = named
         pairs = [(first, other) for other in others] if gauntlet else list(itertools.combinations(named, 2))
         descriptions = {name: player.describe() | {"name": name} for name, player in named.items()}
-        # The file may be continued only by a tournament that has the same.
+        # Only a tournament with these same settings may continue the file.
         settings = [list(map(identity, descriptions.values())), pairs, adjudication, [board.epd() for board in book]]
         referee = stack.enter_context(contextlib.closing(Referee(adjudication)))
         file = stack.enter_context(TournamentFile.claimed(pgn, settings))
@@ -205,7 +210,7 @@ def _until_decided(
 def identity(description: dict[str, object]) -> object:
     """What must be the same for a player to continue a tournament.
 
-    For a model or an engine that leaves out the default options, since a release may add some. Those that the user
+    The default options of a model or an engine are left out, since a release may add some. The options that the user
     set are part of the name.
     """
     if description.keys().isdisjoint(("weights_sha256", "engine")):

@@ -60,7 +60,7 @@ class Network(nnx.Module):
         if config.attention == "full":
             self.tokens = nnx.Embed(len(ACTIONS), width, embedding_init=small, rngs=rngs)
             places = SEQUENCE_TOKENS - (config.target == "state_value")
-            self.places = nnx.Param(small(rngs.params(), (places, width)))
+            self.places = nnx.Param(small(rngs.params(), (places, width)))  # The position embedding.
         else:
             normal, inputs = nnx.initializers.normal, input_widths(config)
             self.square_embedding = matrix(inputs.square, width, normal(0.2))
@@ -71,7 +71,7 @@ class Network(nnx.Module):
                 [RelationBias(config.heads, inputs.square_relations) for _ in range(config.board_layers)]
                 + [RelationBias(config.heads, inputs.move_relations) for _ in range(config.move_layers)]
             )
-        if config.rated:  # Zeros, so that it can start from a model that was never told.
+        if config.rated:  # Zeros, so that it can start from a model trained without ratings.
             self.token_context = matrix(TOKEN_CONTEXT, width, nnx.initializers.zeros)
             self.move_context = matrix(MOVE_CONTEXT, width, nnx.initializers.zeros)
         self.layers = nnx.List([self.layer_class(config, execution, rngs) for _ in range(config.layers)])
@@ -172,8 +172,8 @@ class Network(nnx.Module):
         padding = length % 2 if self.execution.fused_attention else 0  # cuDNN trains on even lengths only.
         real_keys = length if padding else None
         shifted = jnp.pad(sequences, ((0, 0), (1, padding)))  # As in the paper, a 0 comes first.
-        places = jnp.pad(self.places[...], ((0, padding), (0, 0)))
-        tokens = (self.tokens(shifted) * math.sqrt(self.config.width) + places).astype(self.execution.dtype)
+        position_embedding = jnp.pad(self.places[...], ((0, padding), (0, 0)))
+        tokens = (self.tokens(shifted) * math.sqrt(self.config.width) + position_embedding).astype(self.execution.dtype)
         for layer in range(last):
             tokens = self._apply_layer(layer, tap, tokens, real_keys=real_keys)
         # Only the last place is read, so the last layer need not compute the others.
@@ -186,19 +186,21 @@ class Network(nnx.Module):
         tap: Tap | None,
         tokens: Array,
         bias: Array | None = None,
-        context: Array | None = None,
+        attend_to: Array | None = None,
         *,
         real_keys: int | None = None,
     ) -> Array:
-        """`tokens` attend to `context`, or else to themselves. Keys after the first `real_keys` are padding."""
+        """`tokens` attend to `attend_to`, or else to themselves. Keys after the first `real_keys` are padding."""
         layer = self.layers[index]
         if tap:
-            return layer(tokens, bias, context, real_keys, functools.partial(tap, index))
+            return layer(tokens, bias, attend_to, real_keys, functools.partial(tap, index))
 
-        def call(layer: Layer, tokens: Array, bias: Array | None, context: Array | None) -> Array:
-            return layer(tokens, bias, context, real_keys)  # `remat` of the layer itself would trace its default `tap`.
+        def call(layer: Layer, tokens: Array, bias: Array | None, attend_to: Array | None) -> Array:
+            return layer(
+                tokens, bias, attend_to, real_keys
+            )  # `remat` of the layer itself would trace its default `tap`.
 
-        return (nnx.remat(call) if self.execution.rematerialise else call)(layer, tokens, bias, context)
+        return (nnx.remat(call) if self.execution.rematerialise else call)(layer, tokens, bias, attend_to)
 
 
 def _named(state: nnx.State) -> dict[str, Array]:

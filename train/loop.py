@@ -84,6 +84,7 @@ class Loop:
         self._seconds = self._saved_seconds = record.seconds if record else 0.0
         self._action_values = record.action_values if record else 0
         self._stopping = False
+        self.was_interrupted = False  # Also by a signal in the last step, which lets the run finish.
         self._recorded_probe = record.probes["weights"] if record else []
 
     def train(self, pipeline: Pipeline, data: TrainingData, request: Request) -> CheckpointRecord:
@@ -106,7 +107,9 @@ class Loop:
             take_step = compile_step(self._config, self._stepper)
             self._probe_first()
             with noting_signals() as interrupted:
-                return self._take_steps(take_step, batches, watcher, interrupted)
+                record = self._take_steps(take_step, batches, watcher, interrupted)
+            self.was_interrupted = self._stopping or interrupted.is_set()
+        return record
 
     def _take_steps(
         self, take_step: TakeStep, batches: Iterator[Batch], watcher: Watcher, interrupted: threading.Event
@@ -174,9 +177,9 @@ class Loop:
 
     def _save_and_score(self, watcher: Watcher) -> CheckpointRecord | None:
         """Does whichever is due. Returns the record of any checkpoint."""
-        # A pre-empted machine has seconds to live, so then nothing is gathered or measured.
-        names = [name for name in self._state if name != "optimizer"]
-        weights = {name: None if self._stopping else gather(self._state[name]) for name in names}
+        weights: dict[str, Weights | None] = {name: None for name in self._state if name != "optimizer"}
+        if not self._stopping:  # A pre-empted machine has seconds to live: too few to gather, probe and score weights.
+            weights = {name: gather(self._state[name]) for name in weights}
         record = self._save(weights, watcher.recent_loss()) if self._is_checkpoint_due() else None
         if self._is_finished():
             watcher.note_end(self._step)

@@ -21,7 +21,7 @@ from oneply.model.model_file import write_model_file
 from oneply.model.spec import model_of
 from oneply.storage.claims import Claim, claim_folder, occupied
 from oneply.storage.places import Location, Place, remove, writing
-from oneply.train.config import MAY_CHANGE, TrainConfig, merged, require_checkpoint_path, settings_of
+from oneply.train.config import MAY_CHANGE, Recipe, TrainConfig, merged, require_checkpoint_path, settings_of
 from oneply.train.loop import Feed, Request
 from oneply.train.run import printable
 from oneply.train.start import resolve_start
@@ -29,6 +29,7 @@ from oneply.train.training import TrainResult, run_training
 
 MODEL = "model.oneply"
 _PLANNED = ("steps", "minutes", "seed", "decay_share")  # Anew for each round.
+_MOST_OF_THE_START = 0.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,22 +84,31 @@ def run_rounds(folder: Folder, method: Method, exclusions: Exclusions) -> None:
         folder.note_begun()
 
         while planned := method.next_round(model):
-            # A round that has begun keeps its plan, whatever the time that is left now.
+            # If the round has begun, its stored settings win over the new plan, but for those that may change.
             changes = {name: each for name, each in folder.overrides.items() if name.startswith(MAY_CHANGE)}
             resolved = resolve_start(planned.run, parent=model, overrides=changes, usual=settings_of(planned.config))
             config, request = resolved.config, Request(feed=planned.feed, exclusions=planned.exclusions)
             with planned.meanwhile():
                 result = run_training(planned.data, planned.run, dataclasses.replace(resolved, preset=None), request)
-            if not result.finished:
+            if result.interrupted:
                 raise UnfinishedError
 
-            # The moving average stands in for a decay of the learning rate.
-            averaged = bool(config.recipe.average_decay) and not config.recipe.decay_share
-            model = load_model(planned.run, averaged=averaged)
+            model = load_model(planned.run, averaged=_prefers_average(config.recipe, result.step))
             model.provenance = folder.recorded(method.score(model, result))
             write_model_file(model, planned.model)
             for place in planned.spent:
                 remove(place)
+
+
+def _prefers_average(recipe: Recipe, steps: int) -> bool:
+    """The moving average stands in for a decay of the learning rate, unless it still holds much of the round's start.
+
+    >>> constant = Recipe(steps=2000, batch_size=64, learning_rate=0.01, average_decay=0.997)
+    >>> _prefers_average(constant, 100), _prefers_average(constant, 2000)
+    (False, True)
+    """
+    share_of_start = recipe.average_decay**steps
+    return bool(recipe.average_decay) and not recipe.decay_share and share_of_start < _MOST_OF_THE_START
 
 
 class _Begun(msgspec.Struct):

@@ -198,8 +198,8 @@ class Stepper:
 
         branches = [jax.grad(functools.partial(moves_loss, width), (0, 1), has_aux=True) for width in self.widths]
         gradients, terms = jax.lax.switch(narrowest(batch.counts, self.widths), branches, weights, board)
-        via_moves, of_board = gradients
-        (via_board,) = back_through_board(of_board)
+        via_moves, board_gradient = gradients
+        (via_board,) = back_through_board(board_gradient)
         return terms, jax.tree.map(jnp.add, via_moves, via_board)
 
     def summed_loss(self, scores: Scores, batch: Batch) -> tuple[Any, dict[str, Array]]:

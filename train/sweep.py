@@ -43,7 +43,7 @@ class _Run:
     def train(self) -> bool:
         """False if a signal stopped it. A rate that is too high is a result, and no reason to stop the others."""
         try:
-            return train_model(self.data, self.out, **self.options).finished
+            return not train_model(self.data, self.out, **self.options).interrupted
         except DivergedError as error:
             with writing(self.out / _DIVERGED) as file:
                 file.write(f"{error}\n".encode())

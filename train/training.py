@@ -43,6 +43,7 @@ class TrainResult:
     action_values: int
     seconds: float
     finished: bool  # False if a signal stopped the run early.
+    interrupted: bool = False  # Whether a signal came, even too late to stop the run. Start no further one then.
 
 
 def train_model(
@@ -110,15 +111,23 @@ def run_training(data: Sequence[Location], out: Location, start: Start, request:
         claim_folder(out, is_writer=jax.process_index() == 0) as claim,
         contextlib.closing(Run(claim, run_file, guarded.sets)) as run,
     ):
-        record = run.record()
+        record, interrupted = run.record(), False
         if not record or not record.finished:
             run.store_changed_settings()
             state = run.restore(stepper.abstract_state) if record else stepper.initial_state(start.take_weights())
             loop = Loop(config, run, stepper, state, record)
             record = loop.train(pipeline, training_data, dataclasses.replace(request, exclusions=passed_over))
+            interrupted = loop.was_interrupted
     assert run.saved_step is not None
-    parameters = count_parameters(config.model)
-    return TrainResult(run.saved_step, record.loss, parameters, record.action_values, record.seconds, record.finished)
+    return TrainResult(
+        step=run.saved_step,
+        loss=record.loss,
+        parameters=count_parameters(config.model),
+        action_values=record.action_values,
+        seconds=record.seconds,
+        finished=record.finished,
+        interrupted=interrupted,
+    )
 
 
 def _stepper(config: TrainConfig, request: Request) -> Stepper:

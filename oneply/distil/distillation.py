@@ -139,7 +139,7 @@ def distil_model(
     method = _Distillation(folder, labelling, datasets, schedule, model_folder, lookahead, has_idle_cores)
     run_rounds(model_folder, method, exclusions)
     held_out = next((data.location for _, data in sorted(method.held_out.items())), None)
-    return DistilResult(method.history.own_rounds, str(folder / MODEL), str(method.labels), held_out)
+    return DistilResult(method.history.own_rounds, str(folder / MODEL), str(method.labels_folder), held_out)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -215,25 +215,26 @@ class _Distillation:
         number, rounds_left = len(history.own_rounds) + 1, schedule.rounds_left()
         round_seconds = schedule.seconds_left() / rounds_left
         started = time.monotonic()
-        self.labels, self._run = self._labels_of(number), self.folder / _WORK / f"run-{number}"
-        was_labelled_earlier = (self.labels / MANIFEST).exists()
+        self.labels_folder, self._run = self._labels_of(number), self.folder / _WORK / f"run-{number}"
+        was_labelled_earlier = (self.labels_folder / MANIFEST).exists()
 
         student = model if history.rounds or history.was_trained else None  # Random weights play no useful games.
         looks_ahead = self.lookahead and student is not None
         for_labelling = self._labelling_share(looks_ahead) * round_seconds
         if schedule.label_only:
             for_labelling = schedule.seconds_left()
-        self._labelled = self.labelling.label(self.labels, student, history.read, for_labelling)
+        self._manifest = self.labelling.label(self.labels_folder, student, history.read, for_labelling)
         self._labelling_seconds = time.monotonic() - started
         if schedule.label_only:
             return None
 
         given = self._take_unused_datasets()
         replayed = self._replayed(number) if looks_ahead else []
-        datasets = [open_data(self.labels), *replayed, *given]
+        datasets = [open_data(self.labels_folder), *replayed, *given]
         # Labelling that overran does not shorten the training.
         for_training = round_seconds - min(for_labelling, self._labelling_seconds)
-        if (was_labelled_earlier or given) and not looks_ahead:  # There may be far more than one round labels.
+        # Earlier or supplied labels may far exceed one round's worth, so training on them may use all the time left.
+        if (was_labelled_earlier or given) and not looks_ahead:
             for_training = max(for_training, schedule.seconds_left())
 
         self.is_finished = rounds_left == 1
@@ -249,7 +250,7 @@ class _Distillation:
         )
         if looks_ahead and self.has_idle_cores:
             label_next_round = functools.partial(
-                self.labelling.meanwhile, self._labels_of(number + 1), model, self._labelled.read, for_training
+                self.labelling.meanwhile, self._labels_of(number + 1), model, self._manifest.read, for_training
             )
             return dataclasses.replace(planned, meanwhile=label_next_round)
         return planned
@@ -291,9 +292,9 @@ class _Distillation:
         scores = {origin: measure(player, list(data.blocks())) for origin, data in self.held_out.items()}
         record = RoundRecord(
             round=len(self.history.own_rounds) + 1,
-            engine=self._labelled.engine,
-            positions=self._labelled.origins,
-            skipped=self._labelled.skipped,
+            engine=self._manifest.engine,
+            positions=self._manifest.origins,
+            skipped=self._manifest.skipped,
             samples=result.step * self._config.recipe.batch_size,
             minutes=(self._labelling_seconds + result.seconds) / 60,
             parameters=result.parameters,
@@ -301,14 +302,14 @@ class _Distillation:
             regret=scores["games"].regret if "games" in scores else None,
             puzzle_moves=scores["puzzles"].action_accuracy if "puzzles" in scores else None,
             training=dataclasses.asdict(result) | median_rates(self._run),
-            labels=self._labelled.settings["labels"],
+            labels=self._manifest.settings["labels"],
             given=self._given,
             held_out=" ".join(data.fingerprint() for _, data in sorted(self.held_out.items())),
         )
         if self.labelling.seconds_each:
             self._measured_share = balanced_share(self.labelling.seconds_each, result.seconds / record.samples)
         self.history.rounds.append(record)
-        self.history.read = self._labelled.read
+        self.history.read = self._manifest.read
         self.is_finished |= not self.schedule.seconds_left()
         regret = "-" if record.regret is None else f"{record.regret:.4f}"
         console.print(f"Round {record.round}, held out: regret {regret}, puzzle moves {percent(record.puzzle_moves)}")

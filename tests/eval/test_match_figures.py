@@ -49,6 +49,16 @@ def test_players_who_vary_go_on_beyond_the_book(tmp_path):
     assert (report.ratings[0].games, report.ran_out) == (6, False)
 
 
+def test_players_who_repeat_only_some_games_have_not_run_out(tmp_path):
+    # Each game is one of a rook's and a king's fifteen moves, so chance repeats about half of them.
+    (tmp_path / "one.fen").write_text("4k3/8/8/8/8/8/8/R3K3 w - - 99 60")
+    for games in (12, 14, 16, 18):
+        pgn = tmp_path / f"{games}.pgn"
+        report = play_tournament(["random", "random:seed=1"], pgn, games=games, openings=tmp_path / "one.fen")
+        assert not report.ran_out
+    assert pgn.read_text().count("[Round ") < games
+
+
 def test_a_repeated_game_does_not_narrow_an_interval(tmp_path):
     games = [("Ash", "Birch", "1-0", {"seed": 0}), ("Birch", "Ash", "1/2-1/2", {"seed": 1})]
     once, often = (rate_games(write(tmp_path / f"{times}.pgn", *games * times)) for times in (1, 33))

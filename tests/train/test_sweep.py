@@ -76,3 +76,15 @@ def test_a_mistake_is_named_before_any_run(dataset, tmp_path, flags, cause):
     with pytest.raises(OneplyError, match=cause):
         sweep_runs(dataset, tmp_path, vary=parse_varied(flags), preset="tiny")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_signal_that_comes_too_late_to_stop_a_run_stops_the_sweep(dataset, tmp_path, monkeypatch):
+    def stop_at_the_end(data, out, **options):
+        return oneply.train_model(
+            data, out, **options, callback=lambda step, _: step == 2 and signal.raise_signal(signal.SIGTERM)
+        )
+
+    monkeypatch.setattr(sweep, "train_model", stop_at_the_end)
+    with pytest.raises(UnfinishedError):
+        sweep_runs(dataset, tmp_path, vary={"positions": [32, 120]}, preset="tiny", settings=SETTINGS)
+    assert [(each.step, each.finished) for each in oneply.compare_runs(tmp_path).runs] == [(2, True)]

@@ -22,8 +22,22 @@ DANGERS = (
     "stuck",
     "trapped",  # Stuck, and attacked or chased.
 )
-# In the order in which they join an exchange: pawns, minor pieces, rooks, queens, reserves and the king.
-_CAPTURERS = (1, 1, 3, 3, 3, 5, 5, 9, 9, 5, 5, 100)
+# Who can capture on a square, in the order in which they join an exchange: the kind of piece, whether it is the second
+# of that kind, and its worth. A side's two bishops never share a square.
+_DIRECT_CAPTURERS = (
+    (PAWNS, False, 1),
+    (PAWNS, True, 1),
+    (KNIGHTS, False, 3),
+    (KNIGHTS, True, 3),
+    (BISHOPS, False, 3),
+    (ROOKS, False, 5),
+    (ROOKS, True, 5),
+    (QUEENS, False, 9),
+    (QUEENS, True, 9),
+)
+# Then come two reserves, which stand behind another slider and count as rooks, and the king. A reserve takes part even
+# if the slider in front is the opponent's and has not captured. That is wrong, but stored models learned from it.
+_WORTHS = (*(worth for _, _, worth in _DIRECT_CAPTURERS), 5, 5, 100)
 _CAPTURES_A_SIDE = 3
 
 
@@ -36,9 +50,9 @@ def dangers_of(control: Control, options: TacticalOptions, played: Played) -> Fl
         return is_any(own[:, None] & played.tokens).astype(jnp.float32)
 
     once, twice, _ = control.attacks
-    sets = [once[:, PAWNS], twice[:, PAWNS], once[:, KNIGHTS], twice[:, KNIGHTS], once[:, BISHOPS]]
-    sets += [once[:, ROOKS], twice[:, ROOKS], once[:, QUEENS], twice[:, QUEENS], *control.reserves[:2]]
-    capturers = stacked([*sets, control.near_king], axis=1)
+    direct = [(twice if is_second else once)[:, kind] for kind, is_second, _ in _DIRECT_CAPTURERS]
+    capturers = stacked([*direct, *control.reserves[:2], control.near_king], axis=1)
+    # Guards and attackers are put in order as one array and split again, so that XLA compiles that once.
     both = jnp.concatenate([at_tokens(capturers), at_tokens(other(capturers))], axis=1)
     guards, attackers = zip(*(jnp.split(each, 2) for each in materialised(_in_order(both))), strict=True)
     capture = _exchange(played.worth, attackers, guards)
@@ -53,7 +67,7 @@ def _in_order(takes_part: Float[Array, "capturers tokens boards"]) -> list[Array
     """The worth of the first, second and third piece to capture, or 0 where there are fewer."""
     before, turns = jnp.zeros_like(takes_part[0]), np.arange(_CAPTURES_A_SIDE)[:, None, None]
     worths = jnp.zeros((_CAPTURES_A_SIDE, *before.shape))
-    for worth, is_there in zip(_CAPTURERS, takes_part, strict=True):
+    for worth, is_there in zip(_WORTHS, takes_part, strict=True):
         worths += worth * is_there * (before == turns)
         before += is_there
     return list(worths)

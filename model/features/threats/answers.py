@@ -10,7 +10,7 @@ from oneply.model.features.basic.moves import Moves
 from oneply.model.features.basic.squares import View, of_squares, squashed
 from oneply.model.features.blocks import Blocks
 from oneply.model.features.geometry import KING, WORTH
-from oneply.model.features.threats.on_board import SIDE_THREATS, STAKES, THREATS, Threats
+from oneply.model.features.threats.on_board import PAWNS_A_UNIT, SIDE_THREATS, STAKES, THREATS, Threats
 
 _LOSS_STEPS = np.array([0.5, 1.5, 2.5, 4.5, 7.5])  # In pawns.
 ANSWERS = Blocks(
@@ -59,14 +59,12 @@ def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "ba
     let_loose = total(standing & did_guard & ~moves.will_attack, theirs.held)
     own = worth * attack_map.owned[..., 0] * (worth < WORTH[KING])
     is_loose = attack_map.cover[..., 0] == 0
-    exposed = total(
-        moves.exposed & ~is_target,
-        own * is_loose / 4,
-        jnp.maximum(own - 3, 0) / 4,
-        theirs.mating[:, 2:].any(axis=1),
-        attack_map.near_king[..., 0],
-        attack_map.near_king[..., 0] * (attack_map.cover[..., 0] == 1),
-    )
+    loose_worth, worth_above_a_bishop = own * is_loose / PAWNS_A_UNIT, jnp.maximum(own - 3, 0) / PAWNS_A_UNIT
+    slider_mates = theirs.mating[:, 2:].any(axis=1)
+    near_king = attack_map.near_king[..., 0]
+    only_king_guards = near_king * (attack_map.cover[..., 0] == 1)
+    opened = moves.exposed & ~is_target
+    exposed = total(opened, loose_worth, worth_above_a_bishop, slider_mates, near_king, only_king_guards)
 
     prey = (worth * attack_map.owned[..., 1])[:, None] * (
         moves.will_attack & ((attack_map.cover[:, None, :, 1] == 0) | (worth[:, None] > risked))
@@ -81,7 +79,8 @@ def view_answers(view: View, threats: Threats, moves: Moves) -> Float[Array, "ba
     )
 
     cheap, plain = (ignored + guarded)[..., STAKES["cheap_capture"]], (ignored + let_loose)[..., STAKES["capture"]]
-    at_risk = 4 * (cheap + plain + exposed[..., :1])
+    exposed_loose_worth = exposed[..., :1]
+    at_risk = PAWNS_A_UNIT * (cheap + plain + exposed_loose_worth)
     balance = of_squares(worth, target)[..., None] - at_risk
     return ANSWERS.join(
         origin=of_squares(squares, origin),

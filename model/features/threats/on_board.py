@@ -18,7 +18,9 @@ from oneply.model.features.blocks import Blocks
 from oneply.model.features.fusion import materialised
 from oneply.model.features.geometry import KING, PAWN, THEIRS, WORTH
 
-# What a threat would win. A capture is in pawns over 4, and is cheap as far as the victim is worth more than its taker.
+PAWNS_A_UNIT = 4  # Material is divided by this, to keep the inputs near 1.
+# What a threat would win. `cheap_capture` is the victim's worth minus its cheapest attacker's, and `capture` is the
+# rest of what the exchange gains.
 STAKES = Blocks(cheap_capture=1, capture=1, mate=1, fork=1, check=1, promotion=1)
 SIDE_THREATS = Blocks(
     live=STAKES.width,
@@ -60,73 +62,79 @@ def view_threats(view: View) -> Threats:
     return Threats(ours, theirs, THREATS.join(ours=ours.features, theirs=theirs.features))
 
 
+class _Exchanges(NamedTuple):
+    """Who contests each square. The middle axis broadcasts over the kinds of piece that might land there."""
+
+    attackers: Float[Array, "batch 1 64"]
+    guards: Float[Array, "batch 1 64"]
+    cheapest_attacker: Float[Array, "batch 1 64"]
+    cheapest_guard: Float[Array, "batch 1 64"]
+    victim: Float[Array, "batch 1 64"]  # The worth of the other side's piece there.
+    by_king: Float[Array, "batch 1 64"]  # 1 if the other side's king is one of the guards.
+
+
+class _Checks(NamedTuple):
+    """Where each kind of piece would check, and what the other side could do about it."""
+
+    in_line: Bool[Array, "batch kinds 64"]  # With the king, on an empty board.
+    obstacles: Array  # Between the square and the king.
+    checking: Bool[Array, "batch kinds 64"]
+    traps_king: Bool[Array, "batch kinds 64"]  # The piece would cover every flight square.
+    blockers: Float[Array, "batch 1 64"]
+    between: Float[Array, "batch 64 64"]  # The squares between each square and the king.
+    open_squares: Bool[Array, "batch 64"]  # Where the king could stand.
+
+
 def _threats_of(view: View, side: Array) -> SideThreats:
-    """`side` is 0 for the mover, and 1 for the opponent."""
-    lines, attack_map, other = view.lines, view.attack_map, 1 - side
-    direct = attack_map.cover - attack_map.pinned_cover
-    counts = direct + lines.reserves * (direct > 0)
-    attackers, guards = counts[:, None, :, side], counts[:, None, :, other]
-    cheapest, cheapest_guard = (
-        jnp.minimum(attack_map.cheapest[:, None, :, each], WORTH[KING]) for each in (side, other)
-    )
-    worth = jnp.asarray(WORTH)[view.pieces][:, None]
-    victim = worth * attack_map.owned[:, None, :, other] * (worth < WORTH[KING])
+    """`side` is 0 for the mover, and 1 for the opponent. Most arrays here have the axes (batch, kind of piece, 64)."""
+    lines, attack_map = view.lines, view.attack_map
+    attackers, guards, cheapest_attacker, cheapest_guard, victim, by_king = _exchanges(view, side)
     is_free = attack_map.owned[:, None, :, side] == 0
 
-    # The arrays below have an axis for the kind of piece that would land on each square.
+    # Where each kind of piece could land, and what it would see from there.
     reach = jnp.asarray(geometry.REACH)[np.arange(PAWN, KING) + side * THEIRS]
     sight = (reach & (lines.obstacles == 0)[:, None]).astype(jnp.float32)
     attacks, pushes = (lines.attackers[:, :, side, : KING - 1].mT > 0) & is_free, _pawn_pushes(view, side)[:, None]
     can_land = jnp.where(_IS_PAWN, (attacks & (victim > 0)) | pushes, attacks)
     support = attackers - 1 + (pushes & _IS_PAWN)
-
-    # Checks, and what the other side could do about them.
-    king = attack_map.kings[:, other]
-    in_line, to_king = jnp.moveaxis(reach, -1, 0)[king], lines.obstacles[jnp.arange(king.shape[0]), king][:, None]
-    checking = in_line & (to_king == 0) & is_free
-    open_squares = (attack_map.owned[..., other] == 0) & (attack_map.cover[..., side] == 0)
-    flights = attack_map.near_king[..., other] * open_squares
-    # Lines are taken to run on through the king, which cannot hide behind itself.
-    traps_king = jnp.einsum("bf,ksf->bks", flights, reach.astype(jnp.float32)) >= flights.sum(axis=-1)[:, None, None]
-    between = jnp.asarray(np.moveaxis(geometry.BETWEEN, 1, 0))[king].astype(jnp.float32)
-    blockers = lines.attackers[:, None, :, other, PAWN : KING - 1].sum(axis=-1) @ between
-    # A slider behind the checking piece guards its square, but cannot pass it to block.
-    from_behind = lines.aimed[..., other] & jnp.asarray(geometry.AWAY, jnp.uint8).T[king] > 0
-    blockers -= (from_behind * between.sum(axis=1))[:, None]
+    king_cannot_recapture = by_king * (support > 0)
+    checks = _checks(view, side, reach, is_free)
 
     # Forks. Prey is a piece that is unguarded, or worth more than its attacker.
     prey = (victim + _ONE_TARGET) * ((victim > 0) & ((guards == 0) | (victim > _WORTH_BY_KIND)))
-    targets, booty = jnp.divmod(jnp.einsum("bkst,bkt->bks", sight, prey), _ONE_TARGET)
-    fork = jnp.where(checking, booty + victim, booty / 2 * (targets > 1))
+    prey_count, prey_worth = jnp.divmod(jnp.einsum("bkst,bkt->bks", sight, prey), _ONE_TARGET)
+    fork = jnp.where(checks.checking, prey_worth + victim, prey_worth / 2 * (prey_count > 1))
     promotes = _IS_PAWN & (np.arange(64) // 8 == 7 * side)
-    by_king = attack_map.near_king[:, None, :, other]
 
-    def is_safe(guards: Array) -> Array:
-        stands = (cheapest_guard >= _WORTH_BY_KIND) & (support >= guards)
-        return can_land & ((guards - by_king * (support > 0) <= 0) | (victim >= _WORTH_BY_KIND) | stands)
+    def lands_safely(guards_left: Array) -> Array:
+        survives_exchange = (cheapest_guard >= _WORTH_BY_KIND) & (support >= guards_left)
+        is_unguarded = guards_left - king_cannot_recapture <= 0
+        return can_land & (is_unguarded | (victim >= _WORTH_BY_KIND) | survives_exchange)
 
-    def stakes(fewer: int) -> Array:
-        """Of each square, if it had so many guards fewer."""
-        left = jnp.maximum(guards - fewer, 0)
-        safe, cheaply = is_safe(left), jnp.maximum(victim - cheapest, 0) * (attackers > 0)
-        exchange = jnp.clip(victim - cheapest + cheapest_guard * (attackers > left), 0, victim)
-        answers = guards - by_king * (support > 0) + blockers
+    def stakes(guards_removed: int) -> Array:
+        guards_left = jnp.maximum(guards - guards_removed, 0)
+        safe = lands_safely(guards_left)
+        cheap_gain = jnp.maximum(victim - cheapest_attacker, 0) * (attackers > 0)
+        exchange = jnp.clip(victim - cheapest_attacker + cheapest_guard * (attackers > guards_left), 0, victim)
+        gain = jnp.where(guards_left == 0, victim, exchange) * (attackers > 0)
+        replies_to_check = guards - king_cannot_recapture + checks.blockers
+        mates = can_land & checks.checking & checks.traps_king & (replies_to_check <= guards_removed)
         return STAKES.join(
-            cheap_capture=cheaply[:, 0, :, None] / 4,
-            capture=(jnp.where(left == 0, victim, exchange) * (attackers > 0) - cheaply)[:, 0] / 4,
-            mate=2 * (can_land & checking & traps_king & (answers <= fewer)).any(axis=1),
-            fork=(safe * fork).max(axis=1) / 4,
-            check=(safe & checking).any(axis=1),
+            cheap_capture=cheap_gain[:, 0, :, None] / PAWNS_A_UNIT,
+            capture=(gain - cheap_gain)[:, 0] / PAWNS_A_UNIT,
+            mate=2 * mates.any(axis=1),
+            fork=(safe * fork).max(axis=1) / PAWNS_A_UNIT,
+            check=(safe & checks.checking).any(axis=1),
             promotion=2 * (safe & promotes).any(axis=1),
         )
 
-    live, safe = stakes(0), is_safe(guards)
-    held = jnp.maximum(stakes(1) - live, 0)
+    live, safe = stakes(guards_removed=0), lands_safely(guards)
+    held = jnp.maximum(stakes(guards_removed=1) - live, 0)
     sources = lines.attacks * attack_map.owned[..., side, None]
-    bases = jnp.stack([safe & checking, safe & (targets > 0), safe], axis=2).astype(jnp.float32)
+    bases = jnp.stack([safe & checks.checking, safe & (prey_count > 0), safe], axis=2).astype(jnp.float32)
     with_king, with_piece, chased = jnp.minimum(materialised(bases @ sight), 1).transpose(2, 0, 3, 1)
-    screened = safe & in_line & is_one_obstacle(to_king)
-    shelter = jnp.stack([screened.any(axis=1), (screened & traps_king).any(axis=1)], axis=-1).astype(jnp.float32)
+    screened = safe & checks.in_line & is_one_obstacle(checks.obstacles)
+    shelter = jnp.stack([screened.any(axis=1), (screened & checks.traps_king).any(axis=1)], axis=-1)
     features = SIDE_THREATS.join(
         live=live,
         held=held,
@@ -134,11 +142,46 @@ def _threats_of(view: View, side: Array) -> SideThreats:
         forked_with_king=with_king,
         forked_with_piece=with_piece,
         chased=chased,
-        shelter=between @ shelter,
-        flights=open_squares.astype(jnp.float32) @ geometry.ADJACENT.astype(np.float32) / 3,
+        shelter=checks.between @ shelter.astype(jnp.float32),
+        flights=checks.open_squares.astype(jnp.float32) @ geometry.ADJACENT.astype(np.float32) / 3,
     )
-    mating = checking & traps_king & (guards - by_king * (attackers > 0) + blockers <= 0)
+    mating = checks.checking & checks.traps_king & (guards - by_king * (attackers > 0) + checks.blockers <= 0)
     return SideThreats(live, held, sources, mating, features)
+
+
+def _exchanges(view: View, side: Array) -> _Exchanges:
+    """Pinned pieces do not count, and a slider behind another counts only if some piece attacks directly."""
+    attack_map, other = view.attack_map, 1 - side
+    direct = attack_map.cover - attack_map.pinned_cover
+    counts = direct + view.lines.reserves * (direct > 0)
+    worth = jnp.asarray(WORTH)[view.pieces][:, None]
+    return _Exchanges(
+        attackers=counts[:, None, :, side],
+        guards=counts[:, None, :, other],
+        cheapest_attacker=jnp.minimum(attack_map.cheapest[:, None, :, side], WORTH[KING]),
+        cheapest_guard=jnp.minimum(attack_map.cheapest[:, None, :, other], WORTH[KING]),
+        victim=worth * attack_map.owned[:, None, :, other] * (worth < WORTH[KING]),
+        by_king=attack_map.near_king[:, None, :, other],
+    )
+
+
+def _checks(view: View, side: Array, reach: Bool[Array, "kinds 64 64"], is_free: Bool[Array, "batch 1 64"]) -> _Checks:
+    lines, attack_map, other = view.lines, view.attack_map, 1 - side
+    king = attack_map.kings[:, other]
+    in_line, obstacles = jnp.moveaxis(reach, -1, 0)[king], lines.obstacles[jnp.arange(king.shape[0]), king][:, None]
+    checking = in_line & (obstacles == 0) & is_free
+
+    open_squares = (attack_map.owned[..., other] == 0) & (attack_map.cover[..., side] == 0)
+    flights = attack_map.near_king[..., other] * open_squares
+    # Lines are taken to run on through the king, which cannot hide behind itself.
+    traps_king = jnp.einsum("bf,ksf->bks", flights, reach.astype(jnp.float32)) >= flights.sum(axis=-1)[:, None, None]
+
+    between = jnp.asarray(np.moveaxis(geometry.BETWEEN, 1, 0))[king].astype(jnp.float32)
+    blockers = lines.attackers[:, None, :, other, PAWN : KING - 1].sum(axis=-1) @ between
+    # A slider behind the checking piece guards its square, but cannot pass it to block.
+    from_behind = lines.aimed[..., other] & jnp.asarray(geometry.AWAY, jnp.uint8).T[king] > 0
+    blockers -= (from_behind * between.sum(axis=1))[:, None]
+    return _Checks(in_line, obstacles, checking, traps_king, blockers, between, open_squares)
 
 
 def _pawn_pushes(view: View, side: Array) -> Bool[Array, "batch 64"]:
