@@ -12,6 +12,7 @@ from tests.train.support import SETTINGS, logged
 STYLES = {"ann": lambda moves: moves[0], "bob": lambda moves: moves[-1]}
 
 
+@pytest.mark.slow
 def test_two_people_are_learned_and_told_apart(rated_file, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(personal, "_LEARNING_RATE", 0.03)
     models = [tmp_path / f"{name}.oneply" for name in STYLES]

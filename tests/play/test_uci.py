@@ -223,6 +223,7 @@ def test_nothing_is_compiled_after_readyok(host, monkeypatch, tmp_path):
     assert not traced
 
 
+@pytest.mark.slow
 def test_a_whole_game_with_pondering_under_python_chess():
     board = chess.Board()
     with contextlib.ExitStack() as stack:

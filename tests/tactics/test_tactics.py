@@ -103,6 +103,7 @@ def test_a_planted_rule_is_found(seed):
     assert [set(clause) for clause in induce(examples, 3, 3, 0.5)] == [{2, 8 + 5}]
 
 
+@pytest.mark.slow
 def test_learned_rules_beat_random_moves_and_mean_what_they_say(dataset, tmp_path):
     result = learn_tactics(dataset, tmp_path / "rules.lp", max_rules=2, length=2, coverage=0.3, positions=150)
     assert result.together.normalised_divergence < 0.75 * result.together.random_divergence

@@ -78,6 +78,7 @@ def test_own_settings_come_from_flags_and_files(dataset, tmp_path, capsys):
     assert len({resolve_config("tiny", settings={"model.extra.depth": n}).model for n in (1, "1", 2)}) == 2
 
 
+@pytest.mark.slow
 def test_any_optax_optimiser_trains_at_its_own_rate_and_is_recognised(dataset, tmp_path):
     def one_step(name, optimizer, rate=0.01):
         settings = {"recipe.warmup_steps": 0, "recipe.decay_share": 0, "recipe.learning_rate": rate, "model.layers": 1}

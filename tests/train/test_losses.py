@@ -100,6 +100,7 @@ def test_the_rate_rises_holds_and_falls_by_steps_or_minutes():
     assert learning_rate(by_minutes, 10, 45) == 0.5
 
 
+@pytest.mark.slow
 def test_the_narrowed_gradient_equals_the_plain_one_at_every_width(monkeypatch):
     model, config = random_model(), micro_config()
     careful = jax.jit(make_stepper(config)._loss_and_gradient)

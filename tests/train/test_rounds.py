@@ -59,6 +59,7 @@ def test_later_rounds_keep_the_settings_of_the_first_call(games, model_file, tmp
     assert (later.provenance["people"]["epochs"], later.provenance["recipe"]["batch_size"]) == (2, 16)
 
 
+@pytest.mark.slow
 def test_distil_keeps_its_settings_from_before_its_first_model_and_its_recipe_after(games, tmp_path):
     # `small`'s recipe, though the network is then nearest to `tiny`'s.
     micro = SMALL_STEPS | {f"model.{name}": value for name, value in MICRO.items()} | {"model.move_layers": 1}

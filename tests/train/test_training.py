@@ -191,6 +191,7 @@ def test_a_run_in_minutes_starts_from_given_weights(run, dataset, tmp_path):
         train(dataset, tmp_path / "wider", 5, {"model.width": 32}, init_from=run)
 
 
+@pytest.mark.slow
 def test_held_out_scoring_is_not_training_time(dataset, tmp_path, monkeypatch):
     hours, monotonic = [], time.monotonic
     monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: monotonic() + 3600 * len(hours)))

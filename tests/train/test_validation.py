@@ -42,6 +42,7 @@ def test_validation_positions_are_never_trained_on(dataset, table):
     assert (overlap(TrainingData([dataset], config)), overlap(TrainingData([dataset], config, validation))) == (20, 0)
 
 
+@pytest.mark.slow
 def test_a_run_without_fixed_features_is_scored_as_metrics_scores_it_and_keeps_its_set(dataset, table, tmp_path):
     bare = {"model.features": "none"}
     train(dataset, tmp_path, 3, bare, validation=table)
