@@ -14,7 +14,7 @@ PLAYER = "Player"
 _THEMES_SHOWN = 15
 _SHARES = ("accuracy", "action_accuracy", "blunder_rate", "share_of_points")  # Figures that are shown in per cent.
 _INTERVAL = "95% interval"
-_DIFFERENCE = ["Less the first player's", _INTERVAL]
+_DIFFERENCE = ["Difference from the first", _INTERVAL]
 _TITLES = {
     "rating": "Rating from",
     "piece": "Best move's piece",

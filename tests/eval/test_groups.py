@@ -131,7 +131,7 @@ def test_a_page_shows_boards_asks_for_nothing_and_keeps_users_text_as_text(datas
                 page.locator("figure a").first.get_attribute("href").endswith(chess.Board(fen).fen().replace(" ", "_"))
             )
             assert (markup in page.inner_text("body")) == (command != "metrics")
-            assert "Less the first player's" in page.inner_text("table")
+            assert "Difference from the first" in page.inner_text("table")
 
 
 def test_data_info_says_how_it_was_labelled_and_shows_a_sample(dataset, capsys):
