@@ -1,5 +1,5 @@
 #!/bin/sh
-# Measures the scaling law that `oneply plan` uses, in about three core-hours. Running it again continues.
+# Measures the scaling law that `oneply plan` uses, in about two core-hours. Running it again continues.
 # usage: dev/measure_law.sh GAMES OUT
 set -eu
 games=$1 out=$2
@@ -9,9 +9,13 @@ python -m dev.held_out_games "$games" > "$out/held-out.pgn"
 oneply generate "$out/held-out.pgn" --out "$out/validation" --labels tactical --max-games 160
 oneply generate "$games" --out "$out/fast" --labels fast
 
-oneply sweep "$out/fast" --out "$out/runs" --validation "$out/validation" --batch-size 64 \
-  --vary preset:model.width:model.heads=tiny:32:1,tiny:64:2,small:96:3,base:128:4 \
-  --vary positions=10k,30k,100k,300k,1M \
-  --set model.after_move=true --set model.threats=false --set recipe.warmup_steps=20 \
-  --set logging.held_out_positions=8192 --set logging.held_out_every_steps=1000000
+sweep() {
+  oneply sweep "$out/fast" --out "$out/runs" --validation "$out/validation" --batch-size 64 \
+    --vary "preset:model.width:model.heads=$1" --vary "positions=$2" \
+    --set model.after_move=true --set model.threats=false --set recipe.warmup_steps=20 \
+    --set logging.held_out_positions=8192 --set logging.held_out_every_steps=1000000
+}
+sweep tiny:32:1,small:96:3 10k,30k,100k,300k
+sweep tiny:64:2 10k,30k
+sweep base:128:4 10k,30k,100k
 oneply compare "$out/runs" --law "$out/law.json"

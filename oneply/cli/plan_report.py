@@ -92,7 +92,7 @@ def _print_extrapolation(figures: Figures, law: str) -> None:
 
 def _print_caution(figures: Figures, source: str) -> None:
     if figures["device"] == "cpu":
-        _print_paragraph("Times are modelled from measurements on a Zen 3 core. Yours may be faster or slower.")
+        _print_paragraph("Times are modelled from measurements on x86 server cores. Yours may be faster or slower.")
     else:
         _print_paragraph(
             f"Memory and training time are modelled from {source}, and not measured. Expect real steps to be slower. "

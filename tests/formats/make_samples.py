@@ -4,6 +4,7 @@ A new format version adds its folder beside the others. A folder that was releas
 `model-version-2.oneply` is version 1's model file, exported with --half.
 `model-version-3.oneply` is the same model, with version 1's `starts.fen` recorded as excluded.
 `model-version-1.onnx` is `random_model(attention="full")`, exported as ONNX.
+`law-version-1.json` is what `compare --law` writes for the runs that it lists, with only five of its resampled fits.
 """
 
 import shutil

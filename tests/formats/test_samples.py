@@ -15,6 +15,7 @@ import oneply
 from oneply import OneplyError
 from oneply.datasets.excluded_files import read_exclusions
 from oneply.model.kept_out import never_seen_by
+from oneply.train.law_of_runs import load_law
 from tests.formats.make_samples import SELF_PLAY, STEPS, STOPPED_AT
 from tests.support import labels_of
 from tests.train.support import train
@@ -105,3 +106,11 @@ def test_a_model_file_holds_the_positions_that_it_guards(tmp_path):
     (tmp_path / "damaged.oneply").write_bytes(content.replace(hashes.tobytes(), bytes(8)))
     with pytest.raises(OneplyError, match="excluded positions do not match"):
         oneply.load_model(tmp_path / "damaged.oneply")
+
+
+def test_a_law_predicts_the_runs_that_it_was_fitted_to():
+    law = load_law(Path(__file__).parent / "law-version-1.json")
+    assert len(law.points) == 13
+    for point in law.points:
+        regret, _, _ = law.predict(point.parameters, point.positions)
+        assert regret == pytest.approx(point.regret, rel=0.05)

@@ -11,10 +11,11 @@ from oneply import OneplyError
 from oneply.cli.main import run
 from oneply.core.settings import encode_stored
 from oneply.planning.budget import Budget
-from oneply.planning.recommendation import recommend_run
+from oneply.planning.recommendation import OUR_LAW, recommend_run
 from oneply.train.combinations import combinations, parse_varied
 from oneply.train.config import parse_overrides
-from oneply.train.scaling_law import Coefficients, Law, Point
+from oneply.train.law_of_runs import load_law
+from oneply.train.scaling_law import Coefficients, Law, Point, fit_law
 from tests.planning.support import price
 from tests.support import write_random_games
 
@@ -77,6 +78,13 @@ def test_the_law_decides_the_size(tmp_path):
     laws = [write_law(tmp_path / f"{n}.json", each) for n, each in enumerate((NEEDS_DATA, BALANCED, NEEDS_SIZE))]
     small, middle, large = (recommend("H100", 64, 0.1, each)["recommended"]["parameters"] for each in laws)
     assert small < middle < large
+
+
+def test_our_law_is_the_default_and_is_the_fit_of_its_runs():
+    ours = load_law(OUR_LAW)
+    chosen = recommend("cpu", 2, 0.04, law=None)["recommended"]
+    refitted, _, _ = fit_law(ours.points).predict(chosen["parameters"], chosen["steps"] * chosen["batch_size"])
+    assert chosen["expected_regret"] == pytest.approx(refitted, rel=0.01)
 
 
 def test_scarce_cores_get_cheap_labels_and_repeats_and_plenty_get_deep_ones(law):
