@@ -81,7 +81,7 @@ def review_games(
     require_apart(to, puzzles)
     for output in filter(None, (to, puzzles)):
         _require_new_pgn(output)
-    spellings, skipped, reviewed = dict[str, str](), Counter[str](), []
+    spellings, skipped, explained = dict[str, str](), Counter[str](), []
     raws = list(itertools.islice(read_games(games, spellings), max_games or MOST_GAMES + 1))
     if len(raws) > MOST_GAMES:
         raise OneplyError(f"There are over {MOST_GAMES:,} games. Split them up, or pass --max-games.")
@@ -93,17 +93,20 @@ def review_games(
         judge = stack.enter_context(judging(player, depth, lambda: bar.advance(0)))
         if judge.second_opinion and player != "default":
             log.warning("%s judges. For the verdicts of your player, add --depth 0.", judge.name)
-        # Its model takes as long to load as Stockfish takes for the first game.
-        coach = stack.enter_context(ThreadPoolExecutor(1)).submit(Coach.load, human, elo)
+        # The coach loads, and explains each game, while the judge works on the next.
+        coaching = stack.enter_context(ThreadPoolExecutor(1))
+        coach = coaching.submit(Coach.load, human, elo)
         stack.enter_context(resumable("review", names_of(games), judge.name))
         file = None if to is None else stack.enter_context(writing(to, replace=False))
         started = time.perf_counter()
         for number, raw, final in _playable(raws, skipped):
             game, judged = game_tree(raw, final, spellings), _judged(judge, final)
-            reviewed.append(coach.result().explain(mark_game(game, judged, judge, number), raw, final, judged))
+            marked = mark_game(game, judged, judge, number)
+            explained.append(coaching.submit(coach.result().explain, marked, raw, final, judged))
             if file:
                 file.write(format_tree(game).encode(errors="surrogateescape"))
             bar.update(number)
+        reviewed = [each.result() for each in explained]
         if not reviewed:
             raise no_usable_games(skipped)
         if skipped:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import chess
 
-from oneply.bench.play import untrained_player
+from oneply.bench.play import untrained_player, warm_up
 from oneply.bench.workload import sample_boards
 from oneply.play.player import Player
 from oneply.play.spec import load_player
@@ -15,6 +15,7 @@ from oneply.play.spec import load_player
 def run(player: str) -> dict[str, object]:
     boards = sample_boards(200)
     with load_player(player) as chosen:
+        warm_up(chosen)
         ours = _milliseconds(chosen, boards)
     shared, paper = (
         _milliseconds(untrained_player("9M-shared"), boards),

@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from oneply.bench.play import warm_up
 from oneply.bench.workload import sample_boards
 from oneply.model.model_file import save_model
 from oneply.model.spec import open_weights
@@ -45,8 +46,10 @@ def _seconds_to_first_move(file: Path, cache: Path) -> float:
 
 
 def _milliseconds_a_move(files: dict[str, Path]) -> dict[str, float]:
-    """The two take turns, so that other work on the machine slows both alike. The first round only compiles."""
+    """The two take turns, so that other work on the machine slows both alike. The first round is not counted."""
     players, boards = {name: load_player(file) for name, file in files.items()}, sample_boards(POSITIONS)
+    for player in players.values():
+        warm_up(player)
     times: dict[str, list[float]] = {name: [] for name in files}
     for group in [boards, *(boards[start : start + 20] for start in range(0, len(boards), 20))]:
         for name, player in players.items():

@@ -11,6 +11,7 @@ from oneply.model.model import Model
 from oneply.model.network import initial_weights
 from oneply.model.runtime import on_cpu
 from oneply.play.network_player import NetworkOptions, NetworkPlayer
+from oneply.play.player import Player
 from oneply.train.timing import best_seconds
 
 
@@ -18,6 +19,12 @@ def untrained_player(preset: str, seed: int = 0) -> NetworkPlayer:
     model = Model(PRESETS[preset], initial_weights(PRESETS[preset], seed))
     model.warm_up()
     return NetworkPlayer(f"{preset} {seed}", model, NetworkOptions())
+
+
+def warm_up(player: Player) -> None:
+    """Or a first few hundred moves would be timed on programs that were quick to compile and are slow to run."""
+    if isinstance(player, NetworkPlayer):
+        player.model.warm_up()
 
 
 def run() -> dict[str, object]:
