@@ -65,6 +65,8 @@ NOT_A_MOVE = re.compile(
     """,
     re.VERBOSE,
 )
+_UCI_MOVE = re.compile(r"[a-h][1-8][a-h][1-8][qrbn]?")
+_ONLY_UCI_MOVES = re.compile(rf"(?:{_UCI_MOVE.pattern} ?)*")
 _CLOCK = re.compile(r"\[%clk\s+(\d{1,4}):(\d\d?):(\d\d?)")
 _FIRST_MOVE_NUMBER = re.compile(r"(?<!\S)1\.\ ?(?=[a-hN])")
 
@@ -94,7 +96,7 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
     words = main_line_words(game)
     for word in words:
         try:
-            move = board.parse_san(word)
+            move = board.parse_uci(word) if _UCI_MOVE.fullmatch(word) else board.parse_san(word)
         except ValueError:
             raise UnusableGameError("illegal move", f"{word[:20]!r} at move {board.fullmove_number}") from None
         if not move:
@@ -108,6 +110,8 @@ def replay(game: RawGame, observe: Callable[[chess.Board], T], *, until_null_mov
 
 def main_line_words(game: RawGame) -> list[str]:
     """What should be its moves, still unchecked."""
+    if _ONLY_UCI_MOVES.fullmatch(game.movetext):  # As puzzles have them, with nothing to strip.
+        return game.movetext.split()
     return NOT_A_MOVE.sub(" ", _main_line(game.movetext)).split()
 
 
