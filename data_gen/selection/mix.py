@@ -26,13 +26,15 @@ def by_origin(sources: Sequence[Source]) -> dict[Origin, list[Source]]:
 
 
 def quotas(job: Job) -> dict[Origin, int]:
-    """The share of a missing input, or of a missing student, goes to the others."""
+    """The share of a missing input or student goes to the others. Endgames are few, so theirs never grows."""
     assert job.positions
-    present: list[Origin] = [*by_origin(job.sources), "endgames"]
+    present = list(by_origin(job.sources))
     if job.student:
         present.append("own games")
-    whole = sum(_SHARES[origin] for origin in present)
-    return {origin: max(round(job.positions * _SHARES[origin] / whole), 1) for origin in present}
+    scale = (1 - _SHARES["endgames"]) / sum(_SHARES[origin] for origin in present)
+    shares = {origin: scale * _SHARES[origin] for origin in present}
+    shares["endgames"] = _SHARES["endgames"]
+    return {origin: max(round(job.positions * share), 1) for origin, share in shares.items()}
 
 
 def marked(positions: Positions, origin: Origin) -> Positions:

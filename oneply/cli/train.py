@@ -89,12 +89,15 @@ def train(
 def distil(
     *inputs: str,
     out: str,
-    minutes: float,
+    minutes: float | None = None,
+    total_minutes: float | None = None,
     preset: str | None = None,
     init_from: str | None = None,
     round_minutes: float = defaults.DISTIL_ROUND_MINUTES,
     labels: LabelPreset | None = None,
     teacher: str | None = None,
+    epochs: int = defaults.DISTIL_EPOCHS,
+    no_own_games: bool = False,
     exclude: Exclude = None,
     syzygy: str | None = None,
     overrides: Overrides = None,
@@ -116,11 +119,14 @@ def distil(
         inputs: Games, positions or puzzles: files, folders or patterns.
         out: The folder for model.oneply. The same command adds more rounds, and needs only that file.
         minutes: How long to work this time.
+        total_minutes: Or work until the folder's rounds have taken this long in all.
         preset: The network. By default that of the model it starts from, or else small. A smaller model grows into it.
         init_from: Start from this model, and not from random weights.
         round_minutes: About how long a round takes.
         labels: The search that Stockfish makes. By default tactical.
         teacher: A player whose values are the labels, in place of --labels: a model or an engine.
+        epochs: How often a round trains on each of its labels, at most.
+        no_own_games: Label only the inputs and endgames, which is much cheaper.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         overrides: One setting, such as recipe.batch_size=256. May be repeated.
         stockfish: The program to label with.
@@ -132,11 +138,14 @@ def distil(
         inputs,
         out,
         minutes=minutes,
+        total_minutes=total_minutes,
         preset=preset,
         init_from=init_from,
         round_minutes=round_minutes,
         labels=labels,
         teacher=teacher,
+        epochs=epochs,
+        own_games=not no_own_games,
         exclude=exclude or (),
         syzygy=syzygy,
         settings=parse_overrides(overrides),

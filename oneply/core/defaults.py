@@ -8,6 +8,7 @@ LABELS: Final = "standard"
 PLAN_GAMES: Final = 10_000_000
 
 DISTIL_ROUND_MINUTES: Final = 30
+DISTIL_EPOCHS: Final = 2  # Four overfit.
 DISTIL_LABELS: Final = "tactical"
 
 LADDER_MARGIN: Final = 50

@@ -22,12 +22,14 @@ from oneply.core.wording import percent
 from oneply.data_gen.definition import define_job
 from oneply.data_gen.job import LabelPreset
 from oneply.data_gen.runners.slurm import Slurm
+from oneply.data_gen.selection.mix import Origin
 from oneply.datasets.dataset import MANIFEST, Data, open_data
 from oneply.datasets.excluded_files import read_exclusions
 from oneply.datasets.filters import Filters
 from oneply.distil.history import KEY, GivenData, History, RoundRecord, history_of
 from oneply.distil.labelling import Labelling
 from oneply.distil.lookahead.feed import PARTS, LookaheadFeed
+from oneply.distil.schedule import Schedule, balanced_share, modelled_sample_seconds
 from oneply.eval.metrics import measure
 from oneply.model.kept_out import guarded_by
 from oneply.model.model import Model
@@ -42,10 +44,7 @@ from oneply.train.training import TrainResult
 from oneply.train.training_log import median_rates
 
 _WORK, _LABELS, _HELD_OUT = "work", "labels", "held-out"
-_MOST_EPOCHS = 2  # Four overfit.
-# Of a call's first round. Later ones follow the measured speeds.
-_CPU_LABELLING_SHARE, _ACCELERATOR_LABELLING_SHARE = 0.68, 0.9
-_LEAST_LABELLING_SHARE = 0.3  # In a round of a few steps, training seems far slower than it is.
+_ACCELERATOR_LABELLING_SHARE = 0.9  # Of a call's first round. Later ones follow the measured speeds.
 _LOOKAHEAD_LABELLING_SHARE = 0.15  # A lookahead makes training far slower.
 # With a lookahead, Stockfish's labels are a small part of each batch, and are scarce. So they are read more often.
 _LOOKAHEAD_EPOCHS, _REPLAYED_ROUNDS = 6, 4
@@ -71,12 +70,15 @@ def distil_model(
     inputs: Locations,
     out: Location,
     *,
-    minutes: float,
+    minutes: float | None = None,
+    total_minutes: float | None = None,
     preset: str | None = None,
     init_from: Location | None = None,
     round_minutes: float = defaults.DISTIL_ROUND_MINUTES,
     labels: LabelPreset | None = None,
     teacher: Location | None = None,
+    epochs: int = defaults.DISTIL_EPOCHS,
+    own_games: bool = True,
     exclude: Locations = (),
     syzygy: Location | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -94,11 +96,14 @@ def distil_model(
         inputs: Games, positions or puzzles: files, folders or patterns.
         out: A local folder. `model.oneply` in it is replaced after each round, and is all that continuing needs.
         minutes: How long this call works.
+        total_minutes: In place of `minutes`, work until the folder's rounds have taken this long in all.
         preset: The network. By default that of the model it starts from, or else `small`. Later calls keep it.
         init_from: The model to start from, in place of random weights.
         round_minutes: About how long a round takes.
         labels: The search that Stockfish makes. By default `tactical`.
         teacher: A player whose values are the labels, such as "big.oneply", in place of `labels`.
+        epochs: How often a round trains on each of its labels, at most.
+        own_games: Whether some of the positions are from the model's games against itself.
         exclude: Files of test positions, which are never trained on.
         syzygy: A folder of Syzygy tables, for exact endgame labels.
         settings: Overrides of the preset, such as `{"recipe.batch_size": 256}`.
@@ -117,9 +122,12 @@ def distil_model(
         result = oneply.distil_model(["games.pgn", "puzzles.csv"], "better", minutes=60, init_from="default")
         print(result.rounds[-1].regret)
     """
-    require_positive(minutes=minutes, round_minutes=round_minutes)
+    require_positive(minutes=minutes, total_minutes=total_minutes, round_minutes=round_minutes, epochs=epochs)
+    given_minutes = minutes or total_minutes
+    if not given_minutes or (minutes and total_minutes):
+        raise OneplyError("Say how long to work, with either --minutes or --total-minutes.")
     folder = locate(appendable(out, "--out"))
-    schedule = _Schedule(time.monotonic() + 60 * minutes, 60 * min(minutes, round_minutes), label_only)
+    schedule = Schedule(60 * given_minutes, 60 * min(given_minutes, round_minutes), label_only)
     labels = labels or (None if teacher else defaults.DISTIL_LABELS)
     job = define_job(inputs, labels, None, None, Filters(), syzygy=syzygy, teacher=teacher)
     if job.brings_labels:
@@ -136,25 +144,12 @@ def distil_model(
     own_paths = (f"{_WORK}/", f"{_LABELS}/round-", f"{_HELD_OUT}/")
     model_folder = ModelFolder(folder, KEY, own_paths, init_from, preset, settings or {})
     has_idle_cores = is_local and not on_cpu()
-    method = _Distillation(folder, labelling, datasets, schedule, model_folder, lookahead, has_idle_cores)
+    method = _Distillation(
+        folder, labelling, datasets, schedule, model_folder, total_minutes, epochs, own_games, lookahead, has_idle_cores
+    )
     run_rounds(model_folder, method, exclusions)
     held_out = next((data.location for _, data in sorted(method.held_out.items())), None)
     return DistilResult(method.history.own_rounds, str(folder / MODEL), str(method.labels_folder), held_out)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Schedule:
-    """One call's time. What is left of it is shared equally among the rounds that still fit."""
-
-    deadline: float
-    round_seconds: float
-    label_only: bool
-
-    def seconds_left(self) -> float:
-        return max(self.deadline - time.monotonic(), 0)
-
-    def rounds_left(self) -> int:
-        return max(round(self.seconds_left() / self.round_seconds), 1)
 
 
 @dataclasses.dataclass
@@ -164,12 +159,16 @@ class _Distillation:
     folder: Place
     labelling: Labelling
     datasets: Sequence[Data]  # Of `--labelled`.
-    schedule: _Schedule
+    schedule: Schedule
     model_folder: ModelFolder
+    total_minutes: float | None
+    epochs: int
+    own_games: bool
     lookahead: bool
     has_idle_cores: bool  # For labelling, while an accelerator trains.
     is_finished: bool = False
-    _measured_share: float | None = None
+    held_out: dict[Origin, Data] = dataclasses.field(default_factory=dict)
+    _sample_seconds: float | None = None  # Of training, in the last round.
 
     def start(self, model: Model | None) -> Model:
         """`model` is the folder's own, or the one to start from, or None. Returns the first round's student."""
@@ -179,6 +178,12 @@ class _Distillation:
             self.history.was_trained = True
             self.history.inherited = len(self.history.rounds)
             self.history.held_out_positions = None
+            self.history.total_minutes_reached = 0
+        if self.total_minutes:
+            self.schedule.seconds = 60 * self.history.minutes_left_of(self.total_minutes)
+            if model and not self.schedule.seconds:
+                self.is_finished, self.labels_folder = True, self._labels_of(len(self.history.own_rounds))
+                return model
         model_folder = self.model_folder
         start = resolve_start(
             parent=model,
@@ -218,13 +223,17 @@ class _Distillation:
         self.labels_folder, self._run = self._labels_of(number), self.folder / _WORK / f"run-{number}"
         was_labelled_earlier = (self.labels_folder / MANIFEST).exists()
 
-        student = model if history.rounds or history.was_trained else None  # Random weights play no useful games.
-        looks_ahead = self.lookahead and student is not None
-        for_labelling = self._labelling_share(looks_ahead) * round_seconds
+        can_play = bool(history.rounds) or history.was_trained  # Random weights play no useful games.
+        student = model if can_play and self.own_games else None
+        looks_ahead = self.lookahead and can_play
         if schedule.label_only:
             for_labelling = schedule.seconds_left()
+        else:
+            for_labelling = self._labelling_share(student, round_seconds, looks_ahead) * round_seconds
         self._manifest = self.labelling.label(self.labels_folder, student, history.read, for_labelling)
-        self._labelling_seconds = time.monotonic() - started
+        labelling_seconds = time.monotonic() - started
+        if self.own_games and not can_play:
+            self.labelling.seconds_each = None  # The next round's games will cost far more.
         if schedule.label_only:
             return None
 
@@ -232,7 +241,7 @@ class _Distillation:
         replayed = self._replayed(number) if looks_ahead else []
         datasets = [open_data(self.labels_folder), *replayed, *given]
         # Labelling that overran does not shorten the training.
-        for_training = round_seconds - min(for_labelling, self._labelling_seconds)
+        for_training = round_seconds - min(for_labelling, labelling_seconds)
         # Earlier or supplied labels may far exceed one round's worth, so training on them may use all the time left.
         if (was_labelled_earlier or given) and not looks_ahead:
             for_training = max(for_training, schedule.seconds_left())
@@ -250,7 +259,7 @@ class _Distillation:
         )
         if looks_ahead and self.has_idle_cores:
             label_next_round = functools.partial(
-                self.labelling.meanwhile, self._labels_of(number + 1), model, self._manifest.read, for_training
+                self.labelling.meanwhile, self._labels_of(number + 1), student, self._manifest.read, for_training
             )
             return dataclasses.replace(planned, meanwhile=label_next_round)
         return planned
@@ -274,7 +283,7 @@ class _Distillation:
     def _round_config(self, number: int, positions: int, seconds: float, looks_ahead: bool) -> TrainConfig:
         """Training ends after its epochs or its time. The rate decays only in a call's last round."""
         recipe = self._config.recipe
-        examples = positions * (_LOOKAHEAD_EPOCHS * PARTS if looks_ahead else _MOST_EPOCHS)
+        examples = positions * (_LOOKAHEAD_EPOCHS * PARTS if looks_ahead else self.epochs)
         planned = {
             "recipe.steps": min(math.ceil(examples / recipe.batch_size), 2**31 - 1),
             "recipe.minutes": max(seconds, 1) / 60,
@@ -296,7 +305,7 @@ class _Distillation:
             positions=self._manifest.origins,
             skipped=self._manifest.skipped,
             samples=result.step * self._config.recipe.batch_size,
-            minutes=(self._labelling_seconds + result.seconds) / 60,
+            minutes=self.schedule.end_round() / 60,
             parameters=result.parameters,
             loss=result.loss,
             regret=scores["games"].regret if "games" in scores else None,
@@ -306,21 +315,21 @@ class _Distillation:
             given=self._given,
             held_out=" ".join(data.fingerprint() for _, data in sorted(self.held_out.items())),
         )
-        if self.labelling.seconds_each:
-            self._measured_share = balanced_share(self.labelling.seconds_each, result.seconds / record.samples)
+        self._sample_seconds = result.seconds / record.samples
         self.history.rounds.append(record)
         self.history.read = self._manifest.read
         self.is_finished |= not self.schedule.seconds_left()
+        if self.is_finished and self.total_minutes:
+            self.history.total_minutes_reached = self.total_minutes
         regret = "-" if record.regret is None else f"{record.regret:.4f}"
         console.print(f"Round {record.round}, held out: regret {regret}, puzzle moves {percent(record.puzzle_moves)}")
         return self._inherited_provenance | trained.provenance | {KEY: msgspec.to_builtins(self.history)}
 
-    def _labelling_share(self, looks_ahead: bool) -> float:
+    def _labelling_share(self, student: Model | None, round_seconds: float, looks_ahead: bool) -> float:
         if looks_ahead:
             return _LOOKAHEAD_LABELLING_SHARE
-        return self._measured_share or (_CPU_LABELLING_SHARE if on_cpu() else _ACCELERATOR_LABELLING_SHARE)
-
-
-def balanced_share(labelling_seconds: float, training_seconds: float) -> float:
-    """The share of a round to label for, so that training just gets through its epochs. The times are a position's."""
-    return max(labelling_seconds / (labelling_seconds + _MOST_EPOCHS * training_seconds), _LEAST_LABELLING_SHARE)
+        if not self._sample_seconds and not on_cpu():
+            return _ACCELERATOR_LABELLING_SHARE
+        sample_seconds = self._sample_seconds or modelled_sample_seconds(self._config)
+        labelling_seconds = self.labelling.position_seconds(student, round_seconds)
+        return balanced_share(labelling_seconds, self.epochs * sample_seconds)

@@ -45,10 +45,16 @@ class History(msgspec.Struct):
     was_trained: bool = False  # Before its first round.
     inherited: int = 0  # How many of the rounds are those of the model that it started from.
     held_out_positions: int | None = None  # That were asked for, of each kind.
+    total_minutes_reached: float = 0  # By the last call with `total_minutes`, which may have ended a little early.
 
     @property
     def own_rounds(self) -> list[RoundRecord]:
         return self.rounds[self.inherited :]
+
+    def minutes_left_of(self, total: float) -> float:
+        if total <= self.total_minutes_reached:
+            return 0
+        return max(total - sum(each.minutes for each in self.own_rounds), 0)
 
 
 def history_of(model: Model, where: object) -> History:

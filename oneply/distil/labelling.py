@@ -39,7 +39,7 @@ class Labelling:
     workers: int | None = None
     slurm: Slurm | None = None
     exclusions: Exclusions = dataclasses.field(default_factory=Exclusions)
-    seconds_each: float | None = None  # For a position, in the last job that ran from start to end.
+    seconds_each: float | None = None  # For a position, in the last job that ran from start to end, or a sample.
 
     def runner(self) -> Runner:
         return Runner(self.beam_options, self.workers, self.slurm)
@@ -72,7 +72,7 @@ class Labelling:
         """
         if not (out / MANIFEST).exists():
             begun, runner = unfinished_job(out), self.runner()
-            job = begun or self._sized_job(out, student, start, seconds, runner)
+            job = begun or self._sized_job(out, student, start, seconds)
             started = time.monotonic()
             manifest = run_job(job, positions_to_label, out, runner, self.stockfish, self.exclusions)
             if not begun:
@@ -83,7 +83,7 @@ class Labelling:
         return finished
 
     @contextlib.contextmanager
-    def meanwhile(self, out: Place, student: Model, start: Bookmarks, seconds: float) -> Iterator[None]:
+    def meanwhile(self, out: Place, student: Model | None, start: Bookmarks, seconds: float) -> Iterator[None]:
         """Labels on this machine while its accelerator is busy with the block.
 
         A later `label` finishes the job, and meets any error again, so that the block's work is not lost to it.
@@ -92,7 +92,7 @@ class Labelling:
             yield
             return
         runner = Runner(workers=min(self.workers or usable_cores(), max(usable_cores() - _TRAINERS_CORES, 1)))
-        job = unfinished_job(out) or self._sized_job(out, student, start, seconds, runner)
+        job = unfinished_job(out) or self._sized_job(out, student, start, seconds)
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             pool.submit(run_job, job, positions_to_label, out, runner, self.stockfish, self.exclusions)
             try:
@@ -100,16 +100,22 @@ class Labelling:
             finally:
                 runner.cancelled.set()
 
-    def _sized_job(self, out: Place, student: Model | None, start: Bookmarks, seconds: float, runner: Runner) -> Job:
+    def position_seconds(self, student: Model | None, seconds: float) -> float:
+        """How long a position takes, with all the workers. A share of `seconds` may go on timing a sample."""
+        if not self.seconds_each:
+            job = self._smallest_job(self.work / "sample", student)
+            self.seconds_each = seconds_a_position(job, self.stockfish, _TIMING_SHARE * seconds) / self.runner().cores
+            remove(self._student_file(self.work / "sample"))
+        return self.seconds_each
+
+    def _sized_job(self, out: Place, student: Model | None, start: Bookmarks, seconds: float) -> Job:
+        positions = max(round(seconds / self.position_seconds(student, seconds)), _FEWEST_POSITIONS)
+        return msgspec.structs.replace(self._smallest_job(out, student), positions=positions, start=start)
+
+    def _smallest_job(self, out: Place, student: Model | None) -> Job:
         if student:
             write_model_file(student, self._student_file(out))
-        job = with_chosen_positions(self.job, _FEWEST_POSITIONS, self._student_file(out) if student else None)
-        seconds_each = (
-            self.seconds_each or seconds_a_position(job, self.stockfish, _TIMING_SHARE * seconds) / runner.cores
-        )
-        return msgspec.structs.replace(
-            job, positions=max(round(seconds / seconds_each), _FEWEST_POSITIONS), start=start
-        )
+        return with_chosen_positions(self.job, _FEWEST_POSITIONS, self._student_file(out) if student else None)
 
     def _student_file(self, out: Place) -> Place:
         return self.work / f"student-of-{out.name}.oneply"

@@ -59,7 +59,7 @@ def test_the_manifest_names_the_student_and_counts_each_origin(made):
     assert "/" not in (out / "manifest.json").read_text()
     assert manifest.positions == sum(manifest.origins.values()) == pytest.approx(POSITIONS, rel=0.1)
     shares = {origin: count / manifest.positions for origin, count in manifest.origins.items()}
-    assert shares == pytest.approx({"games": 0.22, "own games": 0.68, "endgames": 0.1}, abs=0.05)
+    assert shares == pytest.approx({"games": 0.22, "own games": 0.7, "endgames": 0.08}, abs=0.05)
     for fen, scores in labels_of(out).items():
         assert scores.keys() == {move.uci() for move in chess.Board(fen).legal_moves}
 

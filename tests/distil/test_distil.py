@@ -2,6 +2,7 @@ import dataclasses
 import json
 import os
 import shutil
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -12,9 +13,9 @@ from oneply.data_gen.definition import define_job
 from oneply.data_gen.pack import Pack
 from oneply.data_gen.sources import find_sources
 from oneply.datasets.filters import Filters
-from oneply.distil import labelling
+from oneply.distil import distillation, labelling
 from oneply.distil.held_out import held_out_fens
-from oneply.distil.history import history_of
+from oneply.distil.history import History, history_of
 from oneply.distil.labelling import Labelling
 from oneply.train import rounds
 from tests.data_gen.test_teachers import assert_labels_are_values
@@ -116,18 +117,55 @@ def test_an_interrupted_round_keeps_its_job_whatever_the_time_that_is_left(games
     assert count_overlap(result.labels, games).overlap == 0
 
 
-@pytest.mark.parametrize("workers", [1, 4])
-def test_the_first_job_is_sized_to_fill_most_of_its_round(model_file, tmp_path, monkeypatch, workers):
+@pytest.mark.parametrize(("workers", "epochs"), [(1, 2), (4, 1)])
+def test_the_first_job_and_its_epochs_fill_their_round(model_file, tmp_path, monkeypatch, workers, epochs):
     def stop(job, *_):
         raise TimeoutError(job.positions)
 
     monkeypatch.setattr(labelling, "seconds_a_position", lambda *_: 0.01)
+    monkeypatch.setattr(distillation, "modelled_sample_seconds", lambda _: 0.003)
     monkeypatch.setattr(labelling, "run_job", stop)
     games = write_random_games(tmp_path / "games.pgn", 2, 10)  # None is held out.
     with pytest.raises(TimeoutError) as stopped:
-        distil_model(games, tmp_path / "out", minutes=50, round_minutes=50, init_from=model_file, workers=workers)
-    labelling_minutes = stopped.value.args[0] * 0.01 / workers / 60
-    assert 25 < labelling_minutes < 45  # Most of the round, and with time left to train.
+        distil_model(
+            games, tmp_path / "out", minutes=50, round_minutes=50, init_from=model_file, workers=workers, epochs=epochs
+        )
+    seconds_each = 0.01 / workers + epochs * 0.003
+    assert stopped.value.args[0] * seconds_each == pytest.approx(50 * 60, rel=0.03)
+
+
+@pytest.mark.slow
+def test_a_total_is_reached_once_and_counts_earlier_calls(games, model_file, tmp_path, monkeypatch):
+    def until(total):
+        options = {"init_from": model_file, "settings": SMALL_STEPS, "workers": 1}
+        return distil_model(games, tmp_path, total_minutes=total, epochs=1, own_games=False, **options)
+
+    first = until(0.01)
+    (record,), weights = first.rounds, load_model(first.model).sha256
+    assert "own games" not in record.positions
+    assert record.samples < open_data(first.labels).count("train") + 16
+    assert load_model(until(0.01).model).sha256 == weights
+
+    def stop(self, out, student, start, seconds):
+        raise TimeoutError(seconds)
+
+    monkeypatch.setattr(Labelling, "label", stop)
+    monkeypatch.setattr(distillation, "balanced_share", lambda *_: 1)
+    monkeypatch.setattr("oneply.distil.schedule.time", SimpleNamespace(monotonic=lambda: 0))
+    with pytest.raises(TimeoutError) as stopped:
+        until(10)
+    assert stopped.value.args[0] == pytest.approx(60 * (10 - record.minutes))
+
+
+def test_a_call_that_ended_early_has_reached_its_total(first_round):
+    history = History([msgspec.structs.replace(first_round[1].rounds[0], minutes=28)], total_minutes_reached=30)
+    assert [history.minutes_left_of(total) for total in (20, 30, 60)] == [0, 0, 32]
+
+
+@pytest.mark.parametrize("times", [{}, {"minutes": 1, "total_minutes": 2}])
+def test_it_needs_one_kind_of_time(games, tmp_path, times):
+    with pytest.raises(OneplyError, match="either --minutes or --total-minutes"):
+        distil_model(games, tmp_path, **times)
 
 
 @pytest.mark.slow
