@@ -10,6 +10,7 @@ from oneply.cli.output import print_table, say
 
 Figures = Mapping[str, Any]
 _WIDTH = 100
+_MOST_OF_THE_TIME = 0.9
 
 
 def print_recommendation(figures: Figures) -> None:
@@ -23,6 +24,9 @@ def print_recommendation(figures: Figures) -> None:
         Total=_duration(run["total_days"]),
     )
     _print_commands(run["commands"])
+    _print_paragraph("Training stops at --minutes, or at --steps, which is four epochs. Add --exclude for your tests.")
+    if run["total_days"] < _MOST_OF_THE_TIME * figures["days"]:
+        _print_paragraph("The games run out before the time does. More games would make a stronger model.")
     law = figures["law"] or "oneply's scaling law"
     if run["expected_regret"] is None:
         _print_extrapolation(figures, law)
@@ -80,8 +84,8 @@ def _print_extrapolation(figures: Figures, law: str) -> None:
     _print_paragraph(
         f"No strength is predicted, because this run is too far from those behind {law}. It has "
         f"{_count(beyond['parameters'])} times the parameters of the largest, and trains on "
-        f"{_count(beyond['positions'])} times the positions. Once the data is labelled, this measures a law on your "
-        "hardware in about an hour. Then plan again with --law law.json."
+        f"{_count(beyond['positions'])} times the positions. This sweep measures a law on your hardware in about an "
+        "hour. It needs only as many labelled positions as its longest run. Then plan again with --law law.json."
     )
     _print_commands(figures["check"])
     _print_paragraph("For comparison, the paper reports these results from 530 million positions:")

@@ -18,7 +18,7 @@ NETWORKS = ("tiny", "small", "base", "medium", "9M-shared", "136M-shared", "270M
 BEST_FEATURES = {"after_move": True, "threats": False}
 START_SECONDS = 100  # Of `generate` and `train` together, with compiling.
 
-_LABELS: tuple[LabelPreset, ...] = ("deep", "standard", "tactical", "light", "fast")  # From the best.
+_DEEPER_LABELS: tuple[LabelPreset, ...] = ("deep", "standard", "tactical", "light")  # Than `fast`, from the best.
 _MOST_FOR_LABELLING = 1 / 3  # Of the time, unless even the cheapest labels need more.
 # After this many positions a model chooses as well as `fast` labels do, and needs better ones.
 _MOST_FAST_SAMPLES = 3_000_000
@@ -44,6 +44,7 @@ class Candidate:
     step_seconds: float
     label_days: float
     training_days: float
+    most_training_minutes: float  # That the budget leaves for the steps.
     total_days: float
 
     @property
@@ -94,7 +95,7 @@ def _with_batch(preset: str, batch_size: int, budget: Budget, labels: LabelPrese
     step_seconds = cost.step_seconds * (1 + _BESIDE_THE_STEPS)
     seconds, sample_seconds = max(budget.days * DAY - START_SECONDS, 0), step_seconds / batch_size
 
-    labels = labels or _best_affordable_labels(seconds, sample_seconds, budget.cores)
+    labels = labels or _best_affordable_labels(seconds, sample_seconds, budget.cores, most_games)
     label_seconds = _label_seconds(labels, budget.cores)
     # Repeats are worth less than new positions, so take only as many as keep labelling within its share.
     epochs = label_seconds / sample_seconds * (1 - _MOST_FOR_LABELLING) / _MOST_FOR_LABELLING
@@ -119,15 +120,18 @@ def _with_batch(preset: str, batch_size: int, budget: Budget, labels: LabelPrese
         step_seconds=cost.step_seconds,
         label_days=labelling_seconds / DAY,
         training_days=steps * step_seconds / DAY,
+        most_training_minutes=steps_in_time * cost.step_seconds / 60,
         total_days=(labelling_seconds + steps * step_seconds + START_SECONDS) / DAY,
     )
 
 
-def _best_affordable_labels(seconds: float, sample_seconds: float, cores: int) -> LabelPreset:
-    """The deepest that keep labelling within its share at one epoch, or else the cheapest that will do."""
-    for labels in _LABELS:
+def _best_affordable_labels(seconds: float, sample_seconds: float, cores: int, most_games: int) -> LabelPreset:
+    """The deepest that keep labelling within its share, or else the cheapest that will do."""
+    for labels in _DEEPER_LABELS:
         label_seconds = _label_seconds(labels, cores)
-        if label_seconds / (label_seconds + sample_seconds) <= _MOST_FOR_LABELLING and labels != "fast":
+        share_at_one_epoch = label_seconds / (label_seconds + sample_seconds)
+        seconds_for_all_games = typical_cost(most_games, LABEL_PRESETS[labels]).cpu_hours * 3600 / cores
+        if share_at_one_epoch <= _MOST_FOR_LABELLING or seconds_for_all_games <= _MOST_FOR_LABELLING * seconds:
             return labels
     return "fast" if seconds / sample_seconds <= _MOST_FAST_SAMPLES else "light"
 

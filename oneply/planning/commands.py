@@ -21,7 +21,7 @@ _FEWEST_CHECK_STEPS = 1000  # Of the longest run, so that the shortest still lea
 def commands_to_run(chosen: Candidate, budget: Budget, inputs: Sequence[str]) -> list[str]:
     generate = ["oneply", "generate", *inputs, "--out", _DATA, "--labels", chosen.labels, "--max-games", chosen.games]
     # Minutes keep to the days, whatever the real speed. The steps only keep faster devices from too many epochs.
-    minutes = chosen.steps * chosen.step_seconds / 60
+    minutes = chosen.most_training_minutes
     most_steps = min(int(chosen.steps * MOST_EPOCHS / chosen.epochs), 2**31 - 1)
     train = [_DATA, "--out", _RUN, "--preset", chosen.preset, "--batch-size", chosen.batch_size]
     train += ["--minutes", round(minutes) if minutes >= 10 else round(minutes, 1), "--steps", most_steps]

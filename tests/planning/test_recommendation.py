@@ -94,6 +94,15 @@ def test_scarce_cores_get_cheap_labels_and_repeats_and_plenty_get_deep_ones(law)
     assert "--slurm" in plenty["commands"][0]
 
 
+def test_too_few_games_get_deeper_labels_and_training_may_take_the_rest_of_the_time(law, capsys):
+    chosen = recommend("8xH100", 1000, 7, law, games=10_000_000)["recommended"]
+    assert (chosen["labels"], round(chosen["epochs"])) == ("deep", 4)
+    days_allowed = float(flags(chosen["commands"][1], "--minutes")[0]) / 60 / 24
+    assert 6.5 < chosen["label_days"] + days_allowed < 7
+    assert run(["plan", "--devices=8xH100", "--cores=1000", "--days=7", "--games=10000000", f"--law={law}"]) == 0
+    assert "The games run out" in capsys.readouterr().out
+
+
 def test_a_regret_is_expected_only_near_the_runs_that_were_measured(law, capsys):
     near = recommend("cpu", 2, 0.04, law)
     chosen = near["recommended"]
