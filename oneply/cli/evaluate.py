@@ -32,7 +32,7 @@ def puzzles(
     """Solve puzzles by Lichess's rules. Models play with rules=paper unless their spec says otherwise.
 
     Args:
-        file: A CSV in Lichess's or DeepMind's form, lichess:puzzles or chessbench:puzzles.
+        file: Puzzles in a table or a PGN file, lichess:puzzles or chessbench:puzzles.
         player: NAME[:key=value,...]. Repeat it to compare players.
         limit: Only the first N puzzles.
         plot: Draw accuracy against rating into this file.

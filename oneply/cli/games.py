@@ -37,7 +37,7 @@ def tournament(
         games: For each pair. Each opening is played with both colours. With --sprt, the most to play.
         pgn: Games are appended here as they end. The same command continues.
         gauntlet: Only the first player meets the others.
-        openings: A PGN, EPD or Lichess TSV file, in place of the built-in 500.
+        openings: A file of games or positions, in place of the built-in 500 openings.
         adjudication: `paper` ends a game once Stockfish at 10 ms sees a mate or over 1,300 centipawns.
         seed: For the order of the openings, and the moves of players that draw at random.
         sprt: ELO0 ELO1. Stop once a sequential test shows which of these the first player's lead is nearer to.

@@ -47,7 +47,7 @@ def train(
             By default the nearest to --init-from, or else small.
         out: The run's folder. The same command continues it.
         steps: Train for this many steps.
-        minutes: Train for this long instead.
+        minutes: Train for this long. With --steps too, the run ends at whichever comes first.
         batch_size: Over all devices: positions in the shared form, action values in the full form.
         seed: For the initial weights and the order of the data.
         config: A TOML file that overrides the preset.

@@ -182,6 +182,7 @@ class _Distillation:
         if self.total_minutes:
             self.schedule.seconds = 60 * self.history.minutes_left_of(self.total_minutes)
             if model and not self.schedule.seconds:
+                console.print(f"The rounds have reached {self.total_minutes:g} minutes already.")
                 self.is_finished, self.labels_folder = True, self._labels_of(len(self.history.own_rounds))
                 return model
         model_folder = self.model_folder
