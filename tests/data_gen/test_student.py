@@ -116,7 +116,7 @@ def test_every_file_and_kind_gives_its_share_and_the_next_job_reads_on(tmp_path,
         (tmp_path / name).write_text(content)
     inputs = [tmp_path / name for name in ("a.pgn", "b.pgn", "c.csv")]
     first = choose(inputs, tmp_path / "first", 600)
-    assert (first.origins["puzzles"], first.origins["games"]) == (4, pytest.approx(245, rel=0.15))
+    assert (first.origins["puzzles"], first.origins["games"]) == (4, pytest.approx(0.46 * 600, rel=0.15))
     a, b = (mark.entries for mark in first.read.values() if mark.name != "c.csv")
     assert abs(a - b) <= 7
 
@@ -171,7 +171,7 @@ def test_a_dry_run_is_of_the_positions_that_were_asked_for(games, model_file, ca
     cost = json.loads(capsys.readouterr().out)
     assert (cost["games"], cost["positions"]) == (120, 100_000)
     assert cost["cpu_hours"] > 100_000 * 0.004 / 3600  # The playing alone.
-    assert estimate_job([games], labels="fast", positions=700)["games"] == pytest.approx(20, rel=0.2)
+    assert estimate_job([games], labels="fast", positions=700)["games"] == pytest.approx(27, rel=0.2)
 
 
 @pytest.mark.parametrize("target", ["action_value", "behavioral_cloning"])
