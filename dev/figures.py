@@ -50,7 +50,7 @@ def strength(data: Path, work: Path) -> str:
         (
             "2,000 of the paper's test positions",
             f"Stockfish 16's best move in {labels.action_accuracy:.1%}; "
-            f"gives away {100 * labels.regret:.2f} points of win probability a move",
+            f"a regret (win probability lost on an average move) of {100 * labels.regret:.2f} points",
         ),
         ("Bias of its chosen move's value there", f"{100 * labels.bias:+.1f} points"),
         ("The Strategic Test Suite", f"{points.mean:.1%} of the points"),
@@ -96,7 +96,11 @@ def speed(data: Path, work: Path) -> str:
     leaf = bench("search")["one_game"]
     a_move, first_move = onnx["milliseconds_a_move"], onnx["seconds_to_first_move"]
     rows = [
-        ("`move`", "A move takes {default:.1f} ms; `9M-shared` {9M-shared:.0f} and `9M` {9M:.0f}".format_map(move)),
+        (
+            "`move`",
+            f"A move takes {move['default']:.1f} ms, "
+            f"against {move['9M-shared']:.0f} ms for `9M-shared` and {move['9M']:.0f} ms for `9M`",
+        ),
         (
             "`search`",
             f"A leaf takes {leaf['network_ms_a_leaf']:.1f} ms in the network, {leaf['other_ms_a_leaf']:.1f} outside",
