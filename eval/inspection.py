@@ -1,7 +1,6 @@
 """What happens inside a model, for given positions."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
@@ -21,6 +20,7 @@ from oneply.model.feature_programs import joined
 from oneply.model.layers import Activation
 from oneply.model.model import Model
 from oneply.model.network import Weights, build
+from oneply.model.runtime import jitted
 from oneply.model.scoring import Rows, features_apart, launches, move_rows
 from oneply.play.network_player import NetworkPlayer
 from oneply.play.player import legal_moves
@@ -112,7 +112,6 @@ def _chosen_moves(
     return [read_move(board, str(move)) for move in listed]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
 def _record(
     config: ModelConfig,
     keep: Sequence[Activation],
@@ -136,8 +135,9 @@ def _inspections(
     if model.config.rated:
         context = np.array([player.question(board, []).context for board in boards], np.int16)
     inputs, config = Rows(tokens[owners], actions, None if context is None else context[owners]), model.config
+    record = jitted(_record, static_argnums=(0, 1))
     recorded = [
-        jax.device_get(_record(config, keep, model.weights, model.replacements, rows, features_apart(config, rows)))
+        jax.device_get(record(config, keep, model.weights, model.replacements, rows, features_apart(config, rows)))
         for rows in map(inputs.take, launches(config, len(owners)))
     ]
     whole = jax.tree.map(lambda *parts: np.concatenate(parts), *recorded)

@@ -1,5 +1,7 @@
 """Process-wide JAX settings, made only where the user has not made them."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,6 +19,19 @@ LIGHT_COMPILE = FULL_COMPILE
 if jax.__version_info__ < (0, 11):  # Later versions have only the emitters that are slower to compile.
     QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
     LIGHT_COMPILE = FULL_COMPILE | QUICK_COMPILE | {"xla_backend_optimization_level": 1}
+# By default XLA compiles and times many Triton kernels for each product and fusion. On an H200 that took minutes for
+# each program, and cuBLAS's products were as fast.
+GPU_COMPILE: CompilerOptions = {
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_experimental_enable_fusion_autotuner": False,
+}
+
+
+@functools.cache
+def jitted(function: Callable[..., Any], static_argnums: tuple[int, ...], platform: str | None = None) -> Any:
+    """`jax.jit` with a platform's options, by default this machine's. Asking for that starts JAX, so call it late."""
+    is_gpu = (platform or jax.default_backend()) == "gpu"
+    return jax.jit(function, static_argnums=static_argnums, compiler_options=GPU_COMPILE if is_gpu else None)
 
 
 def keep_compiled_programs() -> None:

@@ -20,7 +20,7 @@ from oneply.model.execution import Execution
 from oneply.model.feature_programs import BATCH_ROWS, ROW_MOVES, feature_programs, joined
 from oneply.model.features.records import Features, FeatureSet
 from oneply.model.programs import Program
-from oneply.model.runtime import FULL_COMPILE, LIGHT_COMPILE, QUICK_COMPILE, on_cpu
+from oneply.model.runtime import FULL_COMPILE, LIGHT_COMPILE, QUICK_COMPILE, jitted, on_cpu
 
 if TYPE_CHECKING:
     from oneply.model.activations import Replacement
@@ -120,7 +120,6 @@ def predict(
     return values, jnp.zeros_like(values) if scores.policy_logits is None else scores.policy_logits, distributions
 
 
-jitted_predict = jax.jit(predict, static_argnums=(0, 1, 2))
 _programs: dict[object, Program] = {}
 _compiling = threading.Lock()
 
@@ -138,7 +137,7 @@ def run_launch(
     """It may return before the device has finished. A launch that `is_one_off` is not worth optimising."""
     arguments = (weights, rows, features_apart(config, rows))
     if config.network or replacements or not on_cpu():  # A user's code is known only by tracing it.
-        return jitted_predict(config, dtype, width, *arguments, replacements)
+        return jitted(predict, static_argnums=(0, 1, 2))(config, dtype, width, *arguments, replacements)
     options = QUICK_COMPILE if is_one_off else LIGHT_COMPILE if len(rows.boards) == 1 else FULL_COMPILE
     types = tuple(each.dtype for each in jax.tree.leaves((weights, rows)))
     key = (config, dtype, width, len(rows.boards), is_one_off, types)

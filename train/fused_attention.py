@@ -12,6 +12,7 @@ from jaxtyping import Array
 from oneply.board.tokens import SEQUENCE_TOKENS
 from oneply.model.config import ModelConfig
 from oneply.model.layers import attend, cudnn_takes
+from oneply.model.runtime import GPU_COMPILE
 from oneply.train.timing import best_seconds
 
 _TOLERANCE = 0.05  # Of an array's largest entry. Rounding to bfloat16 makes about a fifth of that.
@@ -63,7 +64,7 @@ def _trial(model: ModelConfig, shape: Shape, *, fused: bool) -> Callable[[], lis
     of_outputs, *inputs = (random(count, *heads) for count in (shape.queries, shape.queries, shape.keys, shape.keys))
     bias = random(model.heads, shape.queries, shape.keys) if shape.biased else None
 
-    @jax.jit
+    @functools.partial(jax.jit, compiler_options=GPU_COMPILE)
     def passes(of_outputs: Array, *inputs: Array | None) -> list[Array]:
         outputs, backward = jax.vjp(functools.partial(attend, fused=fused, real_keys=shape.real_keys), *inputs)
         return [each.astype(jnp.float32) for each in jax.tree.leaves([outputs, backward(of_outputs)])]

@@ -22,7 +22,7 @@ from oneply.model.execution import Execution
 from oneply.model.features.inputs import analyse_boards, board_features, move_features
 from oneply.model.features.records import Features, FeatureSet
 from oneply.model.network import Scores, Weights, build, initial_weights, weight_shapes
-from oneply.model.runtime import QUICK_COMPILE
+from oneply.model.runtime import GPU_COMPILE, QUICK_COMPILE
 from oneply.train.config import Recipe
 from oneply.train.devices import Devices
 from oneply.train.examples import Batch
@@ -31,7 +31,7 @@ from oneply.train.optimizer import OwnOptimizer, make_optimizer
 from oneply.train.widths import narrowest, step_widths
 
 # XLA would merge a layer's projections into one product, and then copy the parts out of its result.
-_GPU_OPTIONS = {"xla_gpu_dot_merger_threshold_mb": 0}
+_GPU_OPTIONS = GPU_COMPILE | {"xla_gpu_dot_merger_threshold_mb": 0}
 
 State = dict[str, Any]  # "weights", "optimizer" and, if the recipe averages, "averaged".
 

@@ -1,5 +1,7 @@
 """Whole optimiser steps: the shared form against the full form, with the same layers at 9M size."""
 
+import time
+
 import numpy as np
 
 from oneply.bench.workload import with_real_move_counts
@@ -34,7 +36,9 @@ def measure_step(preset: str, batch_size: int, settings: dict[str, object] | Non
     positions, importance = reduce_to_target(with_real_move_counts(batch_size), config.model, np.random.default_rng(0))
     order = np.argsort(positions.counts)
     batch = make_batch(positions.take(order), importance[order], config.model, stepper.microbatches)
-    step, state = compile_step(config, stepper), stepper.initial_state()
+    state, started = stepper.initial_state(), time.perf_counter()
+    step = compile_step(config, stepper)
+    compile_seconds = time.perf_counter() - started
 
     def take_step() -> object:
         nonlocal state
@@ -45,6 +49,8 @@ def measure_step(preset: str, batch_size: int, settings: dict[str, object] | Non
     flops = training_flops(config.model, batch_size, len(positions.actions)) / seconds
     peak = peak_flops(stepper)
     return {
+        "step_seconds": seconds,
+        "compile_seconds": compile_seconds,
         "action_values_per_second": len(positions.actions) / seconds,
         "examples_per_second": batch_size / seconds,
         "padding": padding_share(batch.counts, stepper.widths),

@@ -14,9 +14,6 @@ from oneply.train.hardware import stepper_for
 from oneply.train.sizing import Machine
 from oneply.train.step import Stepper
 
-# Triton's matrix products are chosen by timing them, which takes a device. So cuBLAS gets them all.
-_OPTIONS: dict[str, str | bool] = {"xla_gpu_enable_triton_gemm": False}
-
 
 def absent_gpus(count: int, kind: Accelerator) -> tuple[jax.Device, ...]:
     """Devices that a program can be compiled for, but not run on."""
@@ -36,12 +33,8 @@ def stepper_on(config: TrainConfig, count: int, kind: Accelerator) -> Stepper:
     return stepper_for(config, Machine(devices.platform, count, kind.usable_bytes), devices)
 
 
-def compile_lowered(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
-    return lowered.compile(compiler_options=_OPTIONS)
-
-
 def compile_step(stepper: Stepper) -> jax.stages.Compiled:
-    return compile_lowered(stepper.jitted().lower(*stepper.abstract_arguments()))
+    return stepper.jitted().lower(*stepper.abstract_arguments()).compile()
 
 
 def peak_bytes(compiled: jax.stages.Compiled) -> int:

@@ -10,9 +10,10 @@ import pytest
 from oneply.board.tokens import BOARD_TOKENS
 from oneply.model.config import PRESETS
 from oneply.model.network import weight_shapes
-from oneply.model.scoring import Rows, jitted_predict, launch_sizes, row_moves
+from oneply.model.runtime import jitted
+from oneply.model.scoring import Rows, launch_sizes, predict, row_moves
 from oneply.planning.accelerators import ACCELERATORS
-from oneply.planning.compiler import absent_gpus, compile_lowered, peak_bytes, stepper_on
+from oneply.planning.compiler import absent_gpus, peak_bytes, stepper_on
 from oneply.train.config import resolve_config
 from tests.planning.support import assert_only_weights_gradients_and_scalars_cross, price
 from tests.support import ONEPLY
@@ -88,9 +89,8 @@ def test_the_largest_launch_in_play_is_exact_and_fits_a_small_gpu(preset, monkey
         name: jax.ShapeDtypeStruct(shape, np.float32, sharding=on_gpu) for name, shape in weight_shapes(config).items()
     }
     boards, actions = np.zeros((rows, BOARD_TOKENS), np.uint8), np.zeros((rows, row_moves(config)), np.int16)
-    compiled = compile_lowered(
-        jitted_predict.lower(config, "float32", row_moves(config), weights, Rows(boards, actions, None))
-    )
+    program = jitted(predict, static_argnums=(0, 1, 2), platform="gpu")
+    compiled = program.lower(config, "float32", row_moves(config), weights, Rows(boards, actions, None)).compile()
     assert peak_bytes(compiled) < ACCELERATORS["L4"].usable_bytes
     products = [line for line in compiled.as_text().splitlines() if 'custom_call_target="__cublas' in line]
     assert products

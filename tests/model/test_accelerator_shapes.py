@@ -17,12 +17,15 @@ from tests.support import random_model
 @pytest.fixture
 def launches(monkeypatch):
     """The precision and number of rows of every launch, with an accelerator's shapes."""
-    made, predict = [], scoring.jitted_predict
+    made, predict = [], scoring.jitted(scoring.predict, static_argnums=(0, 1, 2))
     for module in (model_module, scoring):
         monkeypatch.setattr(module, "on_cpu", lambda: False)
-    monkeypatch.setattr(
-        scoring, "jitted_predict", lambda *given: made.append((given[1], len(given[4].boards))) or predict(*given)
-    )
+
+    def recorded(*given):
+        made.append((given[1], len(given[4].boards)))
+        return predict(*given)
+
+    monkeypatch.setattr(scoring, "jitted", lambda *_, **__: recorded)
     return made
 
 
@@ -70,7 +73,8 @@ def test_playing_copies_back_no_distributions(monkeypatch):
     )
     player.play(boards)
     assert player.evaluate(boards)[0].distributions.shape == (20, 128)
-    assert copied == [2 * 48, (2 + 128) * 48]
+    moves = 48 * scoring.launch_sizes(player.model.config, cpu=scoring.on_cpu())[0]
+    assert copied == [2 * moves, (2 + 128) * moves]
 
 
 def test_only_the_cpu_gets_the_transposition_barrier():

@@ -13,6 +13,7 @@ from oneply.model.features.bare import view_bare_boards
 from oneply.model.linear import linear
 from oneply.model.network import build, count_parameters, weight_shapes
 from oneply.model.norm import unit_rms
+from oneply.model.runtime import jitted
 from oneply.train.config import resolve_config
 from tests.support import MOST_MOVES, boards, random_game, random_model
 
@@ -55,7 +56,12 @@ def test_only_with_qk_norm_can_no_weights_make_large_logits(qk_norm, is_bounded)
 )
 def scorer(request):
     model = random_model(**request.param)
-    return model, jax.jit(lambda tokens, actions: build(model.config, model.weights)(tokens, actions))
+
+    def network(tokens, actions):
+        with jax.default_matmul_precision("highest"):  # A GPU would multiply in TF32.
+            return build(model.config, model.weights)(tokens, actions)
+
+    return model, jitted(network, static_argnums=())
 
 
 @settings(max_examples=12)

@@ -17,6 +17,7 @@ from oneply.distil.lookahead.token_rules import legal_moves, listed, play
 from oneply.model.config import ModelConfig
 from oneply.model.execution import Execution
 from oneply.model.network import Weights, build, weight_shapes
+from oneply.model.runtime import GPU_COMPILE
 from oneply.train.devices import Devices
 
 CANDIDATES = 4
@@ -75,6 +76,7 @@ class Lookahead:
             functools.partial(_ply, config, execution),
             in_shardings=(devices.replicated, devices.for_rows, devices.replicated),
             out_shardings=devices.for_rows,
+            compiler_options=GPU_COMPILE if devices.platform == "gpu" else None,
         )
         self._ply = ply.lower(weights, np.zeros((size, BOARD_TOKENS), np.uint8), np.uint32(0)).compile()
 
