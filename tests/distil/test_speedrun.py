@@ -44,6 +44,17 @@ def test_distil_is_told_to_exclude_the_test_puzzles(speedrun, games, dataset, mo
         speedrun(test_puzzles=str(games), labelled=(str(dataset),))
 
 
+def test_it_imports_no_package_that_is_left_out_of_its_parts():
+    left_out = [name.replace("-", "_") for name in runpy.run_path(str(SCRIPT.with_name("pack-speedrun")))["UNUSED"]]
+    program = f"""
+import runpy, sys
+sys.modules.update(dict.fromkeys({left_out}))
+runpy.run_path({str(SCRIPT)!r})
+from oneply import distil_model, measure_player, play_tournament, solve_puzzles
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 @pytest.mark.slow
 def test_the_phases_run_one_by_one_and_leave_a_model_and_a_report(games, tmp_path):
     (tmp_path / "test.csv").write_text("FEN,Moves\n7k/5ppp/8/8/8/8/8/R3K3 b - - 0 1,h8g8 a1a8\n")
