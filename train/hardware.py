@@ -17,7 +17,7 @@ from oneply.train.step import Stepper, TakeStep
 
 _ASSUMED_BYTES = 16 << 30  # Where a device does not say.
 _BYTES_A_CORE = 2 << 30  # Larger microbatches run one at a time. Their products fill the cores anyway.
-_MOST_INPUT_WORKERS = 32
+_MOST_INPUT_WORKERS = 8  # They already read faster than the trainer can make batches.
 
 # What a CPU's unoptimised step costs more: for an example, and for a FLOP of the network.
 _EXTRA_SECONDS_AN_EXAMPLE, _EXTRA_SECONDS_A_FLOP = 2e-3, 3e-11

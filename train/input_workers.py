@@ -4,15 +4,25 @@ import os
 import signal
 
 import grain
+import numpy as np
 
 from oneply.core.processes import when_parent_ends
 
-_ELEMENTS_AHEAD = 8
+_SHARED_A_WORKER = 2  # Elements wait in shared memory, of which a container may have only 64 MB.
 
 
-def in_processes(dataset: grain.IterDataset, workers: int) -> grain.IterDataset:
-    """The same elements in the same order. Take the first ones inside `starting_processes`."""
-    return dataset.mp_prefetch(grain.MultiprocessingOptions(workers, _ELEMENTS_AHEAD), _follow_the_trainer)
+def in_processes(dataset: grain.IterDataset, workers: int, ahead: int) -> grain.IterDataset:
+    """The same elements in the same order. Take the first ones inside `starting_processes`.
+
+    Each must be a dictionary of arrays, which Grain sends through shared memory. Anything else would fill a worker's
+    pipe, and the worker could then not exit until Grain killed it, 25 seconds later.
+    """
+    shared = dataset.mp_prefetch(grain.MultiprocessingOptions(workers, _SHARED_A_WORKER), _follow_the_trainer)
+    return grain.experimental.ThreadPrefetchIterDataset(shared.map(_copied), prefetch_buffer_size=ahead)
+
+
+def _copied(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: np.array(array) for name, array in arrays.items()}
 
 
 def _follow_the_trainer(*_: int) -> None:

@@ -33,7 +33,8 @@ _LAST_STEP = 2**40
 _REMOTE_READERS = 16
 _BATCHES_AHEAD = 8
 
-Window = tuple[Positions, np.ndarray]  # With each position's importance in the loss.
+Window = dict[str, np.ndarray]  # The columns of some positions, and each one's "importance" in the loss.
+Round = tuple[Positions, np.ndarray]  # A window of each lane, joined: the positions and their importance.
 
 
 class Ring:
@@ -99,7 +100,7 @@ class Pipeline:
         each = lanes // max(workers, 1)
         reading = grain.ReadOptions(num_threads=min(_REMOTE_READERS, each) if remote else 1, prefetch_buffer_size=each)
         windows = grain.MapDataset.range(first_round * lanes, _LAST_STEP).map(self._window).to_iter_dataset(reading)
-        rounds = (in_processes(windows, workers) if workers else windows).batch(lanes, batch_fn=_join)
+        rounds = (in_processes(windows, workers, ahead=lanes) if workers else windows).batch(lanes, batch_fn=_join)
         steps = grain.experimental.FlatMapIterDataset(rounds, _EachStep(self._steps_a_round, skipped_steps))
         batches = steps.map(lambda step: self._batch(*step, microbatches=microbatches))
         iterator = iter(grain.experimental.ThreadPrefetchIterDataset(batches, prefetch_buffer_size=_BATCHES_AHEAD))
@@ -120,7 +121,7 @@ class Pipeline:
         if self._recipe.mirror:
             positions = mirrored_safely(positions, rng.random(size) < 0.5, self._exclusions)
         order = rng.permutation(size)
-        return positions.take(order), importance[order]
+        return positions.take(order).columns() | {"importance": importance[order]}
 
     def _spans(self, lane: int, done: int, size: int) -> Iterator[tuple[int, int]]:
         """Where each strand's part of a window starts, and its length, once the lane has read `done` positions."""
@@ -146,15 +147,15 @@ class Pipeline:
         return make_batch(positions.take(rows), importance[rows], self._model, microbatches)
 
 
-def _join(windows: Sequence[Window]) -> Window:
-    positions, importance = zip(*windows, strict=True)
-    return Positions.concatenate(positions), np.concatenate(importance)
+def _join(windows: Sequence[Window]) -> Round:
+    positions = Positions.concatenate(list(map(Positions.from_columns, windows)))
+    return positions, np.concatenate([window["importance"] for window in windows])
 
 
 class _EachStep(grain.experimental.FlatMapTransform):
     def __init__(self, steps: int, skipped_at_first: int) -> None:
         self._steps, self._skipped = steps, skipped_at_first
 
-    def flat_map(self, window: Window) -> list[tuple[Positions, np.ndarray, int]]:
+    def flat_map(self, joined: Round) -> list[tuple[Positions, np.ndarray, int]]:
         first, self._skipped = self._skipped, 0
-        return [(*window, step) for step in range(first, self._steps)]
+        return [(*joined, step) for step in range(first, self._steps)]

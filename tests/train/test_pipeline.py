@@ -2,6 +2,7 @@ import itertools
 import resource
 import tracemalloc
 from collections import Counter
+from multiprocessing.connection import Connection
 
 import chess
 import numpy as np
@@ -136,3 +137,16 @@ def test_several_datasets_are_mixed_at_any_batch_size(size):
     shares = np.array([each.boards[0, :, -1].mean() for each in epoch])
     assert shares.mean() == pytest.approx(0.25, abs=0.001)
     assert np.abs(shares[:500].reshape(-1, 50).mean(axis=1) - 0.25).max() < 0.05
+
+
+def test_workers_send_so_little_through_their_pipes_that_they_can_always_exit(dataset, monkeypatch):
+    sizes, receive = [], Connection.recv_bytes
+
+    def measured(connection):
+        message = receive(connection)
+        sizes.append(len(message))
+        return message
+
+    monkeypatch.setattr(Connection, "recv_bytes", measured)
+    batches(open_data(dataset).parts(), 1, {"recipe.batch_size": 1}, workers=1)
+    assert 0 < max(sizes) < 4096
