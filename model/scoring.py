@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _SHARED_ROWS, _MOST_FULL_ROWS = 1280, 16_384  # The largest launch on an accelerator.
 _FULL_CHANNELS = 128 * _MOST_FULL_ROWS  # Rows times width, which keeps a launch within the smallest accelerators.
+# The shared form takes a quarter of a minute to compile for each size. Up to this width, padding costs less than that.
+_WIDEST_CHEAP = 256
 _CPU_WIDTHS = (24, 32, 40, ROW_MOVES)  # To which a batch of rows is cut, since a third of each would be padding.
 # Of a batch. Up to the first, the smallest launches cost a CPU less than padding does. Up to the second they spare the
 # compiling of a batch, which one position then never needs.
@@ -64,6 +66,8 @@ def launch_sizes(config: ModelConfig, *, cpu: bool) -> list[int]:
     """The only numbers of rows that are ever compiled, smallest first. On a CPU small batches stay within the cache."""
     if cpu:
         return [1, BATCH_ROWS] if config.attention == "shared" else [4, 16]
+    if row_moves(config) > 1 and config.width <= _WIDEST_CHEAP:
+        return [_SHARED_ROWS // 16, _SHARED_ROWS]
     largest = _SHARED_ROWS if row_moves(config) > 1 else min(_FULL_CHANNELS // config.width, _MOST_FULL_ROWS)
     return [max(largest // part, 1) for part in (256, 64, 16, 4, 2, 1)]
 
