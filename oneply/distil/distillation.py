@@ -179,6 +179,7 @@ class _Distillation:
             self.history.inherited = len(self.history.rounds)
             self.history.held_out_positions = None
             self.history.total_minutes_reached = 0
+            self.history.datasets = []  # One that is named again here is meant to be trained on again.
         if self.total_minutes:
             self.schedule.seconds = 60 * self.history.minutes_left_of(self.total_minutes)
             if model and not self.schedule.seconds:

@@ -220,6 +220,8 @@ def test_labels_wait_for_the_next_call_and_a_dataset_is_trained_on_once(games, d
         result = distil(games, tmp_path, model_file, labelled=dataset, workers=1)
         assert len(load_model(result.model).provenance["data"]) == datasets
     assert sum(result.rounds[0].positions.values()) == count
+    elsewhere = distil(games, tmp_path.with_name("elsewhere"), result.model, labelled=dataset, workers=1)
+    assert len(load_model(elsewhere.model).provenance["data"]) == 2
 
 
 @pytest.mark.slow
