@@ -9,7 +9,9 @@ MOST_DEVICES = 4096
 LAUNCH_SECONDS = 3e-6  # What even the smallest kernel takes.
 _GPU_POOL = 0.75  # The share of a GPU's memory that JAX takes by default.
 _TPU_POOL = 0.95
-_REACHED_BANDWIDTH, _REACHED_FLOPS = 0.9, 0.76  # Shares of the peaks that large, well-made kernels reach.
+# Fitted to the large presets' steps on an H200.
+_REACHED_BANDWIDTH, _REACHED_FLOPS = 0.6, 0.76  # Shares of the peaks.
+_HEAD_FLOPS = 4e7  # cuDNN pads our short sequences to whole tiles, so any head takes as long as this much arithmetic.
 GPUS_A_HOST = 8
 _NETWORK = 50e9  # Bytes a second for each GPU between hosts: one 400 Gb/s InfiniBand port.
 
@@ -49,6 +51,10 @@ class Accelerator(NamedTuple):
     def flops(self, item_bytes: int) -> float:
         """Products of float32 run as TF32, at half the rate."""
         return _REACHED_FLOPS * self.peak_flops * 2 / item_bytes
+
+    def attention_seconds(self, heads: int) -> float:
+        """What cuDNN's attention takes besides its memory traffic, forward and backward, for all examples' heads."""
+        return heads * _HEAD_FLOPS / self.flops(2)
 
     def exchange_seconds(self, size: float, devices: int) -> float:
         """To gather `size` bytes on every device, or to sum and scatter them. An all-reduce does both."""

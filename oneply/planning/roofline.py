@@ -119,7 +119,11 @@ def _kernel_seconds(kernel: Instruction, kind: Accelerator) -> float:
     read, written = _input_bytes(kernel), sum(buffer.bytes for buffer in outputs)
     touches_a_slice = re.match(r"wrapped_slice|.*dynamic_(slice|update)", kernel.name)
     traffic = 2 * min(read, written) if touches_a_slice else read + written
-    return max(traffic / kind.bandwidth, _product_seconds(kernel, kind) if is_product else 0, LAUNCH_SECONDS)
+    seconds = max(traffic / kind.bandwidth, _product_seconds(kernel, kind) if is_product else 0, LAUNCH_SECONDS)
+    if 'custom_call_target="__cudnn$fmha' in kernel.attributes:  # One call is the forward pass, and one the backward.
+        examples, heads, *_ = outputs[0].shape
+        seconds += kind.attention_seconds(examples * heads) / 2
+    return seconds
 
 
 def _product_seconds(product: Instruction, kind: Accelerator) -> float:

@@ -168,10 +168,27 @@ ENTRY %main (w: f32[1000000]) -> f32[1000000] {
 
 def test_the_roofline_of_a_small_program_by_hand():
     cost = Program(PROGRAM).cost(H100, 8, [0.25, 0.75])
-    by_memory, by_arithmetic = 801e6 / (0.9 * 3352e9), 2 * 8192 * 8192 * 4096 / (0.76 * 989e12)
+    by_memory, by_arithmetic = 801e6 / (0.6 * 3352e9), 2 * 8192 * 8192 * 4096 / (0.76 * 989e12)
     assert cost.kernels == 8
     assert cost.kernel_seconds == pytest.approx(4 * by_memory + by_arithmetic + 3 * 3e-6)
     assert cost.exchange_seconds == pytest.approx(2 * 4e6 * 7 / 8 / 450e9)
+
+
+def test_cudnns_attention_takes_time_for_each_head_besides_its_traffic():
+    program = """ENTRY %main (q: bf16[4096,80,8,32]) -> bf16[4096,8,80,32] {
+  %q = bf16[4096,80,8,32]{3,2,1,0} parameter(0)
+  %forward = bf16[4096,8,80,32]{3,1,2,0} custom-call(%q), custom_call_target="__cudnn$fmhaSoftmax"
+}"""
+    by_memory, by_heads = 2 * 2 * 4096 * 80 * 256 / (0.6 * 3352e9), 4096 * 8 * 2e7 / (0.76 * 989e12)
+    assert Program(program).cost(H100, 1, [1]).seconds == pytest.approx(by_memory + by_heads)
+
+
+@pytest.mark.parametrize(
+    ("preset", "milliseconds"),
+    [("9M", 69), ("136M", 431), ("270M", 935), ("9M-shared", 93), ("136M-shared", 449), ("270M-shared", 906)],
+)
+def test_the_formula_gives_the_steps_that_an_h200_took(preset, milliseconds):
+    assert 1000 * price(preset, "H200")["step_seconds"] == pytest.approx(milliseconds, rel=0.12)
 
 
 @pytest.mark.slow
