@@ -99,7 +99,7 @@ def _print_caution(figures: Figures, source: str) -> None:
         _print_paragraph("Times are modelled from measurements on x86 server cores. Yours may be faster or slower.")
     else:
         _print_paragraph(
-            f"Memory and training time are modelled from {source}, and not measured. Expect real steps to be slower. "
+            f"Memory and training time are modelled from {source}, and have been checked on one H200 only. "
             "Labelling is extrapolated from measurements on one core."
         )
 
