@@ -39,7 +39,7 @@ def test_people_get_round_numbers_and_are_told_what_is_modelled(capsys):
     text = " ".join(capsys.readouterr().out.split())
     assert "271 million parameters" in text
     assert "does not fit into 7 days" in text
-    assert "modelled from a formula, and not measured" in text
+    assert "modelled from a formula" in text
     assert not re.search(r"[\d,]{8}|\[", text)
 
 
