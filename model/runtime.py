@@ -19,8 +19,8 @@ LIGHT_COMPILE = FULL_COMPILE
 if jax.__version_info__ < (0, 11):  # Later versions have only the emitters that are slower to compile.
     QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
     LIGHT_COMPILE = FULL_COMPILE | QUICK_COMPILE | {"xla_backend_optimization_level": 1}
-# By default XLA compiles and times many Triton kernels for each product and fusion. On an H200 that took minutes for
-# each program, and cuBLAS's products were as fast.
+# By default XLA compiles and times many Triton kernels for each product and fusion. On an H200 that took up to
+# minutes for a program, and cuBLAS's products were as fast.
 GPU_COMPILE: CompilerOptions = {
     "xla_gpu_enable_triton_gemm": False,
     "xla_gpu_experimental_enable_fusion_autotuner": False,
