@@ -69,8 +69,8 @@ def _layer_seconds(model: ModelConfig, execution: Execution, stack: Stack, examp
     key_bytes = size * width * (_KEY_PASSES + normalising + _CONTEXT_PASSES * stack.crosses)
     a_query = 2 * product(width, width) + 3 * product(width, hidden) + query_bytes / kind.bandwidth
     a_key = 2 * product(width, width) + key_bytes / kind.bandwidth
-    attention = kind.attention_seconds(model.heads) if execution.fused_attention else 0
-    return max(examples * (stack.queries * a_query + stack.keys * a_key + attention), _LARGE_KERNELS * LAUNCH_SECONDS)
+    attention = kind.attention_seconds(examples * model.heads) if execution.fused_attention else 0
+    return max(examples * (stack.queries * a_query + stack.keys * a_key), _LARGE_KERNELS * LAUNCH_SECONDS) + attention
 
 
 def _feature_factor(model: ModelConfig) -> int:
