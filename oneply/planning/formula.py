@@ -31,7 +31,8 @@ def estimate_cost(config: TrainConfig, sizing: Sizing, kind: Accelerator, device
     layers = sum(each.layers * _layer_seconds(model, execution, each, examples, kind) for each in stacks(model, moves))
     layers *= _REMATERIALISING if execution.rematerialise else 1
     feature_kernels = _FEATURE_KERNELS * _feature_factor(model) + _AFTER_MOVE_KERNELS * model.after_move
-    ends = max(examples * _bytes_at_the_ends(model, moves) / kind.bandwidth, feature_kernels * LAUNCH_SECONDS)
+    # A few large kernels move these bytes, and the many small ones still take their launches.
+    ends = examples * _bytes_at_the_ends(model, moves) / kind.bandwidth + feature_kernels * LAUNCH_SECONDS
     weights = max(parameters * _WEIGHT_BYTES / kind.bandwidth, model.layers * _SMALL_KERNELS * LAUNCH_SECONDS)
 
     uses_muon = config.recipe.optimizer == "muon"
