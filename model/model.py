@@ -56,7 +56,7 @@ def probe(config: ModelConfig, weights: "Weights", *, will_play: bool = False) -
     _, actions, _ = move_rows(config, [encode_moves(_PROBE_MOVES)])
     boards, context = probe_inputs(config, len(actions))
     rows = Rows(boards, actions, context)
-    if not on_cpu():
+    if not on_cpu():  # Padded to a size that play compiles anyway.
         rows = rows.take(next(launches(config, len(actions))))
     values, policy, _ = jax.device_get(
         run_launch(config, "float32", row_moves(config), weights, rows, is_one_off=not will_play)

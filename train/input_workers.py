@@ -22,6 +22,7 @@ def in_processes(dataset: grain.IterDataset, workers: int, ahead: int) -> grain.
 
 
 def _copied(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Out of shared memory, which is then freed."""
     return {name: np.array(array) for name, array in arrays.items()}
 
 
