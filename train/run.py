@@ -94,6 +94,18 @@ def _require_same_validation(stored: RunFile, wanted: RunFile, where: Location) 
         )
 
 
+def _require_same_length(stored: Recipe, wanted: Recipe, where: Location) -> None:
+    """Someone who changes only the steps or minutes wants to train further, and is told how."""
+    with_wanted_length = msgspec.structs.replace(stored, steps=wanted.steps, minutes=wanted.minutes)
+    if stored != wanted and with_wanted_length == wanted:
+        limits = {"steps": stored.steps, "minutes": stored.minutes}
+        length = " ".join(f"--{name} {value}" for name, value in limits.items() if value is not None)
+        raise OneplyError(
+            f"{where} was started with {length}, and the schedule of its learning rate depends on its length.\n"
+            f"Repeat the first command to continue it. To train further, use --init-from {where} and another --out."
+        )
+
+
 def _require_same_code(stored: OwnCode | None, wanted: OwnCode | None, where: Location) -> None:
     for part in OwnCode.__struct_fields__ if stored and wanted else ():
         if not computes_the_same(getattr(stored, part), getattr(wanted, part)):
@@ -110,6 +122,7 @@ class Run:
         self._stored = stored_run(self.folder) if steps else None
         if self._stored:
             _require_same_validation(self._stored, settings, self.folder)
+            _require_same_length(self._stored.recipe, settings.recipe, self.folder)
         is_new = claim.store_or_check_settings(
             RUN_FILE,
             settings,

@@ -211,6 +211,8 @@ def test_a_run_without_held_out_figures_says_why(dataset, tmp_path, monkeypatch,
 def test_changed_settings_and_foreign_folders_are_refused(run, dataset, games):
     with pytest.raises(OneplyError, match=r"recipe\.steps was 200, now 300; recipe\.seed was 0, now 4"):
         train(dataset, run, 300, AVERAGING | {"recipe.seed": 4})
+    with pytest.raises(OneplyError, match=r"(?s)started with --steps 200.*--init-from"):
+        train(dataset, run, 300, AVERAGING)
     for taken in (games.parent, games):
         with pytest.raises(OneplyError, match="something else"):
             train(dataset, taken, 200)
