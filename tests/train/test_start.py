@@ -33,7 +33,14 @@ def grown_default(monkeypatch):
 
 def test_the_shipped_model_has_a_preset_which_a_run_from_it_takes():
     start = resolve_start(parent="default")
-    assert (start.preset, start.config.model) == ("base", msgspec.structs.replace(PRESETS["base"], qk_norm=False))
+    assert (start.preset, start.config.model) == ("base", PRESETS["base"])
+
+
+def test_a_model_without_qk_norm_takes_its_preset_and_keeps_its_network():
+    older = msgspec.structs.replace(PRESETS["base"], qk_norm=False)
+    model = Model(older, {name: np.zeros(shape, np.float32) for name, shape in weight_shapes(older).items()})
+    start = resolve_start(parent=model)
+    assert (start.preset, start.config.model) == ("base", older)
 
 
 @pytest.mark.parametrize("preset", ["small", "human"])
