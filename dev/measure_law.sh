@@ -1,5 +1,5 @@
 #!/bin/sh
-# Measures the scaling law that `oneply plan` uses, in about two core-hours. Running it again continues.
+# Measures the scaling law that `oneply plan` uses, in two to three core-hours. Running it again continues.
 # usage: dev/measure_law.sh GAMES OUT
 set -eu
 games=$1 out=$2
@@ -15,7 +15,6 @@ sweep() {
     --set model.after_move=true --set model.threats=false --set recipe.warmup_steps=20 \
     --set logging.held_out_positions=8192 --set logging.held_out_every_steps=1000000
 }
-sweep tiny:32:1,small:96:3 10k,30k,100k,300k
-sweep tiny:64:2 10k,30k
-sweep base:128:4 10k,30k,100k
+sweep tiny:32:1,small:96:3 30k,100k,300k,1M
+sweep tiny:64:2,base:128:4 30k,100k,300k
 oneply compare "$out/runs" --law "$out/law.json"

@@ -33,7 +33,7 @@ def print_recommendation(figures: Figures) -> None:
     else:
         low, high = run["regret_interval"]
         _print_paragraph(
-            f"By {law}, expect a regret of {run['expected_regret']:.3f} ({low:.3f} to {high:.3f}): the win "
+            f"By {law}, expect a regret of {run['expected_regret']:.4f} ({low:.4f} to {high:.4f}): the win "
             "probability that an average move gives away, on the positions that the law was measured on."
         )
     _print_caution(figures, "a formula")

@@ -1,4 +1,4 @@
-"""How long a training step takes on a CPU. The constants fit the runs of dev/measure_law.sh, on an Ice Lake core."""
+"""How long a training step takes on a CPU. The constants fit the scaling law's networks, on an Ice Lake core."""
 
 from oneply.model.config import ModelConfig
 from oneply.train.sizing import Sizing
