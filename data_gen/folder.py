@@ -1,4 +1,7 @@
-"""A job's output folder, on a disk or in an object store. Every file in it appears whole or not at all."""
+"""A job's output folder, on a disk or in an object store. Every file in it appears whole or not at all.
+
+An empty file counts as missing, because SeaweedFS keeps one if the writer is killed as its upload begins.
+"""
 
 import contextlib
 import dataclasses
@@ -8,7 +11,7 @@ from typing import IO
 from oneply.core.errors import OneplyError
 from oneply.datasets.positions import Positions
 from oneply.datasets.shards import BLOCK_POSITIONS, DamagedShardError, Shard, Summary, write_shard
-from oneply.storage.places import at_once, exists, files_under, open_stored, remove, writing
+from oneply.storage.places import at_once, files_directly_in, files_under, has_content, open_stored, remove, writing
 
 WORK = "work"
 
@@ -36,10 +39,16 @@ class Folder:
         return f"{self.root}/{name}"
 
     def exists(self, name: str) -> bool:
-        return exists(self.path(name))
+        return has_content(self.path(name))
 
     def names(self, subfolder: str = "") -> set[str]:
-        return {path[len(self.root) + 1 :] for path in files_under(self.path(subfolder))}
+        return self._names_with_content(files_under(self.path(subfolder)))
+
+    def top_level_names(self) -> set[str]:
+        return self._names_with_content(files_directly_in(self.root))
+
+    def _names_with_content(self, sizes: Mapping[str, int]) -> set[str]:
+        return {path[len(self.root) + 1 :] for path, size in sizes.items() if size}
 
     def open(self, name: str) -> IO[bytes]:
         return open_stored(self.path(name))

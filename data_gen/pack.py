@@ -7,7 +7,6 @@ from oneply.data_gen.label import Label, bucket_rows
 from oneply.data_gen.stage import Stage
 from oneply.data_gen.units import UnitLayout
 from oneply.datasets.positions import Positions
-from oneply.storage.places import locate
 
 
 @dataclasses.dataclass
@@ -25,7 +24,7 @@ class Pack(Stage):
         return self.folder.exists(self.layout.shards()[unit].name)
 
     def pending(self) -> list[int]:
-        written = {path.name for path in locate(self.folder.root).iterdir()}
+        written = self.folder.top_level_names()
         return [unit for unit, shard in enumerate(self.layout.shards()) if shard.name not in written]
 
     def run(self, unit: int) -> None:

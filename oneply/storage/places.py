@@ -125,6 +125,17 @@ def exists(location: Location) -> bool:
     return True
 
 
+def has_content(location: Location) -> bool:
+    """Whether there is a file at `location` that is not empty."""
+    try:
+        if is_local(location):
+            return locate(location).stat().st_size > 0
+        with _store_of(location) as (store, path):
+            return store.info(path)["size"] > 0
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 def marker_exists(location: Location) -> bool:
     """For an empty file that is looked for often. A store's `exists` lists objects, at ten times a read's price."""
     if is_local(location):
@@ -168,6 +179,14 @@ def files_under(location: Location) -> dict[str, int]:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # A worker may have just renamed it.
             sizes[path] = os.path.getsize(path)
     return sizes
+
+
+def files_directly_in(folder: Location) -> dict[str, int]:
+    """The size of each file in a folder, without the cost of listing its subfolders."""
+    if is_local(folder):
+        return {str(path): path.stat().st_size for path in locate(folder).iterdir() if path.is_file()}
+    with _store_of(folder) as (store, path):
+        return _sizes(folder, {each["name"]: each for each in store.ls(path, detail=True)})
 
 
 def files_matching(name: str) -> dict[str, int]:

@@ -86,7 +86,7 @@ def test_a_failed_job_continues_without_repeating_work_and_redoes_a_damaged_unit
         generate([games], out, labels="fast", workers=1)
     with pytest.raises(OneplyError, match="unfinished"):
         open_data(out)
-    (out / Label.unit_name(ran[0])).write_bytes(b"")
+    (out / Label.unit_name(ran[0])).write_bytes(b"damaged")
     with pytest.raises(OneplyError, match=r"damaged.*removed"):
         generate([games], out, labels="fast", workers=1)
     assert generate([games], out, labels="fast", workers=1).shards == open_data(dataset).manifest.shards

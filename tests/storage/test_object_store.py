@@ -21,6 +21,7 @@ from oneply.data_gen.folder import Folder
 from oneply.data_gen.runners.runner import Runner
 from oneply.data_gen.runners.task import Task
 from oneply.data_gen.stage import AbandonedError
+from oneply.datasets.dataset import MANIFEST
 from oneply.datasets.game_files import read_games
 from oneply.datasets.shards import Shard, write_shard
 from oneply.model.checkpoints import saved_steps
@@ -68,6 +69,24 @@ def test_a_dataset_made_in_the_store_from_games_in_the_store_is_the_local_one(op
     assert len(files_matching("s3://bucket/data [1]")) == len(list(dataset.iterdir()))
     with pytest.raises(oneply.OneplyError, match="something else"):
         oneply.generate(games, "s3://bucket/games", labels="fast", beam_options=options)
+
+
+@pytest.mark.parametrize("cut_off", ["work/labels/0", "train-00000-of-00001.shard", MANIFEST])
+def test_a_job_continues_after_a_kill_that_left_an_empty_object(options, games, dataset, monkeypatch, cut_off):
+    """As SeaweedFS does, when the headers of an upload arrive and its body does not."""
+    out, create = "s3://bucket/data", Folder.create
+
+    def killed_while_uploading(folder, name):
+        if name == cut_off:
+            put(folder.path(name), b"")
+            raise KeyboardInterrupt
+        return create(folder, name)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Folder, "create", killed_while_uploading)
+        oneply.generate(games, out, labels="fast", workers=1)
+    oneply.generate(games, out, labels="fast", workers=1)
+    assert oneply.verify_data(out).manifest.shards == oneply.open_data(dataset).manifest.shards
 
 
 @pytest.mark.parametrize("name", ["games", "games/", "games/*.pgn", "gam*", "**/*.pgn"])
