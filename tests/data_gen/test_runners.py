@@ -74,7 +74,7 @@ def test_a_job_that_was_cancelled_on_the_cluster_is_not_launched_again(tmp_path,
             launched.append(self)
 
         def wait_until_finish(self):  # As Dataflow's does in every state but DONE.
-            folder.write(stage.unit_name(0), b"")
+            folder.write(stage.unit_name(0), b"a finished unit")
             raise DataflowRuntimeException(f"Dataflow pipeline failed. State: {state}", self)
 
     monkeypatch.setattr(beam.Pipeline, "run", lambda pipeline: Result(pipeline))

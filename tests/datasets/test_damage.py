@@ -75,8 +75,9 @@ def test_a_dataset_without_recorded_contents_is_still_taken_up(files, tmp_path):
     assert oneply.generate(files[0], tmp_path / "data", labels="fast").positions == 2
 
 
-def test_an_empty_reading_state_is_named_and_made_again(files, tmp_path, monkeypatch, caplog):
+@pytest.mark.parametrize(("state", "is_named"), [('{"earlier', True), ("", False)], ids=["cut off", "empty"])
+def test_a_broken_reading_state_is_made_again(files, tmp_path, monkeypatch, caplog, state, is_named):
     interrupt(monkeypatch, files[0], tmp_path / "data", labels="fast")
-    (tmp_path / "data/work/reading.json").write_text("")
+    (tmp_path / "data/work/reading.json").write_text(state)
     assert oneply.generate(files[0], tmp_path / "data", labels="fast").positions == 2
-    assert "reading.json is damaged" in caplog.text
+    assert ("reading.json is damaged" in caplog.text) == is_named  # An empty file counts as not yet written.
